@@ -1,0 +1,1 @@
+"""Labelled arrays in, tidy tables out."""

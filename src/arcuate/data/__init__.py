@@ -1,0 +1,1 @@
+"""Readers, writers, public datasets and simulated participants."""

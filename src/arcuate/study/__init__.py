@@ -1,0 +1,1 @@
+"""Gathers a command's inputs, checks them whole, and calls the public functions."""
