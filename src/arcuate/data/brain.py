@@ -1,0 +1,90 @@
+"""Participants' responses, each read when it is used."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from arcuate.data.labelled import as_labelled, stimuli_of
+from arcuate.errors import InputError
+
+Loader = Callable[[], xr.DataArray]
+
+
+class Brain(Mapping[str, xr.DataArray]):
+    """A mapping of participant to responses of shape (stimulus, voxel).
+
+    Each look-up reads the participant anew and keeps nothing, so only one need be in memory.
+
+    Attributes
+    ----------
+    stimuli : DataFrame or None
+        The stimuli that the rows stand for, where they are known.
+    attrs : dict
+        `source`, and where they apply `citation`, `note` and `simulated` (the recipe).
+    """
+
+    def __init__(
+        self,
+        loaders: Mapping[str, Loader],
+        stimuli: pd.DataFrame | None = None,
+        attrs: Mapping[str, Any] | None = None,
+        presentations: Mapping[str, Loader] | None = None,
+    ) -> None:
+        self._loaders = dict(loaders)
+        self._presentations = dict(presentations or {})
+        self.stimuli = stimuli
+        self.attrs = dict(attrs or {})
+
+    def __getitem__(self, participant: str) -> xr.DataArray:
+        return self._loaders[participant]()
+
+    def __contains__(self, participant: object) -> bool:
+        return participant in self._loaders
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._loaders)
+
+    def __len__(self) -> int:
+        return len(self._loaders)
+
+    def __repr__(self) -> str:
+        kind = "simulated participants" if "simulated" in self.attrs else "participants"
+        stimuli = "" if self.stimuli is None else f", {len(self.stimuli):,} stimuli"
+        return f"<Brain: {len(self)} {kind} ({', '.join(self)}){stimuli}>"
+
+    def presentations(self, participant: str) -> xr.DataArray:
+        """Responses before repetitions are averaged: (presentation, voxel), with a `stimulus` coordinate."""
+        if participant in self._presentations:
+            return self._presentations[participant]()
+        return self[participant].swap_dims(stimulus="presentation")
+
+
+def as_brain(brain: Any) -> Brain:
+    """A matrix, DataArray or DataFrame, or a mapping of participant to one, as a `Brain`."""
+    if isinstance(brain, Brain):
+        return brain
+    if isinstance(brain, xr.DataArray) and "participant" in brain.dims:
+        brain = {name: brain.sel(participant=name, drop=True) for name in brain.participant.values}
+    participants = brain if isinstance(brain, Mapping) else {"participant-1": brain}
+    if not participants:
+        raise InputError("The brain data has no participants.")
+    loaders = {str(name): partial(_responses, participants, name) for name in participants}
+    first = next(iter(loaders.values()))()
+    stimuli = stimuli_of(first)
+    # One participant's rows stand for everybody's only when there is nobody else.
+    known = len(loaders) == 1 and stimuli is not None and "text" in stimuli
+    return Brain(
+        loaders, stimuli if known else None, {k: first.attrs[k] for k in ["simulated"] if k in first.attrs}
+    )
+
+
+def _responses(participants: Mapping[Any, Any], name: Any) -> xr.DataArray:
+    responses = as_labelled(participants[name], "voxel")
+    if responses.ndim != 2:
+        raise InputError(
+            f'The responses of "{name}" have dimensions {responses.dims}, not (stimulus, voxel).'
+        )
+    return responses

@@ -1,0 +1,141 @@
+"""The one table reader: CSV, TSV, spreadsheets and Parquet, as people really save them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from arcuate.data.cells import HEAD_LINES, Row, check_file, read_rows, suffix_of
+from arcuate.data.labelled import ID_COLUMNS, TEXT_COLUMNS, plain_name
+from arcuate.data.limits import MAX_TABLE_BYTES
+from arcuate.errors import InputError, listed
+
+KNOWN_COLUMNS = frozenset({*TEXT_COLUMNS, *ID_COLUMNS, "stimuli", "item", "condition", "label", "onset"})
+NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+INDEX_HEADER = re.compile(r"|Unnamed: \d+|\.\.\.1")
+
+
+def read_table(path: str | Path) -> pd.DataFrame:
+    """Read a table with a header. Cells are strings as typed, without the spaces around them.
+
+    An empty cell is "". Titles, empty rows and the row numbers that pandas and R add are left out.
+    The index is each row's line in the file, for messages. Parquet keeps its own types.
+    """
+    path = Path(path)
+    check_file(path)
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError(f"{path} is beyond the limit of {MAX_TABLE_BYTES / 1e9:g} GB for a table. Split it.")
+    if suffix_of(path) == ".parquet":
+        return _read_parquet(path)
+    raw, separator = read_rows(path, KNOWN_COLUMNS)
+    rows = [(line, cells) for line, row in raw if any(cells := [cell.strip() for cell in row])]
+    if not rows:
+        raise InputError(f"{path} is empty.")
+    start = find_header([cells for _, cells in rows[:HEAD_LINES]])
+    header = complete_header(rows[start][1], [cells for _, cells in rows[start + 1 : HEAD_LINES]])
+    body = [row for row in rows[start + 1 :] if row[1] != header]
+    table = pd.DataFrame(
+        [fit_row(row, len(header), path, separator) for row in body],
+        index=pd.Index([line for line, _ in body], dtype=int),
+        columns=range(len(header)),
+        dtype=str,
+    )
+    return name_columns(table, header, path)
+
+
+def find_header(head: Sequence[list[str]]) -> int:
+    """The first row below any title: the header or, if there is none, the first row of values."""
+    filled = [sum(map(bool, cells)) for cells in head]
+    usual = max(Counter(filled).items(), key=lambda pair: (pair[1], pair[0]))[0]
+    for row, cells in enumerate(head):
+        if cells[0].startswith("#") and row + 1 < len(head) and len(cells) < len(head[row + 1]):
+            continue
+        named = any(plain_name(cell) in KNOWN_COLUMNS for cell in cells[:50])
+        if (named and 2 * filled[row] >= usual) or all(NUMBER.fullmatch(cell) for cell in cells if cell):
+            return row
+        lone_title = filled[row] == 1 and bool(cells[0])
+        below = head[row + 1] if row + 1 < len(head) else []
+        # A title may hold a separator or two, but then fuller words follow it, not values.
+        words_below = bool(below) and filled[row + 1] > filled[row] and not any(map(NUMBER.fullmatch, below))
+        if usual == 1:
+            later = [
+                other
+                for other in range(row, min(len(head), 6))
+                if plain_name(head[other][0]) in KNOWN_COLUMNS
+            ]
+            return later[0] if later else row
+        if not lone_title and not words_below and 2 * filled[row] >= usual:
+            return row
+    return 0
+
+
+def complete_header(header: list[str], body: Sequence[list[str]]) -> list[str]:
+    """Add the cell that R's write.table leaves out above the row names."""
+    one_short = bool(body) and all(len(cells) == len(header) + 1 for cells in body)
+    if one_short and any(cells[-1] for cells in body) and len({cells[0] for cells in body}) == len(body):
+        return header if any(" " in cells[0] for cells in body) else ["", *header]
+    return header
+
+
+def fit_row(row: Row, width: int, path: Path, separator: str | None) -> list[str]:
+    line, cells = row
+    if any(cells[width:]):
+        advice = (
+            f'Put quotes around a text that contains "{separator}".' if separator else "Name every column."
+        )
+        raise InputError(f"{path}, line {line}: {len(cells)} cells, but the header has {width}. {advice}")
+    return cells if len(cells) == width else (cells + [""] * width)[:width]
+
+
+def name_columns(table: pd.DataFrame, header: Sequence[str], path: Path) -> pd.DataFrame:
+    """Give the columns their names, leaving out unnamed ones that are empty or only number the rows."""
+    names = {}
+    for column, name in zip(table.columns, header, strict=True):
+        if not INDEX_HEADER.fullmatch(name):
+            names[column] = name
+        elif not table[column].str.fullmatch(r"\d*" if not names else "").all():
+            names[column] = f"column {column + 1}"
+    doubled = [name for name, count in Counter(names.values()).items() if count > 1]
+    if doubled:
+        raise InputError(f"{path} has more than one column named {listed(doubled)}. Rename or remove one.")
+    return table[list(names)].rename(columns=names)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import pyarrow
+
+    try:
+        table = pd.read_parquet(path)
+    except (pyarrow.ArrowException, OSError):
+        raise InputError(f"{path} is cut off, or is not a Parquet file. Copy or download it again.") from None
+    table = table.reset_index(drop=table.index.name is None)
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1)).rename(columns=lambda name: str(name).strip())
+
+
+def with_types(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn columns of strings into booleans, integers or floats, wherever that loses nothing."""
+    return pd.DataFrame({name: _typed(column) for name, column in table.items()}, index=table.index)
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    if not pd.api.types.is_string_dtype(column) or column.empty:
+        return column
+    if column.str.casefold().isin(["true", "false"]).all():
+        return column.str.casefold() == "true"
+    if column.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
+        return column.astype(int)
+    given = column[~column.isin(["", "NA", "n/a", "NaN", "nan"])]
+    # "007" is a name, and "1,234" may be a thousand or one.
+    plain = given.str.fullmatch(r"-?(0|[1-9][0-9]{0,14})([.,][0-9]+)?([eE][-+]?[0-9]+)?")
+    commas = given[given.str.contains(",")]
+    if (
+        given.empty
+        or not plain.all()
+        or (len(commas) and commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all())
+    ):
+        return column
+    numbers = given.str.replace(",", ".").astype(float)
+    # Passages "1.1" and "1.10" must stay apart.
+    return numbers.reindex(column.index) if numbers.nunique() == given.nunique() else column
