@@ -1,0 +1,89 @@
+"""Attention for sentences that lie end to end in one row. Only here are they padded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+from transformers import AttentionInterface
+
+PACKED_ATTENTION = "arcuate_packed"
+#: Sentences are padded together while they are at least this share of the longest one's length.
+SIMILAR_LENGTH = 0.75
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to pass between a packed row and a few padded rectangles of sentences of similar length."""
+
+    to_padded: Tensor  # (n_cells,): the token in each cell of the rectangles
+    to_packed: Tensor  # (n_tokens,): a cell that holds each token
+    shapes: list[tuple[int, int]]  # sentences and length of each rectangle
+    masks: list[Tensor | None]  # (sentences, 1, 1, length): False on padding; None where there is none
+
+
+def lay_out(rows: Sequence[NDArray[np.int64]], device: torch.device) -> Layout:
+    """Plan attention for sentences whose tokens are at `rows` of the packed row."""
+    groups: list[list[NDArray[np.int64]]] = []
+    for sentence in sorted(rows, key=len, reverse=True):
+        if not groups or len(sentence) < SIMILAR_LENGTH * len(groups[-1][0]):
+            groups.append([])
+        groups[-1].append(sentence)
+    rectangles = [pad(group, -1) for group in groups]
+    cells = np.concatenate([rectangle.ravel() for rectangle in rectangles])
+    filled = np.flatnonzero(cells >= 0)
+    to_packed = filled[np.unique(cells[filled], return_index=True)[1]]
+    masks = [rectangle[:, None, None] >= 0 for rectangle in rectangles]
+    return Layout(
+        torch.as_tensor(cells.clip(0), device=device),
+        torch.as_tensor(to_packed, device=device),
+        [(len(group), len(group[0])) for group in groups],
+        [None if mask.all() else torch.as_tensor(mask, device=device) for mask in masks],
+    )
+
+
+def pad(sequences: Sequence[Any], filler: int) -> NDArray[np.int64]:
+    """Sequences as the rows of an array of shape (n_sequences, longest), filled out on the right."""
+    padded = np.full((len(sequences), max(map(len, sequences))), filler, np.int64)
+    for row, sequence in zip(padded, sequences, strict=True):
+        row[: len(sequence)] = sequence
+    return padded
+
+
+def _packed_attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    *,
+    layout: Layout,
+    scaling: float | None = None,
+    dropout: float = 0.0,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    """From (1, n_heads, n_tokens, head_size) to (1, n_tokens, n_heads, head_size)."""
+    sizes = [sentences * length for sentences, length in layout.shapes]
+    padded = [part[0].transpose(0, 1).index_select(0, layout.to_padded) for part in (query, key, value)]
+    outputs = []
+    for shape, mask, *parts in zip(
+        layout.shapes, layout.masks, *(p.split(sizes) for p in padded), strict=True
+    ):
+        attended = functional.scaled_dot_product_attention(
+            *(part.unflatten(0, shape).transpose(1, 2) for part in parts),
+            attn_mask=None if module.is_causal else mask,  # Causal tokens never see the padding after them.
+            dropout_p=dropout,
+            is_causal=module.is_causal,
+            scale=scaling,
+            enable_gqa=key.shape[1] != query.shape[1],
+        )
+        outputs.append(attended.transpose(1, 2).flatten(0, 1))
+    return torch.cat(outputs).index_select(0, layout.to_packed)[None], None
+
+
+# With no mask function registered under this name, transformers builds no mask.
+AttentionInterface.register(PACKED_ATTENTION, _packed_attention)

@@ -1,0 +1,184 @@
+"""Stimuli to labelled features. Planning makes every refusal; only running the plan needs weights."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from arcuate.data.labelled import as_stimuli, row_ids, stimulus_coords
+from arcuate.data.treebank import Sentence
+from arcuate.errors import InputError, check_choice, listed
+from arcuate.models.context import Reading, check_context, read_in_context
+from arcuate.models.opening import Model, resolve_layers
+from arcuate.models.static import StaticVectors, look_up
+from arcuate.models.words import Spans
+
+if TYPE_CHECKING:
+    from arcuate.models.transformer import Transformer
+
+POOLINGS = ("mean", "cls", "last")
+
+#: Computes the features from the weights that the given model has now.
+Plan = Callable[[Any], xr.DataArray]
+
+
+def plan_features(
+    model: Model,
+    stimuli: Any,
+    *,
+    layers: int | str | Sequence[int] = -1,
+    pooling: str | Sequence[str] = "mean",
+    context: int | str = 0,
+    level: str = "sentence",
+) -> Plan:
+    """Check and tokenize the stimuli once, for any number of passes. The options are those of `embed`."""
+    check_choice("level", level, ("sentence", "word"))
+    check_context(context)
+    poolings = [pooling] if isinstance(pooling, str) else list(dict.fromkeys(pooling))
+    for name in poolings or [""]:
+        check_choice("pooling", name, POOLINGS)
+    table, spans, forms = _split_words(stimuli)
+    by_word = level == "word"
+    if isinstance(model, StaticVectors):
+        features = _static_features(model, table, forms, by_word)
+        return lambda _: features
+
+    if by_word and poolings != ["mean"]:
+        raise InputError('A word is the mean of its pieces, so level="word" takes no other pooling.')
+    if "cls" in poolings and model.causal:
+        raise InputError(
+            f'{model.name} reads from left to right, so its first token has seen nothing and "cls" pooling '
+            'says nothing about a sentence. Use "last" or "mean".'
+        )
+    numbers = resolve_layers(model, layers)
+    readings = read_in_context(model, table, context, offsets=by_word)
+    if by_word:
+        shifted = zip(readings, spans, strict=True)
+        ranges = [one.tokenized.token_ranges(np.add(own, one.start)) for one, own in shifted]
+        rows = _word_table(table, forms).assign(
+            tokens=[stop - start for own in ranges for start, stop in own]
+        )
+    else:
+        paired = zip(readings, table.text, strict=True)
+        ranges = [[_pooled_range(one, text, name, context != 0) for name in poolings] for one, text in paired]
+        rows = table.assign(tokens=[reading.own_tokens for reading in readings])
+
+    coords = {
+        "model": model.name,
+        "layer": numbers,
+        "depth": ("layer", np.divide(numbers, model.n_layers)),
+        "pooling": poolings,
+        **stimulus_coords(rows),
+    }
+    attrs = {"source": model.source, "precision": model.precision, "context": context, "level": level}
+    if model.revision:
+        attrs["revision"] = model.revision
+    if cut := sum(reading.was_cut for reading in readings):
+        attrs["context_cut"] = cut
+        attrs["note"] = (
+            f"For {cut:,} of the {len(table):,} stimuli, the start of the context was cut to fit the "
+            f"{model.window:,} tokens that {model.name} reads."
+        )
+    single = {
+        "layer": np.ndim(layers) == 0 and not isinstance(layers, str),
+        "pooling": isinstance(pooling, str),
+    }
+    return partial(_run, readings=readings, ranges=ranges, coords=coords, attrs=attrs, single=single)
+
+
+def _run(
+    model: Transformer,
+    *,
+    readings: list[Reading],
+    ranges: list[list[tuple[int, int]]],
+    coords: dict[str, Any],
+    attrs: dict[str, Any],
+    single: dict[str, bool],
+) -> xr.DataArray:
+    from arcuate.models.pooling import pool_ranges
+
+    layers, n_poolings = coords["layer"], len(coords["pooling"])
+    bounds = np.cumsum([0, *map(len, ranges)])
+    values: NDArray[np.float32] | None = None
+    for indices, vectors in pool_ranges(model, [one.tokenized.tokens for one in readings], ranges, layers):
+        if values is None:
+            values = np.empty(
+                (len(layers), n_poolings, bounds[-1] // n_poolings, vectors.shape[-1]), np.float32
+            )
+        row, pooling = np.divmod(np.concatenate([np.arange(*bounds[i : i + 2]) for i in indices]), n_poolings)
+        values[:, pooling, row] = vectors
+    features = xr.DataArray(values, coords, ("layer", "pooling", "stimulus", "unit"), attrs=attrs)
+    return features.isel({dimension: 0 for dimension, is_single in single.items() if is_single})
+
+
+def _pooled_range(reading: Reading, text: str, pooling: str, in_context: bool) -> tuple[int, int]:
+    length = len(reading.tokenized.tokens.ids)
+    if pooling == "mean" and in_context:
+        return reading.tokenized.token_ranges([(reading.start, reading.start + len(text))])[0]
+    return {"mean": (0, length), "cls": (0, 1), "last": (length - 1, length)}[pooling]
+
+
+def _split_words(stimuli: Any) -> tuple[pd.DataFrame, list[Spans], list[Sequence[str]]]:
+    """The table, and each row's words: a treebank's own, or else what lies between spaces."""
+    if isinstance(stimuli, list | tuple) and stimuli and isinstance(stimuli[0], Sentence):
+        ids = pd.Index([sentence.id for sentence in stimuli], name="stimulus")
+        table = pd.DataFrame(
+            {"text": [one.text for one in stimuli]}, ids if ids.is_unique else row_ids(len(ids))
+        )
+        return table, [one.spans for one in stimuli], [one.forms for one in stimuli]
+    table = as_stimuli(stimuli)
+    spans: list[Spans] = [[word.span() for word in re.finditer(r"\S+", text)] for text in table.text]
+    return table, spans, [text.split() for text in table.text]
+
+
+def _word_table(stimuli: pd.DataFrame, forms: list[Sequence[str]]) -> pd.DataFrame:
+    """A row for each word, which keeps its stimulus's columns."""
+    words = stimuli.loc[stimuli.index.repeat([len(own) for own in forms])]
+    positions = [position for own in forms for position in range(1, len(own) + 1)]
+    ids = pd.Index([f"{name}.{n}" for name, n in zip(words.index, positions, strict=True)], name="stimulus")
+    labels = {"sentence": words.index, "position": positions, "word": [form for own in forms for form in own]}
+    return words.assign(**labels).set_axis(ids)
+
+
+def _static_features(
+    model: StaticVectors, stimuli: pd.DataFrame, forms: list[Sequence[str]], by_word: bool
+) -> xr.DataArray:
+    if not by_word:
+        forms = [[form for form in own if any(map(str.isalnum, form))] for own in forms]
+    words = [form for own in forms for form in own]
+    vectors = look_up(model, words)
+    known = ~np.isnan(vectors[:, 0])
+    if by_word:
+        rows, fate = _word_table(stimuli, forms).assign(tokens=1), "have no vector (NaN)"
+    else:
+        rows, fate = stimuli.assign(tokens=[len(own) for own in forms]), "were left out of the means"
+        owner = np.repeat(np.arange(len(rows)), rows.tokens)[known]
+        counts = np.bincount(owner, minlength=len(rows))
+        if len(unknown := rows[counts == 0]):
+            raise InputError(
+                f"{model.name} has no vector for any word of {listed(unknown.index)} (the first is "
+                f'"{unknown.text.iloc[0][:60]}"). Use vectors with more words, or leave out those stimuli.'
+            )
+        sums = np.add.reduceat(vectors[known], np.cumsum(counts) - counts, dtype=np.float64)
+        vectors = (sums / counts[:, None]).astype(np.float32)
+
+    note = f"{model.name} has {known.sum():,} of the {len(words):,} words ({known.mean():.1%})."
+    if not known.all():
+        missed = pd.Series(words)[~known].value_counts().index
+        note += f" The others {fate}: {listed(missed, most=5)}."
+    attrs = {
+        "source": str(model.path / (model.member or "")),
+        "precision": "float32",
+        "level": "word" if by_word else "sentence",
+        "coverage": float(known.mean()),
+        "note": note,
+    }
+    coords = {"model": model.name, "pooling": "mean", **stimulus_coords(rows)}
+    return xr.DataArray(vectors, coords, ("stimulus", "unit"), attrs=attrs)

@@ -1,0 +1,58 @@
+"""Tells the two kinds of model apart, without importing torch for the kind that needs none."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from arcuate.errors import InputError, check_choice
+from arcuate.models.static import StaticVectors, find_vectors
+
+if TYPE_CHECKING:
+    from arcuate.models.transformer import Transformer
+
+Model: TypeAlias = "Transformer | StaticVectors"
+ModelLike: TypeAlias = "str | PathLike[str] | Model"
+
+
+def open_model(
+    model: ModelLike, *, precision: str = "float32", device: str = "auto", trust_remote_code: bool = False
+) -> Model:
+    """Find a model and read what describes it, but not its weights. An open model is returned as it is."""
+    if not isinstance(model, str | PathLike):
+        if not hasattr(model, "n_layers"):
+            raise InputError(
+                f"model must be a Hugging Face name, a folder or a file of word vectors, not a "
+                f"{type(model).__name__}. Save a loaded model and its tokenizer with save_pretrained, and "
+                "give the folder."
+            )
+        return model
+    check_choice("precision", precision, ("float32", "bfloat16"))
+    if vectors := find_vectors(Path(model).expanduser()):
+        return vectors
+
+    from arcuate.models.transformer import open_transformer
+
+    return open_transformer(model, precision=precision, device=device, trust_remote_code=trust_remote_code)
+
+
+def resolve_layers(model: Model, layers: int | str | Sequence[int]) -> list[int]:
+    """The layers' non-negative numbers, each once, in the order asked. Static vectors have only layer 0."""
+    if isinstance(model, StaticVectors):
+        return [0]
+    last = model.n_layers
+    if isinstance(layers, str) and layers == "all":
+        return list(range(last + 1))
+    asked = [layers] if isinstance(layers, str) or not hasattr(layers, "__iter__") else list(layers)
+    numbers = []
+    for layer in asked or [None]:
+        if not isinstance(layer, Integral) or not -last - 1 <= int(layer) <= last:
+            raise InputError(
+                f"{model.name} has no layer {layer}. Its layers are 0 (the embeddings) to {last}; "
+                'negative numbers count from the end, and "all" takes every one.'
+            )
+        numbers.append(int(layer) % (last + 1))
+    return list(dict.fromkeys(numbers))

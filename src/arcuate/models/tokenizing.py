@@ -1,0 +1,65 @@
+"""Text to tokens, and characters to ranges of tokens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from arcuate.errors import InputError
+from arcuate.models.forward import Tokens
+from arcuate.models.transformer import Transformer
+
+#: The tokenizer's own records take far more memory than ours, so it gets this many texts at a time.
+CHUNK = 2048
+
+
+@dataclass(frozen=True)
+class Tokenized:
+    tokens: Tokens
+    #: Shape (n_tokens, 2): each token's characters. Empty for the special tokens that the tokenizer adds.
+    offsets: NDArray[np.int64]
+
+    def token_ranges(self, spans: ArrayLike) -> list[tuple[int, int]]:
+        """For each span of characters, the range of tokens that overlap it.
+
+        A token that straddles two words counts for both. A span that the tokenizer drops altogether, such as
+        a soft hyphen, takes the next token.
+        """
+        real = np.flatnonzero(self.offsets[:, 1] > self.offsets[:, 0])
+        starts, stops = np.asarray(spans).reshape(-1, 2).T
+        if not len(real):
+            return [(0, len(self.offsets))] * len(starts)
+        first = np.searchsorted(self.offsets[real, 1], starts, side="right").clip(max=len(real) - 1)
+        last = np.maximum(np.searchsorted(self.offsets[real, 0], stops) - 1, first)
+        return list(zip(real[first].tolist(), (real[last] + 1).tolist(), strict=True))
+
+    def without(self, start: int, stop: int) -> "Tokenized":
+        """The same, less a range of tokens."""
+        ids = self.tokens.ids
+        return Tokenized(
+            Tokens(ids[:start] + ids[stop:]), np.delete(self.offsets, slice(start, stop), axis=0)
+        )
+
+
+def tokenize(model: Transformer, texts: Sequence[str], *, offsets: bool = True) -> list[Tokenized]:
+    """Each text's tokens, neither cut nor padded. Without `offsets`, any tokenizer will do."""
+    tokenizer = model.tokenizer
+    if offsets and not tokenizer.is_fast:
+        raise InputError(
+            f"The tokenizer of {model.name} gives no character offsets, which words and context need. "
+            "Choose a model with a tokenizer.json."
+        )
+    tokenized = []
+    for start in range(0, len(texts), CHUNK):
+        chunk = list(texts[start : start + CHUNK])
+        encoded = tokenizer(chunk, return_offsets_mapping=offsets, return_attention_mask=False, verbose=False)
+        spans = encoded["offset_mapping"] if offsets else [[]] * len(chunk)
+        for ids, characters in zip(encoded["input_ids"], spans, strict=True):
+            tokenized.append(Tokenized(Tokens(tuple(ids)), np.array(characters, np.int64).reshape(-1, 2)))
+    known = getattr(model.config, "vocab_size", None) or len(tokenizer)
+    if max((max(one.tokens.ids, default=0) for one in tokenized), default=0) >= known:
+        raise InputError(
+            f"The tokenizer of {model.name} gives tokens that its model lacks. They do not match."
+        )
+    return tokenized
