@@ -1,0 +1,5 @@
+import sys
+
+from arcuate.cli import main
+
+sys.exit(main())

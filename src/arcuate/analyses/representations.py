@@ -1,0 +1,152 @@
+"""Features as a flat list of matrices, each with the labels that become a result's columns."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from arcuate.data.brain import Brain
+from arcuate.data.labelled import as_labelled, row_ids, stimuli_of
+from arcuate.data.matching import ABSENT, align, match_rows
+from arcuate.errors import InputError
+from arcuate.numerics.arrays import threaded_map
+
+LEADING_COLUMNS = ("model", "task", "pretrained", "layer", "depth", "pooling", "run", "step")
+
+
+def array_hash(values: NDArray[Any]) -> str:
+    """SHA-256 of an array's values in the order in which they lie in memory."""
+    return hashlib.sha256(values.ravel(order="K").data).hexdigest()
+
+
+def table_hash(table: pd.DataFrame) -> str:
+    return hashlib.sha256(table.to_csv(lineterminator="\n").encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Representations:
+    """Every combination of a model with its layers, poolings, runs and steps.
+
+    Attributes
+    ----------
+    labels : DataFrame
+        A row for each representation: `model`, and every coordinate that is not about stimuli or units.
+    stimuli : DataFrame
+        The rows that all representations share, in order.
+    arrays : dict of model to DataArray of dimensions (..., stimulus, unit)
+    """
+
+    labels: pd.DataFrame
+    stimuli: pd.DataFrame
+    arrays: dict[str, xr.DataArray]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def _places(self) -> list[tuple[str, tuple[int, ...]]]:
+        return [(model, at) for model, array in self.arrays.items() for at in np.ndindex(array.shape[:-2])]
+
+    def vectors(self, number: int) -> NDArray[Any]:
+        """The matrix of shape (n_stimuli, n_units) that row `number` of the labels describes."""
+        model, at = self._places[number]
+        return self.arrays[model].variable[at].values
+
+    def check_and_hash(self) -> dict[str, Any]:
+        """Refuse vectors that are not finite, and describe the inputs for provenance.json."""
+
+        def hash_of(number: int) -> str:
+            vectors = self.vectors(number)
+            if not (finite := np.isfinite(vectors)).all():
+                stimulus = self.stimuli.index[finite.all(axis=1).argmin()]
+                raise InputError(
+                    f'The features of "{self._places[number][0]}" hold NaN or infinity, first for the stimulus '
+                    f'"{stimulus}". Give every stimulus a whole vector, or leave that stimulus out.'
+                )
+            return array_hash(vectors)
+
+        hashes = pd.Series(threaded_map(hash_of, range(len(self)), 0)).groupby(self.labels.model).sum()
+        features = {
+            model: {
+                **array.attrs,
+                "units": array.sizes["unit"],
+                "sha256": array_hash(np.array(hashes[model])),
+            }
+            for model, array in self.arrays.items()
+        }
+        return {
+            "stimuli": {"count": len(self.stimuli), "sha256": table_hash(self.stimuli)},
+            "features": features,
+        }
+
+
+def named_arrays(features: Any) -> dict[str, xr.DataArray]:
+    """Features of any accepted kind, by model."""
+    if isinstance(features, Mapping):
+        if not features:
+            raise InputError("There are no features: the mapping is empty.")
+        return {str(name): as_labelled(array, "unit") for name, array in features.items()}
+    array = as_labelled(features, "unit")
+    if "model" in array.dims:
+        return {str(name): array.isel(model=at) for at, name in enumerate(array["model"].values)}
+    return {str(array["model"].item()) if "model" in array.coords else "features": array}
+
+
+def _labels_of(model: str, array: xr.DataArray) -> pd.DataFrame:
+    extra = {dim: array.sizes[dim] for dim in array.dims[:-2]}
+    names = dict.fromkeys([*extra, *(name for name in array.coords if set(array[name].dims) <= set(extra))])
+    columns = {name: array[name].variable.set_dims(extra).values.ravel() for name in names}
+    labels = pd.DataFrame(columns, index=range(int(np.prod(list(extra.values())))))
+    if extra and labels.duplicated().any():
+        raise InputError(
+            f'The features of "{model}" repeat a label along {tuple(extra)}. Make each distinct.'
+        )
+    return labels.assign(model=model)
+
+
+def _stack_labels(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    labels = pd.concat(tables, ignore_index=True)
+    whole = {name for table in tables for name in table.select_dtypes("integer")}
+    # A column that one model lacks would turn the others' layer 12 into 12.0.
+    gapped = [
+        name for name in whole if labels[name].dtype.kind == "f" and (labels[name].dropna() % 1 == 0).all()
+    ]
+    leading = [name for name in LEADING_COLUMNS if name in labels]
+    return labels.astype(dict.fromkeys(gapped, "Int64"))[[*leading, *labels.columns.drop(leading)]]
+
+
+def shared_stimuli(own: pd.DataFrame | None, brain: Brain) -> pd.DataFrame | None:
+    """The features' stimuli with any columns that only the brain knows, such as passages; else the brain's."""
+    theirs = brain.stimuli if brain.stimuli is not None else stimuli_of(brain[next(iter(brain))])
+    if own is None or theirs is None:
+        return theirs if own is None else own
+    further = theirs.columns.difference(own.columns, sort=False)
+    if further.empty:
+        return own
+    rows, _ = match_rows(theirs, len(theirs), own, name="The brain data", missing="drop")
+    return own.join(theirs[further].iloc[rows].set_axis(own.index)[rows != ABSENT])
+
+
+def as_representations(features: Any, brain: Brain | None = None) -> Representations:
+    """Put all models' rows in one order: that of the first model that has labels, else the brain's."""
+    arrays = named_arrays(features)
+    labelled = [(model, table) for model, array in arrays.items() if (table := stimuli_of(array)) is not None]
+    # A table with texts says more than one with ids alone.
+    first, stimuli = min(
+        labelled, key=lambda entry: "text" not in entry[1], default=(next(iter(arrays)), None)
+    )
+    if brain is not None:
+        stimuli = shared_stimuli(stimuli, brain)
+    if stimuli is None:
+        stimuli = pd.DataFrame(index=row_ids(arrays[first].sizes["stimulus"]))
+    aligned = {model: align(array, stimuli, name=f'The model "{model}"') for model, array in arrays.items()}
+    for model, table in labelled:
+        if len(table) > len(stimuli):
+            align(arrays[first], table, name=f'The model "{first}", beside "{model}",')
+    return Representations(_stack_labels([_labels_of(*entry) for entry in arrays.items()]), stimuli, aligned)

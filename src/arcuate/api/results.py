@@ -1,0 +1,77 @@
+"""What every analysis returns."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from arcuate.report.page import Page
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("arcuate", "numpy", "scipy", "pandas", "xarray", "torch", "transformers")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Result(ABC):
+    """Tables, and a record of how they were made. A field annotated ``pd.DataFrame`` is a table."""
+
+    provenance: dict[str, Any]
+
+    # What saving may write besides tables and the report, as glob patterns, so that a clash with the
+    # user's files shows before the work starts.
+    other_files: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def page(self) -> Page:
+        """The report's contents."""
+
+    def write_other_files(self, folder: Path) -> None:  # noqa: B027
+        """Write what is neither a table nor a figure. Most results have nothing."""
+
+    @classmethod
+    def table_names(cls) -> list[str]:
+        return [field.name for field in fields(cls) if "DataFrame" in str(field.type)]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables by name, without those that have no rows."""
+        tables = {name: getattr(self, name) for name in self.table_names()}
+        return {name: table for name, table in tables.items() if table is not None and len(table)}
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name}: {len(table):,} rows" for name, table in self.tables().items())
+        return f"{type(self).__name__}({sizes})"
+
+    def __str__(self) -> str:
+        from arcuate.report.terminal import page_text
+
+        return page_text(self.page())
+
+    def _repr_html_(self) -> str:
+        from arcuate.report.html import notebook_html
+        from arcuate.report.style import render
+
+        page = self.page()
+        return notebook_html(page, {chart.name: render(chart, ["svg"])["svg"] for chart in page.charts[:1]})
+
+
+def new_provenance(analysis: str, options: Mapping[str, Any], **facts: Any) -> dict[str, Any]:
+    """The record that is saved as provenance.json. `facts` holds the inputs' hashes, among others."""
+    import platform
+    from importlib.metadata import version
+
+    return {
+        "format": "arcuate results",
+        "format_version": FORMAT_VERSION,
+        "analysis": analysis,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        "options": dict(options),
+        **facts,
+    }

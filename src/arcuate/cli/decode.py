@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Any
+
+from arcuate.api import decoding as api
+from arcuate.api.embedding import embed
+from arcuate.api.reading import read_brain
+from arcuate.api.saving import check_out
+from arcuate.cli.options import with_options
+from arcuate.cli.showing import show_and_save
+from arcuate.study.decoding import run_decoding
+from arcuate.study.inputs import Inputs
+
+
+@with_options(inputs=Inputs, reading=read_brain, embedding=embed, decoding=api.decode, without=["level"])
+def decode(
+    *,
+    brain: str,
+    out: Path | None = None,
+    inputs: dict[str, Any],
+    reading: dict[str, Any],
+    embedding: dict[str, Any],
+    decoding: dict[str, Any],
+) -> None:
+    """Predict models' vectors from brain responses.
+
+    Parameters
+    ----------
+    brain
+        The responses: a file, a folder with a file for each participant, or a dataset's name.
+    out
+        The folder for tables, figures and the report.
+    """
+    check_out(out, api.Decoding)
+    show_and_save(
+        run_decoding(brain, Inputs(**inputs), reading=reading, embedding=embedding, decoding=decoding), out
+    )

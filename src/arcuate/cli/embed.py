@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Any
+
+from arcuate.api import embedding as api
+from arcuate.api.reading import read_stimuli
+from arcuate.api.saving import check_features_out, save
+from arcuate.cli.options import with_options
+
+
+@with_options(selection=read_stimuli, embedding=api.embed)
+def embed(
+    *, stimuli: str, model: str, out: Path, selection: dict[str, Any], embedding: dict[str, Any]
+) -> None:
+    """Save a model's vectors for the stimuli.
+
+    Parameters
+    ----------
+    stimuli
+        A table with a text column, a text file with one stimulus a line, or the name of a built-in set.
+    model
+        A Hugging Face name or folder, or a file of static word vectors.
+    out
+        A NetCDF file (.nc) that --features reads, or a folder in which to write features.nc.
+    """
+    check_features_out(out)
+    features = api.embed(model, read_stimuli(stimuli, **selection), **embedding)
+    labels = [
+        f"{name} {features[name].values.tolist()}" for name in ("layer", "pooling") if name in features.coords
+    ]
+    size = f"{features.sizes['stimulus']:,} vectors of {features.sizes['unit']:,} units"
+    print(", ".join([f"{features['model'].item()}: {size}", *labels]) + ".", features.attrs.get("note", ""))
+    print(f"Saved as {save(features, out)}")

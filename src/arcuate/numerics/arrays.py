@@ -1,0 +1,68 @@
+"""Types, threads and memory budgets for work on many middle-sized matrices."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from array_api_compat import array_namespace, device, to_device
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+Array: TypeAlias = Any  # of the array API: NumPy's, or a tensor on some device
+FloatArray: TypeAlias = NDArray[np.floating[Any]]
+IntArray: TypeAlias = NDArray[np.integer[Any]]
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+WORKSPACE_BYTES = 800_000_000
+
+
+def beside(values: Any, other: Array) -> Array:
+    """`values` as the same kind of array as `other`, on its device."""
+    return array_namespace(other).asarray(values, device=device(other))
+
+
+def on_host(values: Array) -> NDArray[Any]:
+    return np.asarray(to_device(values, "cpu"))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def thread_count() -> int:
+    """The threads that BLAS may use, so that OMP_NUM_THREADS and its like bind arcuate too."""
+    return int(min((library["num_threads"] for library in _blas().info()), default=1))
+
+
+def threaded_map(work: Callable[[Item], Outcome], items: Sequence[Item], bytes_each: int) -> list[Outcome]:
+    """`work` for each item, with as many at once as there are cores and as fit the workspace.
+
+    BLAS shares a small product poorly between threads, and elementwise steps not at all.
+    """
+    threads = thread_count()
+    workers = min(threads, len(items), WORKSPACE_BYTES // max(bytes_each, 1))
+    if workers < 2:
+        return [work(item) for item in items]
+    with _blas().limit(limits=threads // workers), ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, items))
+
+
+def batched_by_size(
+    items: Iterable[Item], size_of: Callable[[Item], int], budget: int
+) -> Iterator[list[Item]]:
+    """Consecutive items, in lists that end as soon as their sizes reach the budget."""
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if size >= budget:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,100 @@
+"""Chooses each decoder's penalties and scores its held-out predictions, from kernels alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arcuate.numerics.arrays import Array, FloatArray, IntArray, beside, on_host, threaded_map
+from arcuate.numerics.folds import Fold, fold_of_rows
+from arcuate.numerics.ridge import Kernels, Predictor, Ridge
+
+# Cosines closer than this differ by rounding alone, and tie.
+SAME_COSINE = 1e-9
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """One decoder. The arrays have a value for each stimulus, in the table's order."""
+
+    rank: FloatArray
+    pairwise_accuracy: FloatArray
+    squared_error: FloatArray
+    chance_squared_error: FloatArray  # of predicting the training mean (zero, without an intercept)
+    alphas: IntArray  # for each outer fold, a position in the grid
+
+
+def _mean_mse_weights(fold: Fold) -> FloatArray:
+    return np.array([[1 / len(test)] for test in fold.inner_tests])
+
+
+def _mean_r2_weights(fold: Fold, kernels: Kernels) -> FloatArray:
+    """One over each inner fold's sum of squares about its own mean: shape (n_inner, n_sets)."""
+    totals = np.empty((len(fold.inner_tests), len(kernels.matrices)))
+    for (row, column), _ in np.ndenumerate(totals):
+        test = fold.inner_tests[row]
+        block = on_host(kernels.matrices[column][test[:, None], test])
+        totals[row, column] = block.trace() - block.sum() / len(test)
+    return np.divide(1, totals, out=np.zeros_like(totals), where=totals > 1e-12)
+
+
+class _Scorer:
+    def __init__(self, ridge: Ridge, predict: Predictor, *, pooled_centre: bool) -> None:
+        self.predict, self.means, self.pooled_centre = predict, ridge.means, pooled_centre
+        stimulus_of_row = np.concatenate([fold.test for fold in ridge.folds])
+        folds = fold_of_rows(ridge.folds)
+        self.row_of_stimulus = np.argsort(stimulus_of_row)
+        self.n_rivals = np.bincount(folds)[folds] - 1
+        self.rows = beside(np.arange(ridge.n), self.means)
+        self.truths = beside(stimulus_of_row, self.means)
+        self.folds = beside(folds[stimulus_of_row], self.means)
+        self.same_fold = beside((folds[stimulus_of_row, None] == folds).astype(np.int8), self.means)
+
+    def score(self, kernel: Array, alphas: IntArray) -> Decoded:
+        xp, rows, truths, folds = array_namespace(kernel), self.rows, self.truths, self.folds
+        weights, products = self.predict(kernel, alphas)
+        # From here on, predictions and candidates both have their fold's training mean taken off.
+        predicted = xp.vecdot(products, weights)
+        products -= (products @ self.means.mT)[rows, folds][:, None]
+        mean_products = self.means @ kernel
+        candidates = (
+            xp.linalg.diagonal(kernel) - 2 * mean_products + xp.vecdot(mean_products, self.means)[:, None]
+        )
+        chance_error = candidates[folds, truths]
+        error = predicted - 2 * products[rows, truths] + chance_error
+        if self.pooled_centre:
+            products -= xp.mean(products, axis=0)
+
+        scale = float(xp.max(candidates))
+        products *= xp.where(candidates > 1e-13 * scale, xp.clip(candidates, min=1e-300) ** -0.5, 0.0)[folds]
+        own = products[rows, truths][:, None]
+        margin = (SAME_COSINE * xp.sqrt(xp.abs(predicted)) + 1e-15 * scale**0.5)[:, None]
+        # 2 for a closer candidate and 1 for a tie, which the true one is too.
+        halves = xp.astype(products > own + margin, xp.int8) + xp.astype(products >= own - margin, xp.int8)
+        ahead, ahead_in_fold = (
+            xp.sum(part, axis=1, dtype=xp.int32) for part in (halves, halves * self.same_fold)
+        )
+
+        def by_stimulus(values: Array) -> FloatArray:
+            return on_host(values)[self.row_of_stimulus]
+
+        beaten = (by_stimulus(ahead_in_fold) - 1) / 2 / np.where(self.n_rivals > 0, self.n_rivals, np.nan)
+        rank = (by_stimulus(ahead) - 1) / 2
+        return Decoded(rank, 1 - beaten, np.maximum(by_stimulus(error), 0), by_stimulus(chance_error), alphas)
+
+
+def decode_kernels(ridge: Ridge, kernels: Kernels, *, paper: bool) -> list[Decoded]:
+    """A nested cross-validated decoder for each kernel.
+
+    The penalty has the lowest mean MSE over the inner folds, or with `paper` the highest mean R², and
+    the pooled predictions are then centred before they are ranked.
+    """
+    chosen = np.zeros((len(ridge.folds), len(kernels.matrices)), dtype=np.intp)
+    if len(ridge.alphas) > 1:
+        weights = [
+            _mean_r2_weights(fold, kernels) if paper else _mean_mse_weights(fold) for fold in ridge.folds
+        ]
+        chosen = ridge.inner_losses(kernels, weights).argmin(axis=0)
+    scorer = _Scorer(ridge, ridge.predictor(chosen), pooled_centre=paper)
+    jobs = list(zip(kernels.matrices, chosen.T, strict=True))
+    return threaded_map(lambda job: scorer.score(*job), jobs, 32 * ridge.n**2)

@@ -1,0 +1,43 @@
+"""Numbers and lists, written as a paper prints them."""
+
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+NO_VALUE = "–"
+
+
+def number(value: float, decimals: int = 3) -> str:
+    """A fixed number of decimals, with a true minus sign."""
+    return NO_VALUE if math.isnan(value) else f"{value:z.{decimals}f}".replace("-", "−")
+
+
+def interval(low: float, high: float, decimals: int = 3) -> str:
+    return NO_VALUE if math.isnan(low) else f"[{number(low, decimals)}, {number(high, decimals)}]"
+
+
+def p_value(p: float) -> str:
+    """``.031`` or ``< .001``, for a table's cell."""
+    return "< .001" if p < 0.001 else number(p).removeprefix("0")
+
+
+def p_clause(p: float) -> str:
+    """``p = .031`` or ``p < .001``, for a sentence."""
+    return f"p {p_value(p)}" if p < 0.001 else f"p = {p_value(p)}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def joined(parts: Iterable[object]) -> str:
+    """``a, b and c``."""
+    *first, last = [str(part) for part in parts]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def cell(value: object) -> str:
+    """Any value of a table as text."""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return number(float(value))
+    return NO_VALUE if value is None or str(value) == "<NA>" else str(value)

@@ -1,0 +1,28 @@
+"""The short form of a page, for a terminal."""
+
+import shutil
+import textwrap
+
+from arcuate.report.page import Page, Table
+from arcuate.report.phrases import cell
+
+MOST_ROWS = 30
+
+
+def table_text(table: Table) -> str:
+    """Aligned columns that are never cut to fit the screen: a cut number would be a wrong one."""
+    shown = table.frame.head(MOST_ROWS)
+    rows = [[cell(value) for value in row] for row in (shown.columns, *shown.itertuples(index=False))]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["─" * width for width in widths])
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if len(table.frame) > MOST_ROWS:
+        lines.append(f"... and {len(table.frame) - MOST_ROWS:,} more rows")
+    return "\n".join(lines)
+
+
+def page_text(page: Page) -> str:
+    width = min(shutil.get_terminal_size().columns, 110)
+    paragraphs = [page.headline.caption, *page.findings, *(f"Note: {note}" for note in page.notes)]
+    wrapped = [textwrap.fill(text, width, break_on_hyphens=False) for text in paragraphs if text]
+    return "\n\n".join([page.title, table_text(page.headline), *wrapped])
