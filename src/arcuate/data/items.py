@@ -1,0 +1,144 @@
+"""Minimal-pair items: the built-in sets, and tables that have a column for each condition."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any
+
+import pandas as pd
+
+from arcuate.data.labelled import ITEM_COLUMNS, TEXT_COLUMNS, as_strings, find_column
+
+BUILT_IN = ("roles-1", "roles-2")
+CREDIT = "The built-in items are model-written, and have not been normed with human raters."
+ACTIVE_PASSIVE, DATIVE = "active/passive", "dative"
+
+# Experiment 2 crosses what is edited with whether the meaning survives. Other conditions lie outside that.
+FACTORS = {
+    "synonym": ("word", "same"),
+    "non_synonym": ("word", "different"),
+    "alternation": ("syntax", "same"),
+    "alternation_role_swap": ("syntax", "different"),
+}
+WIDE_ITEM_COLUMNS = (*ITEM_COLUMNS, "id", "set")
+CONDITION_LETTER = re.compile(r"\([A-Z]\) +")
+
+# An item's construction, and its phrase in each condition.
+Item = tuple[str, dict[str, str]]
+
+
+def read_lexicon() -> dict[str, Any]:
+    return tomllib.loads(files("arcuate.data").joinpath("lexicon.toml").read_text(encoding="utf-8"))
+
+
+def built_in_items(name: str) -> pd.DataFrame:
+    """Items in the designs of Guo, Sneffjella & Blank's two experiments, a row for each sentence."""
+    build = dict(zip(BUILT_IN, (_experiment_1, _experiment_2), strict=True))[name]
+    rows = []
+    for number, (construction, phrases) in enumerate(build(read_lexicon()), start=1):
+        item = f"item{number:03}"
+        for condition, phrase in phrases.items():
+            row = {"stimulus": f"{item}-{condition}", "item": item, "condition": condition}
+            row |= {"text": f"{phrase[0].upper()}{phrase[1:]}.", "construction": construction}
+            if build is _experiment_2:
+                row["change"], row["meaning"] = FACTORS.get(condition, ("", ""))
+            rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _passive(agent: str, verb: str, patient: str, lexicon: dict[str, Any]) -> str:
+    return f"{patient} was {lexicon['participles'].get(verb, verb)} by {agent}"
+
+
+def _experiment_1(lexicon: dict[str, Any]) -> Iterator[Item]:
+    for first, verb, second in lexicon["transitive"]:
+        agent, patient = f"the {first}", f"the {second}"
+        other_agent, other_patient = (f"the {lexicon['noun_synonyms'][noun]}" for noun in (first, second))
+        other_verb = lexicon["verb_synonyms"][verb]
+        phrases = {
+            "base": f"{agent} {verb} {patient}",
+            "synonyms": f"{other_agent} {other_verb} {other_patient}",
+            "passive": _passive(agent, verb, patient, lexicon),
+            "role_swap": f"{patient} {verb} {agent}",
+            "passive_role_swap": _passive(patient, verb, agent, lexicon),
+            "all_different": _passive(other_patient, other_verb, other_agent, lexicon),
+        }
+        yield ACTIVE_PASSIVE, phrases
+
+
+def _experiment_2(lexicon: dict[str, Any]) -> Iterator[Item]:
+    def plain(agent: str, verb: str, other: str, *theme: str) -> str:
+        return " ".join([agent, verb, other, *theme])
+
+    def alternated(agent: str, verb: str, other: str, *theme: str) -> str:
+        return f"{agent} {verb} {theme[0]} to {other}" if theme else _passive(agent, verb, other, lexicon)
+
+    for construction, events in [(ACTIVE_PASSIVE, lexicon["active_passive"]), (DATIVE, lexicon["dative"])]:
+        synonyms = [f"the {lexicon['noun_synonyms'][event[2]]}" for event in events]
+        for at, (name, verb, noun, *theme) in enumerate(events):
+            person, unrelated = f"the {noun}", synonyms[(at + 1) % len(events)]
+            phrases = {
+                "base": plain(name, verb, person, *theme),
+                "synonym": plain(name, verb, synonyms[at], *theme),
+                "non_synonym": plain(name, verb, unrelated, *theme),
+                "alternation": alternated(name, verb, person, *theme),
+                "alternation_role_swap": alternated(person, verb, name, *theme),
+                "role_swap": plain(person, verb, name, *theme),
+                "all_different": alternated(unrelated, verb, name, *theme),
+            }
+            yield construction, phrases
+
+
+def lengthen(table: pd.DataFrame, base: str = "base") -> pd.DataFrame:
+    """Turn a table with a column for each condition into one with a row for each sentence.
+
+    Such a table has no column of conditions or texts, and has a column named `base` or one of items.
+    Any other table is returned as it is. An empty cell gives no row, and so is a missing cell later.
+    """
+    item, reference = find_column(table, *WIDE_ITEM_COLUMNS), find_column(table, base)
+    if find_column(table, "condition") or find_column(table, *TEXT_COLUMNS) not in (None, reference):
+        return table
+    if reference is None and find_column(table, *ITEM_COLUMNS) is None:
+        return table
+    conditions = _sentence_columns(table.drop(columns=item or []), reference)
+    if len(conditions) < 2:
+        return table
+    names = as_strings(table[item]) if item else [str(row + 1) for row in range(len(table))]
+    wide = table.drop(columns=item or []).assign(item=names).reset_index(drop=True)
+    parts = [
+        wide.drop(columns=conditions).assign(condition=condition, text=_without_letter(wide[condition]))
+        for condition in conditions
+    ]
+    long = pd.concat(parts).sort_index(kind="stable")
+    return long[long.text != ""].reset_index(drop=True)
+
+
+def _sentence_columns(table: pd.DataFrame, reference: str | None) -> list[str]:
+    """Columns of mostly distinct texts about as long as the base's. The rest describe the items."""
+    lengths = {}
+    for name, column in table.items():
+        texts = pd.Series([text for text in as_strings(column) if text], dtype=str)
+        worded = (
+            texts.str.count(r"[^\s\d.,+-]").gt(0).any()
+            and not texts.str.lower().isin(["true", "false"]).all()
+        )
+        if name == reference or (worded and 2 * texts.nunique() > len(texts)):
+            lengths[str(name)] = (texts.str.len().median(), texts.str.contains(" ").mean() > 0.5)
+    if not lengths:
+        return []
+    usual, spaced = lengths[reference] if reference else max(lengths.values())
+    return [
+        name
+        for name, (length, has_spaces) in lengths.items()
+        if (has_spaces and 3 * length >= usual if spaced else 2 * length >= usual)
+    ]
+
+
+def _without_letter(column: pd.Series) -> list[str]:
+    """Papers print a condition's letter, "(A) ", before its sentences."""
+    texts = as_strings(column)
+    letters = [CONDITION_LETTER.match(text) for text in texts if text]
+    shared = {letter[0] if letter else "" for letter in letters}
+    prefix = shared.pop() if len(shared) == 1 else ""
+    return [text.removeprefix(prefix) for text in texts]

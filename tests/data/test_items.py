@@ -1,0 +1,107 @@
+import re
+
+import pandas as pd
+import pytest
+
+from arcuate.data.items import built_in_items, lengthen, read_lexicon
+
+SYMMETRIC = {"met", "married", "resembled", "dated", "fought", "hugged", "kissed", "joined", "accompanied"}
+IRREGULAR = {"caught", "drawn", "found", "hit", "hurt", "repaid", "struck", "taught"}
+
+
+def by_item(name):
+    items = built_in_items(name)
+    words = items.assign(text=items.text.str.removesuffix(".").str.replace("^The ", "the ", regex=True))
+    return words.pivot(index=["item", "construction"], columns="condition", values="text")
+
+
+@pytest.mark.parametrize(("name", "fewest", "conditions"), [("roles-1", 94, 6), ("roles-2", 113, 7)])
+def test_there_are_as_many_items_as_the_paper_has_and_no_sentence_repeats(name, fewest, conditions):
+    items = built_in_items(name)
+
+    assert items.item.nunique() >= fewest
+    assert set(items.groupby("item").condition.nunique()) == {conditions}
+    assert items.text.is_unique
+    assert items.text.str.fullmatch(r"[A-Z][a-z]+( [A-Za-z]+)+\.").all()
+
+
+def test_experiment_1_conditions_differ_from_their_base_only_as_stated():
+    participles = read_lexicon()["participles"]
+    for item in by_item("roles-1").itertuples():
+        _, agent, verb, _, patient = item.base.split()
+        _, other_agent, other_verb, _, other_patient = item.synonyms.split()
+        done, other_done = participles.get(verb, verb), participles.get(other_verb, other_verb)
+
+        assert len({agent, verb, patient, other_agent, other_verb, other_patient}) == 6
+        assert not {verb, other_verb} & SYMMETRIC
+        assert {form for form in (done, other_done) if not form.endswith(("ed", "en"))} <= IRREGULAR
+        assert item.role_swap == f"the {patient} {verb} the {agent}"
+        assert item.passive == f"the {patient} was {done} by the {agent}"
+        assert item.passive_role_swap == f"the {agent} was {done} by the {patient}"
+        assert item.all_different == f"the {other_agent} was {other_done} by the {other_patient}"
+
+
+def test_experiment_2_conditions_differ_from_their_base_only_as_stated():
+    for item in by_item("roles-2").itertuples():
+        name, verb, noun, theme = re.fullmatch(r"(\w+) (\w+) the (\w+) ?(.*)", item.base).groups()
+        synonym, unrelated = item.synonym.split()[3], item.non_synonym.split()[3]
+
+        assert len({noun, synonym, unrelated}) == 3
+        assert verb not in SYMMETRIC
+        assert item.synonym == item.base.replace(noun, synonym)
+        assert item.non_synonym == item.base.replace(noun, unrelated)
+        assert item.role_swap == f"the {noun} {verb} {name} {theme}".strip()
+        assert item.all_different == item.alternation_role_swap.replace(noun, unrelated)
+        if item.Index[1] == "dative":
+            assert item.alternation == f"{name} {verb} {theme} to the {noun}"
+            assert item.alternation_role_swap == f"the {noun} {verb} {theme} to {name}"
+        else:
+            assert re.fullmatch(rf"the {noun} was {verb[:4]}\w* by {name}", item.alternation)
+            assert re.fullmatch(rf"{name} was {verb[:4]}\w* by the {noun}", item.alternation_role_swap)
+
+
+def test_synonyms_and_non_synonyms_are_the_same_words_in_each_construction():
+    for _, items in by_item("roles-2").groupby("construction"):
+        assert sorted(items.synonym.str.split().str[3]) == sorted(items.non_synonym.str.split().str[3])
+
+
+WIDE = pd.DataFrame(
+    {
+        "Base": ["The cat saw the dog", "The boy led the girl"],
+        "Different syntax": ["(B) The dog was seen by the cat", "(B) The girl was led by the boy"],
+        "Different meaning": ["The dog saw the cat", ""],
+        "verb": ["see", "lead"],
+        "reversible": ["True", "False"],
+    }
+)
+
+
+def test_a_wide_table_gives_a_row_for_each_sentence_and_keeps_the_items_columns():
+    long = lengthen(WIDE)
+
+    assert list(long.item) == ["1", "1", "1", "2", "2"]
+    assert list(long.condition[:3]) == ["Base", "Different syntax", "Different meaning"]
+    assert list(long.text[-2:]) == ["The boy led the girl", "The girl was led by the boy"]
+    assert list(long.verb) == ["see"] * 3 + ["lead"] * 2
+
+
+def test_a_wide_table_may_call_its_base_anything():
+    renamed = WIDE.rename(columns={"Base": "sentence"})
+
+    assert lengthen(renamed, base="sentence").condition.nunique() == 3
+    assert list(lengthen(WIDE.rename(columns={"Base": "A"}).assign(Item=["x", "y"])).item) == list("xxxyy")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"item": ["1", "2"], "text": ["A cat sat.", "A dog ran."], "gloss": ["Un chat.", "Un chien."]},
+        {"id": ["1", "2"], "premise": ["A cat sat.", "A dog ran."], "claim": ["It sat.", "It ran."]},
+        {"base": ["sit", "run"], "word": ["sat", "ran"]},
+        {"base": ["sit", "run"], "sentence": ["A cat sat.", "A dog ran."]},
+    ],
+)
+def test_other_tables_are_left_as_they_are(columns):
+    table = pd.DataFrame(columns)
+
+    assert lengthen(table) is table
