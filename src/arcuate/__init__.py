@@ -1,8 +1,24 @@
 """What language models share with the human brain and with linguistic structure."""
 
+from arcuate.api.anova import AnovaResult, anova
 from arcuate.api.decoding import Decoding, decode
 from arcuate.api.embedding import embed
+from arcuate.api.pairs import PairsResult, compare_pairs
+from arcuate.api.reading import read_brain, read_features, read_stimuli
 from arcuate.api.saving import save
 from arcuate.errors import InputError
 
-__all__ = ["Decoding", "InputError", "decode", "embed", "save"]
+__all__ = [
+    "AnovaResult",
+    "Decoding",
+    "InputError",
+    "PairsResult",
+    "anova",
+    "compare_pairs",
+    "decode",
+    "embed",
+    "read_brain",
+    "read_features",
+    "read_stimuli",
+    "save",
+]

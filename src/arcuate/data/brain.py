@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -23,7 +24,10 @@ class Brain(Mapping[str, xr.DataArray]):
     stimuli : DataFrame or None
         The stimuli that the rows stand for, where they are known.
     attrs : dict
-        `source`, and where they apply `citation`, `note` and `simulated` (the recipe).
+        `source`, and where they apply `citation`, `note` and `simulated` (the recipe). From files, also
+        `files` and `matched_by`.
+    rows : dict
+        For each participant who was read from a file, the file's rows that make each stimulus's response.
     """
 
     def __init__(
@@ -32,9 +36,11 @@ class Brain(Mapping[str, xr.DataArray]):
         stimuli: pd.DataFrame | None = None,
         attrs: Mapping[str, Any] | None = None,
         presentations: Mapping[str, Loader] | None = None,
+        rows: Mapping[str, list[np.ndarray]] | None = None,
     ) -> None:
         self._loaders = dict(loaders)
         self._presentations = dict(presentations or {})
+        self.rows = dict(rows or {})
         self.stimuli = stimuli
         self.attrs = dict(attrs or {})
 

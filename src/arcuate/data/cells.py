@@ -5,7 +5,7 @@ import gzip
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -158,12 +158,15 @@ def _as_shown(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def read_rows(path: Path, single_column_names: Iterable[str] = ()) -> tuple[Iterator[Row], str | None]:
-    """A file's rows and its separator. A first line that is one of the names means a single column."""
+def read_rows(path: Path, known_names: Container[str]) -> tuple[Iterator[Row], str | None]:
+    """A file's rows and its separator. A known name alone on its line heads a single column."""
     if suffix_of(path) in SPREADSHEETS:
         return iter(read_sheet(path)), None
     lines = read_lines(path)
     head = head_of(lines)
-    first = next((line.strip().casefold() for line in head if line.strip()), "")
-    separator = None if first in single_column_names else find_separator(head)
+    top = [
+        [cell.strip(' "') for cell in re.split("[\t;|,]", line.casefold().strip("\n"))] for line in head[:6]
+    ]
+    widths = [len(cells) for cells in top if any(cell in known_names for cell in cells)]
+    separator = None if widths and max(widths) == 1 else find_separator(head)
     return split_lines(chain(head, lines), separator, path), separator

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +13,7 @@ from arcuate.data.labelled import ID_COLUMNS, TEXT_COLUMNS, plain_name
 from arcuate.data.limits import MAX_TABLE_BYTES
 from arcuate.errors import InputError, listed
 
-KNOWN_COLUMNS = frozenset({*TEXT_COLUMNS, *ID_COLUMNS, "stimuli", "item", "condition", "label", "onset"})
+KNOWN_COLUMNS = frozenset({*TEXT_COLUMNS, *ID_COLUMNS, "item", "condition", "label", "onset"})
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 INDEX_HEADER = re.compile(r"|Unnamed: \d+|\.\.\.1")
 
@@ -24,9 +25,7 @@ def read_table(path: str | Path) -> pd.DataFrame:
     The index is each row's line in the file, for messages. Parquet keeps its own types.
     """
     path = Path(path)
-    check_file(path)
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"{path} is beyond the limit of {MAX_TABLE_BYTES / 1e9:g} GB for a table. Split it.")
+    check_size(path)
     if suffix_of(path) == ".parquet":
         return _read_parquet(path)
     raw, separator = read_rows(path, KNOWN_COLUMNS)
@@ -45,30 +44,38 @@ def read_table(path: str | Path) -> pd.DataFrame:
     return name_columns(table, header, path)
 
 
+def check_size(path: Path) -> None:
+    check_file(path)
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError(
+            f"{path} is beyond the limit of {MAX_TABLE_BYTES / 1e9:g} GB for a table. "
+            "Split it or, if it holds numbers, save it as .npy or NetCDF."
+        )
+
+
 def find_header(head: Sequence[list[str]]) -> int:
     """The first row below any title: the header or, if there is none, the first row of values."""
     filled = [sum(map(bool, cells)) for cells in head]
     usual = max(Counter(filled).items(), key=lambda pair: (pair[1], pair[0]))[0]
-    for row, cells in enumerate(head):
-        if cells[0].startswith("#") and row + 1 < len(head) and len(cells) < len(head[row + 1]):
-            continue
-        named = any(plain_name(cell) in KNOWN_COLUMNS for cell in cells[:50])
-        if (named and 2 * filled[row] >= usual) or all(NUMBER.fullmatch(cell) for cell in cells if cell):
+    named = [any(plain_name(cell) in KNOWN_COLUMNS for cell in cells[:50]) for cells in head]
+    if usual == 1:
+        numbers = (row for row, cells in enumerate(head) if NUMBER.fullmatch("".join(cells)))
+        above_numbers = max(next(numbers, 0) - 1, 0)
+        return named.index(True) if any(named[:6]) else above_numbers if above_numbers < 6 else 0
+    for row, (cells, below) in enumerate(pairwise(head)):
+        if all(NUMBER.fullmatch(cell) for cell in cells if cell):
             return row
-        lone_title = filled[row] == 1 and bool(cells[0])
-        below = head[row + 1] if row + 1 < len(head) else []
-        # A title may hold a separator or two, but then fuller words follow it, not values.
-        words_below = bool(below) and filled[row + 1] > filled[row] and not any(map(NUMBER.fullmatch, below))
-        if usual == 1:
-            later = [
-                other
-                for other in range(row, min(len(head), 6))
-                if plain_name(head[other][0]) in KNOWN_COLUMNS
-            ]
-            return later[0] if later else row
-        if not lone_title and not words_below and 2 * filled[row] >= usual:
+        comment = cells[0].startswith("#") and (below[0].startswith("#") or len(cells) < len(below))
+        alone = filled[row] == 1 and bool(cells[0]) and not (named[row] and below[0] == "1")
+        # A title may hold a separator or two, but then a fuller row of names follows it, not values.
+        names_below = filled[row + 1] > filled[row] and (
+            named[row + 1] or not (named[row] or any(map(NUMBER.fullmatch, below)))
+        )
+        if not (comment or alone or names_below) and (
+            2 * filled[row] >= usual or (len(cells) == len(below) and named[row])
+        ):
             return row
-    return 0
+    return len(head) - 1 if named[-1] else 0
 
 
 def complete_header(header: list[str], body: Sequence[list[str]]) -> list[str]:

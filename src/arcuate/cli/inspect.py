@@ -1,0 +1,25 @@
+from typing import Any
+
+from arcuate.api.inspecting import describe
+from arcuate.api.reading import read_brain
+from arcuate.cli.options import with_options
+
+
+@with_options(reading=read_brain, without=["missing"])
+def inspect(path: str | None = None, /, *, stimuli: str | None = None, reading: dict[str, Any]) -> None:
+    """Show what arcuate understands of a file or folder.
+
+    Parameters
+    ----------
+    path
+        Responses, stimuli or saved features: a file, a folder, a pattern or a dataset's name.
+    stimuli
+        The stimuli to match the rows to. Without a path, they are what is shown.
+    """
+    from arcuate.report.page import Table
+    from arcuate.report.terminal import table_text
+
+    blocks = describe(path, stimuli, **reading)
+    print(
+        *(block if isinstance(block, str) else table_text(Table(block, "")) for block in blocks), sep="\n\n"
+    )

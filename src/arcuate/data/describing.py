@@ -1,0 +1,128 @@
+"""What was understood of stimuli, responses and features, as lines of text and small tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from arcuate.data.brain import Brain
+from arcuate.data.labelled import group_column, stimuli_of
+from arcuate.errors import listed
+from arcuate.progress import progress_bar
+
+Block = str | pd.DataFrame
+FIRST_ROWS, FIRST_VALUES, TEXT_WIDTH = 5, 3, 50
+
+
+def describe_stimuli(stimuli: pd.DataFrame) -> Iterator[Block]:
+    yield _summary(stimuli)
+    yield _first(stimuli).iloc[:, :8]
+
+
+def _summary(stimuli: pd.DataFrame) -> str:
+    lines = [f"Stimuli: {len(stimuli):,}, with the columns {listed(stimuli.columns, 12)}."]
+    if (column := group_column(stimuli)) is None:
+        lines.append("Groups: none (no passage or story column), so folds are unbroken blocks of rows.")
+    else:
+        sizes = stimuli.groupby(column).size()
+        lines.append(f'Groups: {len(sizes):,} by "{column}", of {_span(sizes.to_numpy())} stimuli.')
+    if "text" in stimuli and (repeats := int(stimuli.text.duplicated().sum())):
+        lines.append(f"Texts that repeat an earlier one: {repeats:,}.")
+    return "\n".join(lines)
+
+
+def _span(counts: np.ndarray) -> str:
+    return " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
+
+
+def _first(stimuli: pd.DataFrame) -> pd.DataFrame:
+    def shorten(cell: Any) -> str:
+        text = " ".join(str(cell).split())
+        return text if len(text) <= TEXT_WIDTH else text[: TEXT_WIDTH - 1] + "…"
+
+    return stimuli.head(FIRST_ROWS).reset_index().map(shorten)
+
+
+def _first_values(array: xr.DataArray, rows: list[np.ndarray] | None = None) -> pd.DataFrame:
+    corner = array[:FIRST_ROWS, :FIRST_VALUES]
+    stimuli = stimuli_of(corner)
+    table = pd.DataFrame() if stimuli is None else _first(stimuli.filter(["text"]))
+    if rows is not None:
+        table["rows in the file"] = [", ".join(map(str, some + 1)) or "none" for some in rows[:FIRST_ROWS]]
+    last = str(corner.dims[1])
+    for column, values in zip(corner[last].values, corner.values.T, strict=True):
+        table[str(column) if last in corner.coords else f"{last} {column}"] = [f"{v:.4g}" for v in values]
+    return table
+
+
+def describe_features(features: xr.DataArray) -> Iterator[Block]:
+    sizes = " by ".join(f"{size:,} ({dim})" for dim, size in features.sizes.items())
+    named = {
+        name: np.ravel(coord)
+        for name, coord in features.coords.items()
+        if name in ("model", *features.dims[:-2])
+    }
+    yield "\n".join([f"Features: {sizes}.", *(f"{name}: {listed(values)}" for name, values in named.items())])
+    if (stimuli := stimuli_of(features)) is not None:
+        yield _summary(stimuli)
+    yield _first_values(features.isel(dict.fromkeys(features.dims[:-2], 0)))
+
+
+def describe_brain(brain: Brain) -> Iterator[Block]:
+    """Reads each participant once."""
+    people, gaps, regions = [], [], {}
+    with progress_bar("Reading participants", len(brain)) as advance:
+        for name in brain:
+            responses = brain[name]
+            row, unseen = _participant(name, responses, brain)
+            if not people:
+                first = f'The first rows of "{name}", as matched:', _first_values(responses, brain.rows[name])
+            people.append(row)
+            if len(unseen):
+                gaps.append(f'"{name}" has no response to {listed(unseen, 5)}.')
+            if "region" in responses.coords:
+                regions |= dict.fromkeys(pd.unique(responses.region.values))
+            del responses
+            advance(1)
+    regions.pop("", None)
+    yield f"Participants: {len(brain)}, from {brain.attrs['source']}."
+    yield pd.DataFrame(people)
+    yield (
+        "Stimuli: the files hold no texts. Give them with --stimuli."
+        if brain.stimuli is None
+        else _summary(brain.stimuli)
+    )
+    yield f"Regions: {len(regions):,}: {listed(regions, 12)}." if regions else "Regions: none."
+    yield "\n".join(["Missing:", *gaps]) if gaps else "Missing: no stimulus."
+    yield from (
+        f"{key.capitalize()}: {brain.attrs[key]}" for key in ("note", "citation") if key in brain.attrs
+    )
+    yield from first
+
+
+def _participant(name: str, responses: xr.DataArray, brain: Brain) -> tuple[dict[str, Any], np.ndarray]:
+    """A participant's line of the overview, and the stimuli that they never saw."""
+    values = responses.values
+    seen = ~np.isnan(values).all(axis=1)
+    low = values.min(axis=0, where=seen[:, None], initial=np.inf)
+    high = values.max(axis=0, where=seen[:, None], initial=-np.inf)
+    finite = np.isfinite(low) & np.isfinite(high)
+    runs = (
+        {run for joined in responses.run.values for run in joined.split("+")}
+        if "run" in responses.coords
+        else set()
+    )
+    row = {
+        "participant": name,
+        "stimuli": int(seen.sum()),
+        "missing": int((~seen).sum()),
+        "voxels": values.shape[1],
+        "with NaN": int((~finite).sum()),
+        "constant": int((finite & (low == high)).sum()),
+        "repetitions": _span(np.array([len(rows) for rows in brain.rows[name] if len(rows)])),
+        "runs": len(runs - {""}),
+        "matched by": brain.attrs["matched_by"][name] if brain.stimuli is not None else "nothing yet",
+    }
+    return row, responses.stimulus.values[~seen]

@@ -1,0 +1,245 @@
+"""Tables that hold mostly numbers, read in blocks so that no cell becomes a Python object."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arcuate.data.cells import (
+    SPREADSHEETS,
+    find_separator,
+    head_of,
+    read_lines,
+    read_sheet,
+    split_lines,
+    suffix_of,
+)
+from arcuate.data.labelled import plain_name
+from arcuate.data.limits import check_shape
+from arcuate.data.tables import KNOWN_COLUMNS, NUMBER, check_size, complete_header, find_header, read_table
+from arcuate.errors import InputError
+
+# A record is its line number and its cells, joined by a character that no table contains.
+Record = tuple[int, str]
+JOIN = "\x1f"
+BLOCK_CHARACTERS = 4_000_000
+NO_VALUE = ("", "na", "n/a", "nan", "#n/a", "null", "none", ".", "<na>")
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Where the values of a table lie.
+
+    Attributes
+    ----------
+    header : list of str or None
+    head : array of strings, of shape (a few rows, n_columns)
+        The first rows below the header.
+    start : int
+        The line on which they begin.
+    """
+
+    path: Path
+    header: list[str] | None
+    head: pa.Array
+    width: int
+    start: int
+
+
+def _separator(head: list[str]) -> str | None:
+    separator = find_separator(head)
+    last = next((line for line in reversed(head) if line.strip()), "")
+    words = last.split(maxsplit=20)[1:20]
+    spaced = bool(words) and all(NUMBER.fullmatch(word) or word.lower() in NO_VALUE for word in words)
+    if separator == ",":
+        return " " if spaced and ", " not in last else separator
+    return " " if separator is None and words else separator
+
+
+def _records(path: Path) -> Iterator[Record]:
+    if suffix_of(path) == ".parquet":
+        table = read_table(path)
+        rows = chain([table.columns], table.astype(str).fillna("").itertuples(index=False))
+        return enumerate(map(JOIN.join, rows))
+    if suffix_of(path) in SPREADSHEETS:
+        return ((line, JOIN.join(cells)) for line, cells in read_sheet(path))
+    separator = _separator(head_of(read_lines(path)))
+    lines = read_lines(path)
+    if any('"' in line for line in read_lines(path)):
+        lines = (line.strip() for line in lines) if separator == " " else lines
+        return ((line, JOIN.join(cells)) for line, cells in split_lines(lines, separator, path) if cells)
+    numbered = ((number, line) for number, line in enumerate(lines, start=1) if line.strip(" \n"))
+    if separator == " ":
+        return ((number, JOIN.join(line.split())) for number, line in numbered)
+    return ((number, line.rstrip("\n").replace(separator or JOIN, JOIN)) for number, line in numbered)
+
+
+def open_matrix(path: Path) -> Matrix:
+    """Find the header, if there is one, from the first lines alone."""
+    check_size(path)
+    numbers: list[int] = []
+
+    def texts() -> Iterator[str]:
+        for number, text in _records(path):
+            if text.strip(JOIN + " ") or numbers:
+                numbers.append(number)
+                yield text
+
+    rows = [text.split(JOIN) for text in head_of(texts())]
+    kept = [
+        (number, cells) for number, cells in zip(numbers, rows, strict=True) if any(map(str.strip, cells))
+    ]
+    if not kept:
+        raise InputError(f"{path} is empty.")
+    rows = [[cell.strip() for cell in cells] for _, cells in kept]
+    top = find_header(rows)
+    first, body = rows[top], rows[top + 1 :]
+    if first[0].startswith("#"):
+        # NumPy's savetxt writes the header as a comment.
+        first = [first[0].lstrip("# "), *first[1:]] if first[0] != "#" else first[1:]
+    header = complete_header(first, body) if _is_header(first, body) else None
+    if header is None:
+        body, start = rows[top:], kept[top][0] if top else 0
+    else:
+        start = kept[top][0] + 1
+    if not body:
+        raise InputError(f"{path} has a header but no rows of values.")
+    width = len(first if header is None else header)
+    head = pa.array([cell for cells in body for cell in (cells + [""] * width)[:width]], pa.string())
+    return Matrix(path, header, head, width, start)
+
+
+def are_numbers(cells: pa.Array) -> np.ndarray:
+    return pc.match_substring_regex(cells, f"(?i)^({NUMBER.pattern}|[-+]?inf)$").to_numpy(
+        zero_copy_only=False
+    )
+
+
+def are_absent(cells: pa.Array) -> np.ndarray:
+    return pc.is_in(pc.utf8_lower(cells), pa.array(NO_VALUE)).to_numpy(zero_copy_only=False)
+
+
+def are_whole(cells: pa.Array) -> np.ndarray:
+    return pc.utf8_is_digit(cells).to_numpy(zero_copy_only=False)
+
+
+def counts_up(cells: Sequence[str]) -> bool:
+    """Whether the cells read 0, 1, 2 ... or 1, 2, 3 ..."""
+    return any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
+
+
+def _is_header(first: list[str], body: list[list[str]]) -> bool:
+    if not body or any(plain_name(cell) in KNOWN_COLUMNS for cell in first[:50]):
+        return not are_numbers(pa.array(first)).all()
+    top, below = (pa.array((cells + [""] * len(first))[: len(first)]) for cells in (first, body[0]))
+    words, words_below = (~are_numbers(cells) & ~are_absent(cells) for cells in (top, below))
+    if (words & ~words_below).any() and (words.sum() > len(first) / 2 or not are_numbers(top).any()):
+        return True
+    names = [cell for cell, word in zip(first, words, strict=True) if cell and not word]
+    if not names or not all(map(str.isdigit, names)):
+        return not names and bool(words.any())
+    # Whole numbers name the columns if they count up, or rise, above values that are not whole.
+    fractions = all(
+        any(not cell.lstrip("-").isdigit() and NUMBER.fullmatch(cell) for cell in cells) for cells in body[:5]
+    )
+    if counts_up(names):
+        return fractions or len(names) >= 5
+    return fractions and len(names) >= 3 and bool((np.diff([float(name) for name in names]) > 0).all())
+
+
+def _blocks(matrix: Matrix) -> Iterator[tuple[list[int], pa.Array]]:
+    """The records below the header, a few megabytes at a time, each with the full number of cells."""
+    numbers, texts, size = [], [], 0
+    for number, text in _records(matrix.path):
+        if number < matrix.start:
+            continue
+        numbers.append(number)
+        texts.append(text if text.count(JOIN) + 1 == matrix.width else _fit(matrix, number, text))
+        size += len(text)
+        if size > BLOCK_CHARACTERS:
+            yield numbers, pa.array(texts)
+            numbers, texts, size = [], [], 0
+    if texts:
+        yield numbers, pa.array(texts)
+
+
+def _fit(matrix: Matrix, number: int, text: str) -> str:
+    cells = text.split(JOIN)
+    if not text.strip(JOIN + " "):
+        return JOIN * (matrix.width - 1)
+    if len(cells) > matrix.width and not any(cell.strip() for cell in cells[matrix.width :]):
+        return JOIN.join(cells[: matrix.width])
+    advice = (
+        "Complete or remove the line; the file may be cut off."
+        if len(cells) < matrix.width
+        else "Put quotes around a text that contains the separator."
+    )
+    raise InputError(
+        f"{matrix.path}, line {number}: {len(cells):,} cells, but the table has {matrix.width:,} columns. {advice}"
+    )
+
+
+def read_labels(matrix: Matrix, columns: Sequence[int]) -> tuple[pd.DataFrame, np.ndarray]:
+    """The strings in a few columns, and which rows are blank throughout."""
+    parts: dict[int, list[pa.Array]] = {column: [] for column in columns}
+    blank = []
+    for _, texts in _blocks(matrix):
+        blank.append(pc.match_substring_regex(texts, f"^[{JOIN} ]*$").to_numpy(zero_copy_only=False))
+        if columns:
+            cells = pc.split_pattern(texts, JOIN, max_splits=max(columns) + 1)
+            for column, part in parts.items():
+                part.append(pc.utf8_trim_whitespace(pc.list_element(cells, column)))
+    blanks = np.concatenate(blank)
+    check_shape((len(blanks), matrix.width), matrix.path)
+    labels = {column: pd.array(pa.chunked_array(part), dtype="str") for column, part in parts.items()}
+    return pd.DataFrame(labels, index=pd.RangeIndex(len(blanks))), blanks
+
+
+def read_values(matrix: Matrix, columns: np.ndarray, n_rows: int) -> np.ndarray:
+    """The numbers in `columns`, of shape (n_rows, n_columns), with NaN where a cell is empty."""
+    values = np.empty((n_rows, len(columns)))
+    row = 0
+    marks: set[str] = set()
+    for numbers, texts in _blocks(matrix):
+        cells = pc.split_pattern(texts, JOIN).flatten()
+        if not np.array_equal(columns, np.arange(matrix.width)):
+            cells = cells.take((np.arange(len(texts))[:, None] * matrix.width + columns).ravel())
+        try:
+            block = pc.cast(cells, pa.float64())
+        except pa.ArrowInvalid:
+            block = _lenient_numbers(cells, marks, matrix, numbers, columns)
+        values[row : row + len(texts)] = block.to_numpy(zero_copy_only=False).reshape(len(texts), -1)
+        row += len(texts)
+    return values
+
+
+def _lenient_numbers(
+    cells: pa.Array, marks: set[str], matrix: Matrix, lines: list[int], columns: np.ndarray
+) -> pa.Array:
+    """Allow spaces, decimal commas, typographic minus signs and the usual words for "no value"."""
+    cells = pc.utf8_trim_whitespace(cells)
+    cells = pc.if_else(are_absent(cells), "nan", cells)
+    marks.update(mark for mark in ".," if pc.any(pc.match_substring(cells, mark)).as_py())
+    try:
+        if len(marks) < 2:
+            return pc.cast(
+                pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-"), pa.float64()
+            )
+    except pa.ArrowInvalid:
+        pass
+    wrong = ~are_numbers(cells) & ~are_absent(cells)
+    advice = "is not a number. Correct it, or leave the cell empty"
+    if not wrong.any():
+        wrong = pc.match_substring(cells, ",").to_numpy(zero_copy_only=False)
+        advice = "has a comma, while other numbers have a point. Use one decimal mark, and none for thousands"
+    place = int(wrong.argmax())
+    column = int(columns[place % len(columns)])
+    name = f'"{matrix.header[column]}"' if matrix.header else column + 1
+    raise InputError(
+        f'{matrix.path}, line {lines[place // len(columns)]}, column {name}: "{cells[place]}" {advice}.'
+    )

@@ -1,0 +1,227 @@
+"""Folders of NIfTI images: whose they are, and which trial each volume estimates."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from arcuate.data.cells import suffix_of
+from arcuate.data.labelled import as_strings, find_column
+from arcuate.data.naming import (
+    PLACEHOLDER,
+    entities,
+    expand,
+    files_for,
+    files_under,
+    in_natural_order,
+    one_file_for,
+    stem_of,
+)
+from arcuate.data.recordings import NOT_GIVEN, Options, Recording, no_labels
+from arcuate.data.trials import FILE_COLUMNS, fit_trials, named_in, read_trials, run_of
+from arcuate.data.volumes import Image, check_grid, load_images, open_image, read_map, read_regions
+from arcuate.errors import InputError, listed
+
+_NOT_ESTIMATES = re.compile(
+    r"(?i)(^|[_-])((brain)?mask|atlas|dseg|probseg|t1w|t2w|boldref|sbref|resms|rpv|spm[tf])($|[_-])|_stat-(?!effect)"
+)
+_TRIAL_TABLE = re.compile(r"(?i)(^|[_-])(events|trials)$")
+_TABLES = (".tsv", ".csv", ".xlsx")
+
+
+def is_image(path: Path) -> bool:
+    return suffix_of(path) == ".nii"
+
+
+def images_by_participant(files: Sequence[Path], folder: Path, options: Options) -> dict[str, list[Path]]:
+    """Sort a folder's estimates by `sub-` in their names, else by subfolder, else one series to a person."""
+    patterns = [pattern.replace(PLACEHOLDER, "*") for pattern in (options.mask, options.atlas) if pattern]
+    maps = {file.resolve() for pattern in patterns for file in expand(pattern)}
+    images = [
+        file
+        for file in files
+        if is_image(file)
+        and not _NOT_ESTIMATES.search(stem_of(file))
+        and not {"anat", "fmap", "dwi"} & set(file.relative_to(folder).parts)
+        and file.resolve() not in maps
+        and not any(file.match(pattern) for pattern in patterns)
+    ]
+    found = defaultdict(list)
+    for file in images:
+        parts = file.relative_to(folder).parts
+        if "sub" in entities(file):
+            name = f"sub-{entities(file)['sub']}"
+        elif len(parts) > 1 and not re.match(r"(?i)(run|ses|func|beta)", parts[0]):
+            name = parts[0]
+        elif len(parts) == 1 and not re.search(r"(?i)run[-_]?\d", file.name) and open_image(file).count > 1:
+            name = stem_of(file)
+        else:
+            name = folder.resolve().name
+        found[name].append(file)
+    if not found:
+        raise InputError(f"{folder} has images, but all are masks, atlases, anatomy or maps of statistics.")
+    return dict(found)
+
+
+def open_images(found: dict[str, list[Path]], folder: Path, options: Options) -> dict[str, Recording]:
+    recordings = {name: _open(name, paths, folder, options, list(found)) for name, paths in found.items()}
+    without = [name for name, recording in recordings.items() if not recording.trials]
+    if without and len(without) < len(recordings):
+        raise InputError(
+            f"There is no trial table for {listed(without)}, though others have one. Pass --trials."
+        )
+    return recordings
+
+
+def _open(
+    participant: str, paths: list[Path], folder: Path, options: Options, everyone: list[str]
+) -> Recording:
+    own = [parent for parent in paths[0].parents if parent.name == participant][-1:]
+    folders = [*own, folder]
+    images = [open_image(path) for path in paths]
+    images = [image for image in images if image.count > 1] or images
+    name = (
+        str(images[0].path) if len(images) == 1 else f'{images[0].path.parent} (participant "{participant}")'
+    )
+    if options.trials is None:
+        tables = _find_tables(images, participant, own, folder, everyone)
+    elif not (tables := files_for(options.trials, participant, folders)):
+        raise InputError(f'--trials: there is no file {options.trials} for the participant "{participant}".')
+    trials = read_trials(tables, participant, options.stimuli)
+    images, labels = _label(images, trials, tables, options.stimuli, name)
+    for image in images[1:]:
+        check_grid(image, images[0])
+    given = {"--mask": options.mask, "--atlas": options.atlas, "--atlas-labels": options.atlas_labels}
+    mask, atlas, names = (
+        None if pattern is None else one_file_for(option, pattern, participant, folders)
+        for option, pattern in given.items()
+    )
+    if mask is not None and read_map(mask, images[0]).max() > 1 and atlas is None and names is not None:
+        atlas = mask
+    if atlas is not None:
+        beside = [atlas.with_name(stem_of(atlas) + suffix) for suffix in (".tsv", ".csv", ".txt")]
+        names = names or next((file for file in beside if file.is_file()), None)
+        read_regions(atlas, names, images[0])
+    elif names is not None:
+        raise InputError("--atlas-labels names the values of an atlas. Pass --atlas too.")
+    files = (*(image.path for image in images), *tables, *filter(None, (mask, atlas, names)))
+    labelled = bool(tables) or "stimulus" in labels
+    note = (
+        ""
+        if labelled
+        else "No trial table was found, so volumes were taken to be in the order of the stimuli."
+    )
+    return Recording(name, labels, partial(load_images, images, mask, atlas, names), files, labelled, note)
+
+
+def _find_tables(
+    images: list[Image], participant: str, own: list[Path], folder: Path, everyone: list[str]
+) -> list[Path]:
+    """Tables named like the images, else the participant's events, else the events that all share."""
+    twins = [image.path.with_name(stem_of(image.path) + suffix) for image in images for suffix in _TABLES]
+    if twins := [file for file in twins if file.is_file()]:
+        return twins
+    nearby = files_under(own[0]) if own else []
+    nearby += [file for file in sorted(folder.iterdir()) if file not in nearby]
+    named = [entities(image.path) for image in images]
+    stems = {re.split(r"[_.]", name)[0] for name in everyone} - {re.split(r"[_.]", participant)[0]}
+    tables = [
+        file
+        for file in nearby
+        if suffix_of(file) in _TABLES
+        and _TRIAL_TABLE.search(stem_of(file))
+        and not stems & set(stem_of(file).split("_"))
+        and any(all(one.get(key, value) == value for key, value in entities(file).items()) for one in named)
+    ]
+    prefix = re.split(r"[_.]", participant)[0]
+    mine = [file for file in tables if (own and own[0] in file.parents) or prefix in stem_of(file).split("_")]
+    return in_natural_order(mine or tables)
+
+
+def _label(
+    images: list[Image],
+    trials: list[pd.DataFrame],
+    tables: list[Path],
+    stimuli: pd.DataFrame | None,
+    name: str,
+) -> tuple[list[Image], pd.DataFrame]:
+    """The images in the order to read them, and the label of each volume."""
+    if len(trials) > 1 and len(trials) == len(images) and images[0].count > 1:
+        for image, path in zip(images, tables, strict=True):
+            if None not in (run_of(image.path), run_of(path)) and run_of(image.path) != run_of(path):
+                raise InputError(f"{image.path} and {path} are of different runs. Give each run one of both.")
+        trials = [
+            fit_trials(table, image.count, stimuli, table_name=path, name=image.path)
+            for image, table, path in zip(images, trials, tables, strict=True)
+        ]
+    table = pd.concat(trials, ignore_index=True, join="inner") if trials else None
+    if images[0].count == 1:
+        images, table = _label_single_volumes(images, table, stimuli, name)
+    elif len(images) > 1:
+        _check_one_series(images, r"\d+|(?<=ses-)[a-zA-Z]+")
+    count = sum(image.count for image in images)
+    labels = no_labels(count)
+    if table is not None:
+        labels = fit_trials(table, count, stimuli, table_name=" and ".join(map(str, tables[:2])), name=name)
+    runs = [run_of(image.path) for image in images for _ in range(image.count)]
+    return images, labels.assign(run=runs) if "run" not in labels and None not in runs else labels
+
+
+def _label_single_volumes(
+    images: list[Image], table: pd.DataFrame | None, stimuli: pd.DataFrame | None, name: str
+) -> tuple[list[Image], pd.DataFrame | None]:
+    """An image per trial: as the table names them, else by the id in their names, else by their numbers."""
+    column = None if table is None else find_column(table, *FILE_COLUMNS)
+    if table is not None and column is not None and table[column].str.contains(r"\.nii").any():
+        table = table[~table[column].isin(NOT_GIVEN)].reset_index(drop=True)
+        by_name = defaultdict(list)
+        for image in images:
+            by_name[image.path.name].append(image)
+        return [_image_named(file, by_name, name) for file in as_strings(table[column])], table.drop(
+            columns=column
+        )
+    paths = [image.path for image in images]
+    has_ids = table is not None and "stimulus" in table
+    ids = table.stimulus if table is not None and has_ids else [] if stimuli is None else stimuli.index
+    if (names := named_in(paths, list(ids))) is not None:
+        labels = pd.DataFrame({"stimulus": names})
+        if table is None or not has_ids:
+            return images, labels
+        runs = [run_of(path) for path in paths]
+        keys = labels.assign(run=runs) if None not in runs else labels
+        shared = [key for key in keys if key in table]
+        # An image that averages repetitions from several runs lies in none of them.
+        if "run" in table and "run" not in shared and table.groupby("stimulus").run.nunique().max() > 1:
+            table = table.drop(columns="run")
+        merged = keys.merge(table.drop_duplicates(shared), on=shared, how="left")
+        return images, merged.fillna({"text": ""})
+    _check_one_series(images, r"\d+")
+    if any("contrast-" in path.name or re.fullmatch(r"[a-zA-Z]\d+", stem_of(path)) for path in paths):
+        raise InputError(
+            f"{name} has images named after stimuli, such as {paths[0].name}, but not all of them after an id "
+            'that is known. Give the ids in --stimuli, or a trial table with a "file" column.'
+        )
+    return images, table
+
+
+def _image_named(file: str, by_name: dict[str, list[Image]], name: str) -> Image:
+    path = Path(file.replace("\\", "/"))
+    found = by_name.get(path.name, [])
+    if len(found) > 1:
+        found = [image for image in found if image.path.parts[-len(path.parts) :] == path.parts]
+    if len(found) != 1:
+        raise InputError(f'The trial table names "{file}", but {name} has {len(found)} images of that name.')
+    return found[0]
+
+
+def _check_one_series(images: list[Image], varying: str) -> None:
+    kinds = {re.sub(varying, "#", stem_of(image.path)): image.path for image in images}
+    if len(kinds) > 1:
+        one, other = list(kinds.values())[:2]
+        raise InputError(
+            f"{one} and {other} are not numbered as one series. Pick the estimates with a pattern, as in "
+            f"--brain 'data/sub-{PLACEHOLDER}/*beta*.nii.gz', or name each in a \"file\" column of the trial table."
+        )

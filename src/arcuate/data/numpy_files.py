@@ -1,0 +1,51 @@
+"""The arrays in .npy and .npz files, known from their headers and never unpickled."""
+
+import math
+from functools import partial
+from pathlib import Path
+from typing import IO
+from zipfile import ZipFile, is_zipfile
+
+import numpy as np
+from numpy.lib import format as npy
+
+from arcuate.data.limits import check_shape
+from arcuate.data.recordings import reading
+from arcuate.data.variables import Variable
+from arcuate.errors import InputError
+
+_KIND = "a NumPy file"
+
+
+def numpy_variables(path: Path) -> dict[str, Variable]:
+    with reading(path, _KIND):
+        if path.suffix.lower() == ".npy" and not is_zipfile(path):
+            with path.open("rb") as file:
+                return {"array": _describe(file, path.stat().st_size, path, None)}
+        variables = {}
+        with ZipFile(path) as archive:
+            for member in archive.infolist():
+                key = member.filename.removesuffix(".npy")
+                with archive.open(member) as stream:
+                    variables[key] = _describe(stream, member.file_size, path, key)
+        return variables
+
+
+def _describe(file: IO[bytes], size: int, path: Path, key: str | None) -> Variable:
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        raise InputError(
+            f"{path} holds Python objects, which need pickle, and pickle can run code. "
+            "Save plain arrays: numbers with .astype(float), and labels with .astype(str)."
+        )
+    check_shape(shape, path)
+    if size - file.tell() < math.prod(shape) * dtype.itemsize:
+        raise EOFError("it is shorter than its header says")
+    return Variable(shape, dtype.kind in "biufc", partial(_read, path, key))
+
+
+def _read(path: Path, key: str | None) -> np.ndarray:
+    with reading(path, _KIND), path.open("rb") as file:
+        stored = np.load(file, allow_pickle=False)
+        return stored if key is None else stored[key]
