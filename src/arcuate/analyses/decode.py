@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arcuate.analyses.grouping import Grouping, make_folds
-from arcuate.analyses.inference import mean_of_seen
 from arcuate.analyses.participants import Recording
 from arcuate.analyses.representations import Representations
 from arcuate.numerics.arrays import Array, FloatArray, IntArray, batched_by_size, threaded_map
 from arcuate.numerics.decoding import Decoded, decode_kernels
 from arcuate.numerics.folds import Fold, splits_groups
 from arcuate.numerics.gram import centred_units, principal_components, unit_rows
+from arcuate.numerics.intervals import mean_of_seen
 from arcuate.numerics.ridge import Kernels, cheapest_ridge
 
 RELATIVE_ALPHAS = np.logspace(-3, 4, 15)

@@ -17,18 +17,22 @@ from arcuate.numerics.arrays import FloatArray
 from arcuate.numerics.folds import fold_of_rows
 
 
-def _by_stimulus(decoders: Decoders) -> tuple[dict[str, FloatArray], dict[str, FloatArray]]:
+def _by_stimulus(decoders: Decoders, method: Method) -> tuple[dict[str, FloatArray], dict[str, FloatArray]]:
     """Each metric with shape (n_representations, n_seen), and its chance level for each representation."""
     rank, accuracy, error, chance_error = (
         np.array([getattr(one, name) for one in decoders.decoded])
         for name in ("rank", "pairwise_accuracy", "squared_error", "chance_squared_error")
     )
     n_units, spread = np.array([(facts.n_units, facts.spread or np.nan) for facts in decoders.target_facts]).T
+    # A stimulus far from the mean has a large error, but adds as much to the variance that scales the score.
+    # So that part of its error is no noise in R², nor in the MSE of standardised units. No mean changes.
+    total, chance_total = error.mean(axis=1, keepdims=True), chance_error.mean(axis=1, keepdims=True)
+    relative = error + total * (1 - chance_error / np.where(chance_total > 0, chance_total, 1))
     values = {
         "pairwise_accuracy": accuracy,
         "rank": rank,
-        "mse": error / n_units[:, None],
-        "r2": 1 - error / spread[:, None],
+        "mse": (relative if method.standardize else error) / n_units[:, None],
+        "r2": 1 - relative / spread[:, None],
     }
     chance = {
         "pairwise_accuracy": np.full(len(rank), 0.5),
@@ -46,7 +50,7 @@ def _stimulus_scores(
     values: dict[str, FloatArray] = {}
     chance: dict[str, FloatArray] = {}
     for row, decoders in enumerate(everyone):
-        own_values, own_chance = _by_stimulus(decoders)
+        own_values, own_chance = _by_stimulus(decoders, method)
         for metric in own_values:
             if not row:
                 values[metric], chance[metric] = np.full(shape, np.nan), np.empty(shape[:2])

@@ -10,7 +10,15 @@ import pandas as pd
 
 from arcuate.analyses.references import Reference, candidates, nearest
 from arcuate.numerics.arrays import FloatArray, IntArray
-from arcuate.numerics.intervals import Estimate, bootstrap_interval, crossed_noise, estimate, sampling_noise
+from arcuate.numerics.intervals import (
+    Estimate,
+    bootstrap_interval,
+    crossed_noise,
+    estimate,
+    group_deviations,
+    mean_of_seen,
+    sampling_noise,
+)
 from arcuate.numerics.permutation import holm, permutation_p
 
 UNDERSTANDING_TASKS = ("sst2", "mnli", "qqp", "squad2")
@@ -72,33 +80,35 @@ class StimulusScores:
         for region in self.recordings.region.unique():
             yield {"region": region}, np.flatnonzero(self.recordings.region == region)
 
+    @cached_property
+    def _deviations(self) -> dict[str, FloatArray]:
+        """Each metric's `group_deviations`, with shape (n_recordings, n_representations, n_groups)."""
+        seen = np.any([~np.isnan(values).all(axis=(0, 1)) for values in self.values.values()], axis=0)
+        present = np.isin(np.unique(self.groups), self.groups[seen])
+        return {
+            metric: np.stack([group_deviations(one, self.groups)[:, present] for one in values])
+            for metric, values in self.values.items()
+        }
+
+    @cached_property
+    def _models(self) -> list[str]:
+        return self.cells[0].model.tolist()
+
     def estimate(self, metric: str, people: IntArray, terms: Sequence[tuple[float, int]]) -> Estimate:
-        """A weighted sum of cells' scores. Cells of one model share their runs; other models' are independent."""
-        cells, runs = self.cells
-        total = sum(
-            weight * self.values[metric][np.ix_(people, runs[cell])].mean(axis=1) for weight, cell in terms
-        )
-        if np.isnan(total).all(axis=1).any():
-            return estimate(np.nan, [])
-        by_run: dict[str, Any] = {}
+        """A weighted sum of cells' scores. One model's cells share their runs; other models' are independent."""
+        by_model: dict[str, Any] = {}
+        deviations: Any = 0
         for weight, cell in terms:
-            model = cells.model.iat[cell]
-            by_run[model] = by_run.get(model, 0) + weight * self.pooled(metric, people, cell).mean(axis=0)
-        noises = [
-            *crossed_noise(np.asarray(total), self.groups, self.overlap),
-            *map(sampling_noise, by_run.values()),
-        ]
-        return estimate(float(mean_of_seen(np.asarray(total)).mean()), noises)
+            model, runs = self._models[cell], self.cells[1][cell]
+            by_model[model] = by_model.get(model, 0) + weight * self.pooled(metric, people, cell)
+            deviations = deviations + weight * self._deviations[metric][people[:, None], runs].mean(axis=1)
+        means = np.sum([scores.mean(axis=1) for scores in by_model.values()], axis=0)
+        run_noises = [sampling_noise(scores.mean(axis=0)) for scores in by_model.values()]
+        return estimate(float(means.mean()), [*crossed_noise(means, deviations, self.overlap), *run_noises])
 
     def pooled(self, metric: str, people: IntArray, cell: int) -> FloatArray:
         """A cell's scores, with shape (n_participants, n_runs)."""
-        return self.means[metric][np.ix_(people, self.cells[1][cell])]
-
-
-def mean_of_seen(values: FloatArray) -> FloatArray:
-    """The mean along the last axis without NaNs; NaN, and no warning, where there is nothing else."""
-    counts = np.sum(~np.isnan(values), axis=-1)
-    return np.nansum(values, axis=-1) / np.where(counts, counts, np.nan)
+        return self.means[metric][people[:, None], self.cells[1][cell]]
 
 
 def score_table(scored: StimulusScores) -> pd.DataFrame:

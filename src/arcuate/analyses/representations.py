@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from arcuate.data.brain import Brain
 from arcuate.data.labelled import as_labelled, row_ids, stimuli_of
-from arcuate.data.matching import ABSENT, align, match_rows
+from arcuate.data.matching import ABSENT, match_rows
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import threaded_map
 
@@ -136,7 +136,8 @@ def shared_stimuli(own: pd.DataFrame | None, brain: Brain) -> pd.DataFrame | Non
 def as_representations(features: Any, brain: Brain | None = None) -> Representations:
     """Put all models' rows in one order: that of the first model that has labels, else the brain's."""
     arrays = named_arrays(features)
-    labelled = [(model, table) for model, array in arrays.items() if (table := stimuli_of(array)) is not None]
+    tables = {model: stimuli_of(array) for model, array in arrays.items()}
+    labelled = [(model, table) for model, table in tables.items() if table is not None]
     # A table with texts says more than one with ids alone.
     first, stimuli = min(
         labelled, key=lambda entry: "text" not in entry[1], default=(next(iter(arrays)), None)
@@ -145,8 +146,14 @@ def as_representations(features: Any, brain: Brain | None = None) -> Representat
         stimuli = shared_stimuli(stimuli, brain)
     if stimuli is None:
         stimuli = pd.DataFrame(index=row_ids(arrays[first].sizes["stimulus"]))
-    aligned = {model: align(array, stimuli, name=f'The model "{model}"') for model, array in arrays.items()}
     for model, table in labelled:
+        # Features over more stimuli than the first model's are as much a mismatch as features over fewer.
         if len(table) > len(stimuli):
-            align(arrays[first], table, name=f'The model "{first}", beside "{model}",')
-    return Representations(_stack_labels([_labels_of(*entry) for entry in arrays.items()]), stimuli, aligned)
+            match_rows(stimuli, len(stimuli), table, name=f'The model "{first}", beside "{model}",')
+    ordered = {}
+    for model, array in arrays.items():
+        rows, _ = match_rows(tables[model], array.sizes["stimulus"], stimuli, name=f'The model "{model}"')
+        ordered[model] = (
+            array if np.array_equal(rows, range(array.sizes["stimulus"])) else array.isel(stimulus=rows)
+        )
+    return Representations(_stack_labels([_labels_of(*entry) for entry in arrays.items()]), stimuli, ordered)

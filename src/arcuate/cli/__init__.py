@@ -33,12 +33,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         name="arcuate",
         help="What language models share with the human brain and with linguistic structure.",
         help_format="plaintext",
+        suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
     for position, (name, (module, summary)) in enumerate(COMMANDS.items()):
         app.command(f"arcuate.cli.{module}:{name}", name=name, help=summary, sort_key=position)
     try:
-        app(arguments, exit_on_error=False, suppress_keyboard_interrupt=False)
+        app(arguments, exit_on_error=False)
     except cyclopts.CycloptsError:
         return BAD_INPUT
     except InputError as error:

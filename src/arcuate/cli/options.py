@@ -1,7 +1,8 @@
 """Gives a command the options of the functions that it calls, so that each option is defined once."""
 
 import inspect
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -20,8 +21,8 @@ def _is_word(hint: Any) -> bool:
 
 
 def _pieces(word: str) -> list[str]:
-    """`0,6,12` is three values; a file's name or a `column=value` is one."""
-    return [word] if "=" in word or Path(word).exists() else word.split(",")
+    """`0,6,12` is three values; a file's name, `column=value` or `mean(a, b)` is one."""
+    return [word] if "=" in word or "(" in word or os.path.exists(word) else word.split(",")  # noqa: PTH110
 
 
 def _spelled(hint: Any, **settings: Any) -> Any:
@@ -47,7 +48,9 @@ def _spelled(hint: Any, **settings: Any) -> Any:
     return Annotated[list[str], many]
 
 
-def _options_of(function: Callable[..., Any], heading: cyclopts.Group) -> dict[str, inspect.Parameter]:
+def _options_of(
+    function: Callable[..., Any], heading: cyclopts.Group, defaults: Mapping[str, Any]
+) -> dict[str, inspect.Parameter]:
     """The keyword-only parameters that the docstring describes. One that it leaves out is not an option."""
     described = docstring_parser.parse(function.__doc__ or "", docstring_parser.DocstringStyle.NUMPYDOC)
     helps = {
@@ -61,28 +64,29 @@ def _options_of(function: Callable[..., Any], heading: cyclopts.Group) -> dict[s
             # One at a time, since the other annotations name libraries that are not imported yet.
             alone = SimpleNamespace(__annotations__={name: parameter.annotation})
             hint = get_type_hints(alone, vars(inspect.getmodule(function)))[name]
-            shown = parameter.default not in (None, (), parameter.empty)
+            default = defaults.get(name, parameter.default)
+            shown = default not in (None, (), parameter.empty)
             spelled = _spelled(hint, help=helps[name], group=heading, show_default=shown)
-            options[name] = parameter.replace(annotation=spelled)
+            options[name] = parameter.replace(annotation=spelled, default=default)
     return options
 
 
 def with_options(
-    *, without: Sequence[str] = (), **sources: Callable[..., Any]
+    *, without: Sequence[str] = (), defaults: Mapping[str, Any] | None = None, **sources: Callable[..., Any]
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Add to a command the keyword-only options of each function (or dataclass) in `sources`.
 
     For ``with_options(embedding=embed)``, the command's parameter `embedding` receives a dictionary of those
     options of `embed` that the user gave, and the help lists them under "Embedding". An option that several
-    functions have goes to them all. One that the command itself declares stays the command's own, and those named
-    in `without` are not offered.
+    functions have goes to them all. One that the command itself declares stays the command's own, and
+    those in `without` are not offered. `defaults` are what the help shows where a study has its own.
     """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         signature = inspect.signature(command, eval_str=True)
         own = {name: parameter for name, parameter in signature.parameters.items() if name not in sources}
         offered = {
-            role: _options_of(function, cyclopts.Group.create_ordered(role.capitalize()))
+            role: _options_of(function, cyclopts.Group.create_ordered(role.capitalize()), defaults or {})
             for role, function in sources.items()
         }
         merged = dict(own)

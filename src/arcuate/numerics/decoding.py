@@ -48,6 +48,7 @@ class _Scorer:
         self.rows = beside(np.arange(ridge.n), self.means)
         self.truths = beside(stimulus_of_row, self.means)
         self.folds = beside(folds[stimulus_of_row], self.means)
+        self.mean_of_row = self.means[self.folds]
         self.same_fold = beside((folds[stimulus_of_row, None] == folds).astype(np.int8), self.means)
 
     def score(self, kernel: Array, alphas: IntArray) -> Decoded:
@@ -55,7 +56,7 @@ class _Scorer:
         weights, products = self.predict(kernel, alphas)
         # From here on, predictions and candidates both have their fold's training mean taken off.
         predicted = xp.vecdot(products, weights)
-        products -= (products @ self.means.mT)[rows, folds][:, None]
+        products -= xp.vecdot(products, self.mean_of_row)[:, None]
         mean_products = self.means @ kernel
         candidates = (
             xp.linalg.diagonal(kernel) - 2 * mean_products + xp.vecdot(mean_products, self.means)[:, None]
@@ -66,7 +67,7 @@ class _Scorer:
             products -= xp.mean(products, axis=0)
 
         scale = float(xp.max(candidates))
-        products *= xp.where(candidates > 1e-13 * scale, xp.clip(candidates, min=1e-300) ** -0.5, 0.0)[folds]
+        products *= xp.where(candidates > 1e-13 * scale, 1 / xp.sqrt(xp.abs(candidates) + 1e-300), 0.0)[folds]
         own = products[rows, truths][:, None]
         margin = (SAME_COSINE * xp.sqrt(xp.abs(predicted)) + 1e-15 * scale**0.5)[:, None]
         # 2 for a closer candidate and 1 for a tie, which the true one is too.

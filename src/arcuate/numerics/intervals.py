@@ -35,24 +35,34 @@ def sampling_noise(samples: FloatArray) -> Noise:
     return Noise(float(samples.var(ddof=1)) / count, count - 1) if count > 1 else Noise(0.0, 0)
 
 
-def crossed_noise(values: FloatArray, groups: IntArray, overlap: float = 1.0) -> list[Noise]:
+def group_deviations(values: FloatArray, groups: IntArray) -> FloatArray:
+    """How far each group of stimuli pulls the mean: (..., n_stimuli) to (..., n_groups). NaN pulls nothing."""
+    seen = ~np.isnan(values)
+    deviations = np.where(seen, values - mean_of_seen(values)[..., None], 0)
+    order = np.argsort(groups, kind="stable")
+    sums = np.add.reduceat(deviations[..., order], np.unique(groups[order], return_index=True)[1], axis=-1)
+    return sums / np.maximum(seen.sum(axis=-1, keepdims=True), 1)
+
+
+def mean_of_seen(values: FloatArray) -> FloatArray:
+    """The mean along the last axis without NaNs; NaN, and no warning, where there is nothing else."""
+    counts = np.sum(~np.isnan(values), axis=-1)
+    return np.nansum(values, axis=-1) / np.where(counts, counts, np.nan)
+
+
+def crossed_noise(means: FloatArray, cells: FloatArray, overlap: float = 1.0) -> list[Noise]:
     """The noise that participants and groups of stimuli put into the mean of the participants' means.
 
-    In a complete table with equal groups, these are the variance components of a two-way random-effects ANOVA.
+    With equal groups and no gaps, these are the variance components of a two-way random-effects ANOVA.
 
     Parameters
     ----------
-    values : array of shape (n_participants, n_stimuli)
-        NaN where a participant has no value.
-    groups : array of shape (n_stimuli,)
+    means : array of shape (n_participants,)
+    cells : array of shape (n_participants, n_groups)
+        From `group_deviations`.
     overlap : float
         Multiplies the stimuli's share, for scores that are not independent between groups.
     """
-    seen = ~np.isnan(values)
-    means = np.nanmean(values, axis=1)
-    deviations = np.where(seen, values - means[:, None], 0) / seen.sum(axis=1, keepdims=True)
-    present = np.bincount(groups, seen.any(axis=0)) > 0
-    cells = np.array([np.bincount(groups, row)[present] for row in deviations])
     n_participants, n_groups = cells.shape
     between = sampling_noise(means)
     if n_groups < 2:

@@ -121,7 +121,7 @@ def _stimulus_section(scores: Scores) -> Section:
 
 
 def decoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page:
-    summary = tables["summary"]
+    summary, protocol = tables["summary"], provenance["options"]["protocol"]
     metrics = [
         Metric("pairwise_accuracy", "Pairwise accuracy", higher_is_better=True, decimals=3),
         Metric("rank", "Rank", higher_is_better=False, decimals=1),
@@ -140,7 +140,7 @@ def decoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
     brief = len(summary) > MOST_ROWS or scores.varies("step")
     sections = shared.score_sections(scores, scores.summary_table(summary, caption) if brief else None)
     return Page(
-        title=f"Decoding {provenance['inputs']['stimuli']['count']:,} stimuli from {people} ({provenance['options']['protocol']} protocol)",
+        title=f"Decoding {len(tables['stimuli']):,} stimuli from {people} ({protocol} protocol)",
         findings=[*shared.score_findings(scores), *shared.comparison_findings(scores)],
         notes=_notes(scores),
         headline=scores.summary_table(scores.final if brief else summary, caption),

@@ -166,7 +166,9 @@ def _fine_tuning_section(scores: Scores) -> Section:
             f"The last step less step 0, for each model. Each point is one {scores.participant}.{bars}",
         ),
     ]
-    caption = f"Each task's last step against step 0, and against each model that was not fine-tuned; judged at α = {TASK_ALPHA}."
+    caption = (
+        f"Each task's last step against step 0 and each model not fine-tuned, judged at α = {TASK_ALPHA}."
+    )
     shown = tasks[tasks.metric.isin([metric.column for metric in scores.metrics[:3]])]
     return Section("Fine-tuning", [*charts, scores.difference_table(scores.last(shown, "layer"), caption)])
 
@@ -209,7 +211,9 @@ def inference_method(scores: Scores) -> str:
     options, headline = scores.provenance["options"], scores.metrics[0]
     text = f"The 95% intervals treat {interval_sources(scores)} as random, with Satterthwaite's degrees of freedom."
     if len(scores.tables["comparisons"]):
-        text += " Differences from the reference were tested in the same way, with Holm's correction within each metric."
+        text += (
+            " Differences from the reference were tested likewise, with Holm's correction within each metric."
+        )
     if options["permutations"] and scores.summary.p.notna().any():
         exchanged = "whole groups of equal size" if scores.provenance["folds"]["groups"] else "stimuli"
         text += (

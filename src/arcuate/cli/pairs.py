@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Any
+
+from arcuate.api.embedding import embed
+from arcuate.api.pairs import PairsResult, compare_pairs
+from arcuate.api.saving import check_out
+from arcuate.cli.options import with_options
+from arcuate.cli.showing import show_and_save
+from arcuate.study.inputs import Inputs
+from arcuate.study.pairs import run_pairs
+
+
+@with_options(
+    inputs=Inputs,
+    embedding=embed,
+    comparison=compare_pairs,
+    without=["level", "context"],
+    defaults={"pooling": "last"},
+)
+def pairs(
+    *, out: Path | None = None, inputs: dict[str, Any], embedding: dict[str, Any], comparison: dict[str, Any]
+) -> None:
+    """Compare sentences with minimally edited versions of them.
+
+    The stimuli have the columns item, condition and sentence, or a column for each condition. roles-1 and
+    roles-2 are built in.
+
+    Parameters
+    ----------
+    out
+        The folder for tables, figures and the report.
+    """
+    check_out(out, PairsResult)
+    show_and_save(run_pairs(Inputs(**inputs), embedding=embedding, comparison=comparison), out)
