@@ -19,8 +19,9 @@ def describe(path: str | None, stimuli: str | None, **reading: Any) -> Iterator[
     from arcuate.data.items import BUILT_IN
     from arcuate.data.netcdf import holds_features
     from arcuate.data.response_tables import NoValuesError
+    from arcuate.data.stimuli import lists_texts
 
-    if path is None or path in BUILT_IN:
+    if path is None or path in BUILT_IN or lists_texts(Path(path)):
         if (named := path or stimuli) is None:
             raise InputError("Name a file, a folder or a dataset to inspect.")
         return describe_stimuli(read_stimuli(named))

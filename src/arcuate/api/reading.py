@@ -80,7 +80,7 @@ def read_brain(
     missing : {"error", "drop"}
         Whether a participant's missing rows stop the run, or are left out for that participant.
     variable : str
-        The matrix to read from a MATLAB, .npz or NetCDF file that holds several.
+        The matrix to read from a MATLAB, .npz or NetCDF file that holds several, or a workbook's sheet.
     transpose : bool
         The matrix in a MATLAB or NumPy file has a column per stimulus, not a row.
     experiment : str

@@ -9,11 +9,10 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from arcuate.data.limits import MAX_LINE_CHARACTERS
-from arcuate.errors import InputError
+from arcuate.data.limits import MAX_LINE_CHARACTERS, MAX_TABLE_BYTES
+from arcuate.data.workbooks import SPREADSHEETS, Row, read_sheets
+from arcuate.errors import InputError, listed
 
-Row = tuple[int, list[str]]
-SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 # On a tie the earlier wins, since decimal commas and prose make the comma the weakest sign.
 SEPARATORS = ("\t", ";", "|", ",")
 HEAD_LINES, HEAD_CHARACTERS = 60, 200_000
@@ -80,8 +79,8 @@ def find_separator(head: list[str]) -> str | None:
     def regular_lines(separator: str) -> int:
         if not any(separator in line for line in lines):
             return 0
-        quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
-        rows = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True)
+        quote = None if separator == "\t" else '"'
+        rows = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
         widths = Counter(map(len, rows))
         single = widths.pop(1, 0)
         # R leaves the column of row names out of the header, so one line may be a cell short.
@@ -137,36 +136,41 @@ def _has_quoted_line_breaks(lines: list[str], literal: list[list[str]]) -> bool:
     return len(widths) == 1 and len({len(row) for row in literal if any(row)}) != 1
 
 
-def read_sheet(path: Path) -> list[Row]:
-    """The rows of a workbook's first sheet that has any."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    check_file(path)
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
-            sheet = next((sheet for sheet in sheets if sheet.start is not None), None)
-            if sheet is None or sheet.start is None:
-                return []
-            rows = ([_as_shown(value) for value in row] for row in sheet.to_python())
-            return list(enumerate(rows, start=sheet.start[0] + 1))
-    except CalamineError as error:
-        raise InputError(f"{path} is cut off, or is not a workbook ({error}). Save it again.") from None
-
-
-def _as_shown(value: object) -> str:
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+def _table_sheet(path: Path, known_names: Container[str]) -> list[Row]:
+    """A workbook's one table. Sheets of notes may lie beside it."""
+    sheets = read_sheets(path)
+    tables = [
+        name
+        for name, rows in sheets.items()
+        if any(cell.strip().casefold() in known_names for _, cells in rows[:6] for cell in cells)
+    ] or list(sheets)
+    if len(tables) > 1:
+        raise InputError(
+            f"{path} has several sheets: {listed(tables)}. Save the one to read as its own file."
+        )
+    return sheets[tables[0]] if tables else []
 
 
 def read_rows(path: Path, known_names: Container[str]) -> tuple[Iterator[Row], str | None]:
     """A file's rows and its separator. A known name alone on its line heads a single column."""
     if suffix_of(path) in SPREADSHEETS:
-        return iter(read_sheet(path)), None
-    lines = read_lines(path)
+        return iter(_table_sheet(path, known_names)), None
+    lines = _within_limit(read_lines(path), path)
     head = head_of(lines)
     top = [
         [cell.strip(' "') for cell in re.split("[\t;|,]", line.casefold().strip("\n"))] for line in head[:6]
     ]
     widths = [len(cells) for cells in top if any(cell in known_names for cell in cells)]
     separator = None if widths and max(widths) == 1 else find_separator(head)
+    if head and re.fullmatch(r'("[^"]*" )+"[^"]*"', head[0].strip()):
+        separator = " "
     return split_lines(chain(head, lines), separator, path), separator
+
+
+def _within_limit(lines: Iterator[str], path: Path) -> Iterator[str]:
+    """A gzipped file does not say how large it is."""
+    size = 0
+    for line in lines:
+        if (size := size + len(line)) > MAX_TABLE_BYTES:
+            raise InputError(f"{path} unpacks to beyond the limit of {MAX_TABLE_BYTES / 1e9:g} GB. Split it.")
+        yield line

@@ -1,7 +1,7 @@
 """What was understood of stimuli, responses and features, as lines of text and small tables."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from arcuate.data.labelled import group_column, stimuli_of
 from arcuate.errors import listed
 from arcuate.progress import progress_bar
 
-Block = str | pd.DataFrame
+Block: TypeAlias = str | pd.DataFrame
 FIRST_ROWS, FIRST_VALUES, TEXT_WIDTH = 5, 3, 50
 
 
@@ -72,7 +72,9 @@ def describe_features(features: xr.DataArray) -> Iterator[Block]:
 
 def describe_brain(brain: Brain) -> Iterator[Block]:
     """Reads each participant once."""
-    people, gaps, regions = [], [], {}
+    people: list[dict[str, Any]] = []
+    regions: dict[str, None] = {}
+    gaps = []
     with progress_bar("Reading participants", len(brain)) as advance:
         for name in brain:
             responses = brain[name]

@@ -29,8 +29,6 @@ def download(url: str, checksum: str | None, target: Path) -> Path:
             if not _matches(partial, checksum):
                 raise InputError(f"What came from {url} does not have the checksum {checksum}. {by_hand}")
             partial.replace(target)
-    except requests.HTTPError as error:
-        raise InputError(f"{url} answered with status {error.response.status_code}. {by_hand}") from None
     except requests.exceptions.ChunkedEncodingError:
         raise InputError(f"The download of {url} was cut off. {by_hand}") from None
     except requests.RequestException:
@@ -45,7 +43,8 @@ def download(url: str, checksum: str | None, target: Path) -> Path:
 def _receive(url: str, path: Path, by_hand: str) -> None:
     headers = {"Accept-Encoding": "identity"}
     with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS, headers=headers) as response:
-        response.raise_for_status()
+        if not response.ok:
+            raise InputError(f"{url} answered with status {response.status_code}. {by_hand}")
         if response.headers.get("Content-Type", "").startswith("text/html"):
             raise InputError(f"{url} answered with a web page, not with data. {by_hand}")
         size = int(response.headers.get("Content-Length", 0)) or None

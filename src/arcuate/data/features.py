@@ -51,7 +51,7 @@ def read_feature_file(path: Path, stimuli: pd.DataFrame | None) -> dict[str, xr.
         variables = matlab_variables(path) if suffix == ".mat" else numpy_variables(path)
         recordings = open_variables(variables, path, Options(stimuli), stem, take_all=True)
     else:
-        recordings = open_table(path, (), stem, "unit")
+        recordings = open_table(path, Options(), stem, "unit")
     return {name: _named(_as_features(recording, stimuli), name) for name, recording in recordings.items()}
 
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.labelled import are_row_ids, stimuli_of, stimulus_coords
+from arcuate.data.labelled import are_row_ids, as_strings, find_column, stimuli_of, stimulus_coords
+from arcuate.data.tables import with_types
 from arcuate.errors import InputError, check_choice, listed
 
 Missing = Literal["error", "drop"]
@@ -111,6 +112,37 @@ def _match_texts(theirs: np.ndarray, ours: np.ndarray) -> np.ndarray:
             rows[stimulus] = places[text][min(seen[text], len(places[text]) - 1)]
             seen[text] += 1
     return rows
+
+
+def labelled_by_design(labels: pd.DataFrame, stimuli: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Rows with no column of ids or texts may still say what they are, and then position must not decide.
+
+    A column of any name may hold the ids or texts, or columns such as item and condition may single out
+    each stimulus. Columns that only partly do so must at least agree with the stimuli's order.
+    """
+    given = labels[~labels.blank].drop(columns="blank") if "blank" in labels else labels
+    known = {*stimuli.index, *comparable(stimuli.get("text", []))}
+    for _, column in given.items():
+        values = set(comparable(as_strings(column)))
+        if 2 * len(values & known) > len(stimuli) and not all(map(str.isdigit, values)):
+            return labels.assign(stimulus=column).fillna({"stimulus": ""})
+    shared = {column: match for column in given if (match := find_column(stimuli, column))}
+    if not shared:
+        return labels
+    theirs = pd.MultiIndex.from_frame(with_types(given[list(shared)]).astype(str))
+    ours = pd.MultiIndex.from_frame(with_types(stimuli[list(shared.values())]).astype(str))
+    if theirs.equals(ours):
+        return labels
+    if ours.is_unique and theirs.isin(ours).any():
+        places = ours.get_indexer(theirs)
+        ids = np.where(places == ABSENT, "other " + given.index.astype(str), stimuli.index[places])
+        return labels.assign(stimulus=pd.Series(ids, given.index)).fillna({"stimulus": ""})
+    if len(theirs) == len(ours):
+        raise InputError(
+            f"The rows of {name} seem to be in another order than the stimuli: they differ in {listed(shared)}. "
+            'Add a "stimulus" or "text" column to match them by.'
+        )
+    return labels
 
 
 def take_rows(array: xr.DataArray, rows: np.ndarray, stimuli: pd.DataFrame) -> xr.DataArray:

@@ -11,17 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcuate.data.cells import (
-    SPREADSHEETS,
     find_separator,
     head_of,
     read_lines,
-    read_sheet,
     split_lines,
     suffix_of,
 )
 from arcuate.data.labelled import plain_name
 from arcuate.data.limits import check_shape
 from arcuate.data.tables import KNOWN_COLUMNS, NUMBER, check_size, complete_header, find_header, read_table
+from arcuate.data.workbooks import SPREADSHEETS, read_sheets
 from arcuate.errors import InputError
 
 # A record is its line number and its cells, joined by a character that no table contains.
@@ -38,13 +37,14 @@ class Matrix:
     Attributes
     ----------
     header : list of str or None
-    head : array of strings, of shape (a few rows, n_columns)
-        The first rows below the header.
+    head : array of strings
+        The cells of the first rows below the header, row after row.
     start : int
         The line on which they begin.
     """
 
     path: Path
+    sheet: str | None
     header: list[str] | None
     head: pa.Array
     width: int
@@ -58,16 +58,17 @@ def _separator(head: list[str]) -> str | None:
     spaced = bool(words) and all(NUMBER.fullmatch(word) or word.lower() in NO_VALUE for word in words)
     if separator == ",":
         return " " if spaced and ", " not in last else separator
-    return " " if separator is None and words else separator
+    numbers = sum(bool(NUMBER.fullmatch(word)) or word.lower() in NO_VALUE for word in words)
+    return " " if separator is None and 2 * numbers > len(words) else separator
 
 
-def _records(path: Path) -> Iterator[Record]:
+def _records(path: Path, sheet: str | None) -> Iterator[Record]:
     if suffix_of(path) == ".parquet":
         table = read_table(path)
         rows = chain([table.columns], table.astype(str).fillna("").itertuples(index=False))
         return enumerate(map(JOIN.join, rows))
     if suffix_of(path) in SPREADSHEETS:
-        return ((line, JOIN.join(cells)) for line, cells in read_sheet(path))
+        return ((line, JOIN.join(cells)) for line, cells in read_sheets(path, sheet).get(sheet or "", []))
     separator = _separator(head_of(read_lines(path)))
     lines = read_lines(path)
     if any('"' in line for line in read_lines(path)):
@@ -79,13 +80,13 @@ def _records(path: Path) -> Iterator[Record]:
     return ((number, line.rstrip("\n").replace(separator or JOIN, JOIN)) for number, line in numbered)
 
 
-def open_matrix(path: Path) -> Matrix:
+def open_matrix(path: Path, sheet: str | None) -> Matrix:
     """Find the header, if there is one, from the first lines alone."""
     check_size(path)
     numbers: list[int] = []
 
     def texts() -> Iterator[str]:
-        for number, text in _records(path):
+        for number, text in _records(path, sheet):
             if text.strip(JOIN + " ") or numbers:
                 numbers.append(number)
                 yield text
@@ -111,13 +112,19 @@ def open_matrix(path: Path) -> Matrix:
         raise InputError(f"{path} has a header but no rows of values.")
     width = len(first if header is None else header)
     head = pa.array([cell for cells in body for cell in (cells + [""] * width)[:width]], pa.string())
-    return Matrix(path, header, head, width, start)
+    return Matrix(path, sheet, header, head, width, start)
 
 
 def are_numbers(cells: pa.Array) -> np.ndarray:
     return pc.match_substring_regex(cells, f"(?i)^({NUMBER.pattern}|[-+]?inf)$").to_numpy(
         zero_copy_only=False
     )
+
+
+def look_numeric(cells: pa.Array) -> np.ndarray:
+    """Numbers, and those with a unit or a mark for thousands, whose column must not pass as one of words."""
+    dressed = pc.match_substring_regex(cells, r"^[-+−($€£]*\d[\d.,' \x{a0}\x{202f}]*[-%)€]?$")
+    return are_numbers(cells) | dressed.to_numpy(zero_copy_only=False)
 
 
 def are_absent(cells: pa.Array) -> np.ndarray:
@@ -155,7 +162,7 @@ def _is_header(first: list[str], body: list[list[str]]) -> bool:
 def _blocks(matrix: Matrix) -> Iterator[tuple[list[int], pa.Array]]:
     """The records below the header, a few megabytes at a time, each with the full number of cells."""
     numbers, texts, size = [], [], 0
-    for number, text in _records(matrix.path):
+    for number, text in _records(matrix.path, matrix.sheet):
         if number < matrix.start:
             continue
         numbers.append(number)

@@ -41,8 +41,8 @@ def _opened(path: Path, variable: str | None) -> Iterator[xr.DataArray]:
         reading(path, "a NetCDF file", TypeError, IndexError),
         xr.open_dataset(path, engine=engine, cache=False, create_default_indexes=False, **settings) as stored,
     ):
-        for array in stored.variables.values():
-            check_shape(array.shape, path)
+        for values in stored.variables.values():
+            check_shape(values.shape, path)
         if stored.attrs.get("arcuate_format", FORMAT_VERSION) > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer arcuate. Upgrade with: pip install -U arcuate")
         matrices = [str(name) for name, array in stored.items() if array.ndim > 1]
@@ -54,8 +54,9 @@ def _opened(path: Path, variable: str | None) -> Iterator[xr.DataArray]:
             )
         stored = stored.set_coords([name for name, array in stored.items() if array.ndim < 2])
         array = stored[variable or matrices[0]]
+        # Names that NetCDF does not allow were stored as attributes.
         yield array.rename(
-            {name: c.attrs["column"] for name, c in array.coords.items() if "column" in c.attrs}
+            {name: c.attrs.pop("column") for name, c in array.coords.items() if "column" in c.attrs}
         )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from arcuate.data.cells import suffix_of
-from arcuate.data.labelled import as_strings, find_column
+from arcuate.data.labelled import ID_COLUMNS, TEXT_COLUMNS, as_strings, find_column
 from arcuate.data.naming import (
     PLACEHOLDER,
     entities,
@@ -21,6 +21,7 @@ from arcuate.data.naming import (
     stem_of,
 )
 from arcuate.data.recordings import NOT_GIVEN, Options, Recording, no_labels
+from arcuate.data.tables import read_table
 from arcuate.data.trials import FILE_COLUMNS, fit_trials, named_in, read_trials, run_of
 from arcuate.data.volumes import Image, check_grid, load_images, open_image, read_map, read_regions
 from arcuate.errors import InputError, listed
@@ -138,7 +139,20 @@ def _find_tables(
     ]
     prefix = re.split(r"[_.]", participant)[0]
     mine = [file for file in tables if (own and own[0] in file.parents) or prefix in stem_of(file).split("_")]
+    if not tables:
+        _refuse_other_tables(files_under(own[0]) if own else [])
     return in_natural_order(mine or tables)
+
+
+def _refuse_other_tables(files: list[Path]) -> None:
+    """Reading volumes by position would be wrong if a table beside them gives their order."""
+    for file in files:
+        if suffix_of(file) in _TABLES and find_column(
+            read_table(file), *ID_COLUMNS, *TEXT_COLUMNS, "trial_type"
+        ):
+            raise InputError(
+                f"{file} looks like a trial table. Name it with --trials, or move it if it is none."
+            )
 
 
 def _label(

@@ -21,6 +21,8 @@ def numpy_variables(path: Path) -> dict[str, Variable]:
     with reading(path, _KIND):
         if path.suffix.lower() == ".npy" and not is_zipfile(path):
             with path.open("rb") as file:
+                if file.peek(1).startswith(b"\x80"):
+                    raise _needs_pickle(path)
                 return {"array": _describe(file, path.stat().st_size, path, None)}
         variables = {}
         with ZipFile(path) as archive:
@@ -31,14 +33,18 @@ def numpy_variables(path: Path) -> dict[str, Variable]:
         return variables
 
 
+def _needs_pickle(path: Path) -> InputError:
+    return InputError(
+        f"{path} holds Python objects, which need pickle, and pickle can run code. "
+        "Save plain arrays: numbers with .astype(float), and labels with .astype(str)."
+    )
+
+
 def _describe(file: IO[bytes], size: int, path: Path, key: str | None) -> Variable:
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
     if dtype.hasobject:
-        raise InputError(
-            f"{path} holds Python objects, which need pickle, and pickle can run code. "
-            "Save plain arrays: numbers with .astype(float), and labels with .astype(str)."
-        )
+        raise _needs_pickle(path)
     check_shape(shape, path)
     if size - file.tell() < math.prod(shape) * dtype.itemsize:
         raise EOFError("it is shorter than its header says")

@@ -145,11 +145,12 @@ def _load_rows(load: Callable[[], xr.DataArray], rows: np.ndarray) -> xr.DataArr
 @contextmanager
 def reading(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
     """Turn the many ways in which libraries fail on a damaged file into one message."""
+    failures = (OSError, EOFError, ValueError, BadZipFile, zlib.error, inflate_error, *errors)
     try:
         yield
     except InputError:
         raise
-    except (OSError, EOFError, ValueError, BadZipFile, zlib.error, inflate_error, *errors) as error:
+    except failures as error:
         cause = " ".join(str(error).split())[:120]
         raise InputError(
             f"{path} is cut off, or is not {kind} ({cause}). Copy or download it again."

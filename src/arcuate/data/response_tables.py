@@ -1,5 +1,6 @@
 """Which columns of a table are labels and which are responses, in wide and in long tables."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import translate
@@ -11,14 +12,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from arcuate.data.cells import suffix_of
 from arcuate.data.labelled import ID_COLUMNS, TEXT_COLUMNS
 from arcuate.data.long_tables import VALUE_COLUMNS, VOXEL_COLUMNS, widen
 from arcuate.data.matrices import (
     Matrix,
     are_absent,
-    are_numbers,
     are_whole,
     counts_up,
+    look_numeric,
     open_matrix,
     read_labels,
     read_values,
@@ -26,13 +28,16 @@ from arcuate.data.matrices import (
 from arcuate.data.recordings import (
     PARTICIPANT_COLUMNS,
     TRIAL_COLUMNS,
+    Options,
     Recording,
     as_matrix,
     by_participant,
     has_trials,
     standard_labels,
 )
-from arcuate.data.tables import INDEX_HEADER
+from arcuate.data.tables import INDEX_HEADER, NUMBER
+from arcuate.data.variables import choose_variables
+from arcuate.data.workbooks import SPREADSHEETS, Row, read_sheets
 from arcuate.errors import InputError, listed
 
 _DESIGN_STEMS = (
@@ -43,6 +48,8 @@ _DESIGN_STEMS = (
 _LABEL_NAMES = "|".join([*ID_COLUMNS, *TEXT_COLUMNS, *PARTICIPANT_COLUMNS, *TRIAL_COLUMNS, *VOXEL_COLUMNS])
 _DESIGN = rf"{_LABEL_NAMES}|({_DESIGN_STEMS})_?(id|index|idx|num|number|no|type|label|in_\w+)?|\w+_(id|idx)"
 _ROW_NUMBERS = ("row", "index", "idx", "level_0", "x")
+# Fewer rows than this may count up, or be whole, by chance.
+FEW_ROWS = 5
 
 
 class NoValuesError(InputError):
@@ -50,111 +57,144 @@ class NoValuesError(InputError):
 
 
 def open_table(
-    path: Path, wanted: Sequence[str], default: str, last: Literal["unit", "voxel"] = "voxel"
+    path: Path, options: Options, default: str, last: Literal["unit", "voxel"] = "voxel"
 ) -> dict[str, Recording]:
-    """The participants in a table; one that names none is `default`'s."""
-    matrix = open_matrix(path)
-    names = pd.Index(matrix.header or [""] * matrix.width, dtype=str)
-    plain = names.str.lower().str.replace(r"[\s._-]+", "_", regex=True)
-    numbers, absent, whole = (
-        test(matrix.head).reshape(-1, matrix.width) for test in (are_numbers, are_absent, are_whole)
+    """The participants in a table, or in a workbook's sheets. One that names none is `default`'s."""
+    if suffix_of(path) not in SPREADSHEETS:
+        return _open_sheet(path, None, options.columns, default, last)
+    sheets = read_sheets(path)
+    shapes = {name: (len(rows), len(rows[0][1])) for name, rows in sheets.items() if _has_numbers(rows)}
+    if not shapes:
+        raise NoValuesError(f"{path} has no sheet of numbers. Is it the right file?")
+    chosen = choose_variables(shapes, path, options.variable, take_all=last == "unit")
+    recordings: dict[str, Recording] = {}
+    for name in chosen:
+        recordings |= _open_sheet(path, name, options.columns, name if len(chosen) > 1 else default, last)
+    return recordings
+
+
+def _has_numbers(rows: list[Row]) -> bool:
+    return 2 * sum(any(map(NUMBER.fullmatch, cells)) for _, cells in rows) >= sum(
+        any(cells) for _, cells in rows
     )
-    words = (~numbers & ~absent).sum(axis=0) > numbers.sum(axis=0)
-    unnamed = names.str.fullmatch(INDEX_HEADER.pattern)
-    unused = (
-        unnamed
-        & absent.all(axis=0)
-        & (matrix.header is not None or np.arange(matrix.width) == len(names) - 1)
-    )
-    is_label = (words | plain.str.fullmatch(_DESIGN)) & ~unused
-    first = matrix.head[:: matrix.width].to_pylist()
-    if matrix.width > 1 and (unnamed[0] or plain[0] in _ROW_NUMBERS) and whole[:, 0].all():
-        is_label[0] = matrix.header is not None or (len(first) > 4 and counts_up(first))
-    is_long = last == "voxel" and bool(plain[is_label].isin(VOXEL_COLUMNS).any())
-    columns = _pick(names, wanted, is_label, path) if wanted else np.flatnonzero(~is_label & ~unused)
-    if is_long and not wanted and (known := [name for name in VALUE_COLUMNS if name in plain[columns]]):
-        columns = columns[plain[columns] == known[0]]
-    if not len(columns):
+
+
+def _open_sheet(
+    path: Path, sheet: str | None, wanted: Sequence[str], default: str, last: str
+) -> dict[str, Recording]:
+    matrix = open_matrix(path, sheet)
+    columns = _survey(matrix)
+    is_long = last == "voxel" and bool(columns.plain[columns.label].isin(VOXEL_COLUMNS).any())
+    values = columns[_pick(columns, wanted, path) if wanted else ~columns.label]
+    if is_long and not wanted and (known := [name for name in VALUE_COLUMNS if (values.plain == name).any()]):
+        values = values[values.plain == known[0]]
+    if values.empty:
         raise NoValuesError(
             f"{path} has no columns of numbers, other than ids and the design. Is it the right file?"
         )
-    if is_long and len(columns) > 1:
+    if is_long and len(values) > 1:
         raise InputError(
-            f"{path} has several columns of values: {listed(names[columns])}. Pick one with --columns."
+            f"{path} has several columns of values: {listed(values.title)}. Pick one with --columns."
         )
-    if last == "voxel" and not wanted and matrix.header and len(first) > 4:
-        _refuse_counts(names[columns], (whole | absent)[:, columns].all(axis=0), columns, matrix)
-    is_label[columns] = False
-    table, blank = read_labels(matrix, np.flatnonzero(is_label).tolist())
-    table = _name_labels(table, blank, names, words)
-    named = matrix.header is not None and not counts_up(list(names[columns]))
-    if named and names[columns].has_duplicates:
-        doubled = listed(names[columns][names[columns].duplicated()].unique())
-        raise InputError(f"{path} has more than one column named {doubled}. Rename or remove one.")
-    load = partial(_load, matrix, columns, len(table), list(names[columns]) if named else None)
+    named = matrix.header is not None and not counts_up(values.title.tolist())
+    if named and len(doubled := values.title[values.title.duplicated()].unique()):
+        raise InputError(f"{path} has more than one column named {listed(doubled)}. Rename or remove one.")
+    if named and last == "voxel" and not wanted:
+        _refuse_counts(values, matrix)
+    labels = columns[columns.label].drop(index=values.index, errors="ignore")
+    table, blank = read_labels(matrix, labels.index.tolist())
+    table = _name_labels(table, blank, labels)
+    load = partial(_load, matrix, values.index.to_numpy(), len(table), values.title if named else None)
     recording = Recording(
         str(path), standard_labels(table).assign(blank=blank), load, (path,), has_trials(table)
     )
     if is_long:
         return widen(recording, default)
-    passed_over = [name for name in names[is_label & ~words & ~unnamed] if name in recording.labels]
-    if passed_over and not wanted:
+    aside = labels.title[~labels.words & ~labels.plain.isin(["run", *TRIAL_COLUMNS])]
+    if not wanted and len(aside := aside[aside.isin(recording.labels.columns)]):
         recording = replace(
-            recording, note=f"The columns {listed(passed_over)} were read as labels, not as values."
+            recording, note=f"The columns {listed(aside)} were read as labels, not as values."
         )
     return by_participant(recording, default)
 
 
-def _pick(names: pd.Index, wanted: Sequence[str], is_label: np.ndarray, path: Path) -> np.ndarray:
+def _survey(matrix: Matrix) -> pd.DataFrame:
+    """A row for each column in use: its title, and whether it holds words, whole numbers, or a label."""
+    titles = pd.Series(matrix.header or [""] * matrix.width, dtype=str)
+    plain = titles.str.lower().str.replace(r"[\s._-]+", "_", regex=True)
+    numeric, absent, whole = (
+        test(matrix.head).reshape(-1, matrix.width) for test in (look_numeric, are_absent, are_whole)
+    )
+    columns = pd.DataFrame(
+        {
+            "title": titles,
+            "plain": plain,
+            "unnamed": titles.str.fullmatch(INDEX_HEADER.pattern),
+            "words": (~numeric & ~absent).sum(axis=0) > numeric.sum(axis=0),
+            "whole": (whole | absent).all(axis=0) & whole.any(axis=0),
+        }
+    )
+    columns["label"] = columns.words | plain.str.fullmatch(_DESIGN)
+    if matrix.width > 1 and (columns.unnamed[0] or plain[0] in _ROW_NUMBERS) and columns.whole[0]:
+        first = matrix.head[:: matrix.width].to_pylist()
+        columns.loc[0, "label"] = matrix.header is not None or (len(first) >= FEW_ROWS and counts_up(first))
+    # Spreadsheets and trailing separators leave empty columns. Without a header, only the last is one of those.
+    spare = matrix.header is not None or columns.index == matrix.width - 1
+    return columns[~(columns.unnamed & absent.all(axis=0) & spare)]
+
+
+def _pick(columns: pd.DataFrame, wanted: Sequence[str], path: Path) -> np.ndarray:
     """The columns that are named outright, or that fit a pattern and are not labels."""
-    picked = np.zeros(len(names), dtype=bool)
-    for given in wanted:
-        for pattern in [given] if given in names else [part.strip() for part in given.split(",")]:
-            fits = np.asarray(names == pattern if pattern in names else names.str.lower() == pattern.lower())
-            if not fits.any():
-                fits = names.astype(object).str.match(translate(pattern), case=False) & ~is_label
-            if not fits.any():
-                there = f"It has {listed(names, 20)}" if any(names) else "It has no header"
-                raise InputError(f'--columns "{pattern}" fits no column of values in {path}. {there}.')
-            picked |= fits
-    return np.flatnonzero(picked)
+    titles = columns.title
+    picked = np.zeros(len(titles), dtype=bool)
+    for pattern in wanted:
+        fits = titles == pattern if (titles == pattern).any() else titles.str.lower() == pattern.lower()
+        if not fits.any():
+            fits = titles.astype(object).str.match(translate(pattern), case=False) & ~columns.label
+        if not fits.any():
+            there = f"It has {listed(titles, 20)}" if any(titles) else "It has no header"
+            raise InputError(f'--columns "{pattern}" fits no column of values in {path}. {there}.')
+        picked |= fits.to_numpy()
+    return picked
 
 
-def _refuse_counts(names: pd.Index, whole: np.ndarray, columns: np.ndarray, matrix: Matrix) -> None:
+def _refuse_counts(values: pd.DataFrame, matrix: Matrix) -> None:
     """Among measurements, a column of whole numbers is more likely a count or a code than a response."""
-    if whole.all():
+    if values.whole.all() or len(matrix.head) < FEW_ROWS * matrix.width:
         return
     suspects = [
-        name
-        for name, column in zip(names[whole], columns[whole], strict=True)
-        if not name.isdigit() and len(set(matrix.head[column :: matrix.width].to_pylist())) > 1
+        title
+        for column, title in values.title[values.whole].items()
+        if not title.isdigit() and len(matrix.head[column :: matrix.width].unique()) > 1
     ]
     if suspects:
         raise InputError(
-            f"In {matrix.path}, {listed(suspects)} holds only whole numbers, so it may describe the stimuli and "
-            f"not be a response. Pick the responses with --columns, by name or by a pattern such as "
-            f"'{names[~whole][0][:3]}*' ('*' takes all)."
+            f"In {matrix.path}, {listed(suspects)} holds only whole numbers, so it may be no response. "
+            "Pick the responses with --columns, by name or by a pattern ('*' takes all)."
         )
 
 
-def _name_labels(table: pd.DataFrame, blank: np.ndarray, names: pd.Index, words: np.ndarray) -> pd.DataFrame:
-    """Name the columns of labels. Row names are ids, unless they only count the rows or others label them."""
-    first = table[0][~blank].tolist() if 0 in table else []
-    unnamed = bool(INDEX_HEADER.fullmatch(names[0]))
-    table = table.rename(columns=lambda column: names[column] or f"column {column + 1}")
+def _name_labels(table: pd.DataFrame, blank: np.ndarray, labels: pd.DataFrame) -> pd.DataFrame:
+    """Name the columns of labels. Row names are ids, unless they only count the rows or there are other ids."""
+    titles = [title or f"column {column + 1}" for column, title in labels.title.items()]
+    table = table.set_axis(titles, axis=1)
     table = table.loc[:, ~table.columns.duplicated()]
-    if not first:
+    if labels.empty or labels.index[0] != 0:
         return table
-    if not {"stimulus", "text"} & set(standard_labels(table)) or (unnamed and words[0]):
-        row_names = (
-            unnamed or names[0].lower() in _ROW_NUMBERS or (words[0] and len(set(first)) == len(first))
+    first, names = labels.iloc[0], table.iloc[~blank, 0]
+    known = set(standard_labels(table))
+    if first.words:
+        are_ids = first.unnamed or (
+            names.is_unique and not re.fullmatch(_DESIGN, first.plain) and "text" not in known
         )
-        others = standard_labels(table.iloc[:, 1:])
-        if row_names and not counts_up(first) and not {"stimulus", "participant"} & set(others):
-            return table.rename(columns={table.columns[0]: "stimulus"})
-    return table.iloc[:, 1:] if unnamed else table
+    else:
+        numbers_rows = first.unnamed or first.plain in _ROW_NUMBERS
+        are_ids = numbers_rows and not counts_up(names.tolist()) and "text" not in known
+    if are_ids and not {"stimulus", "participant"} & known:
+        return table.rename(columns={titles[0]: "stimulus"})
+    return table.iloc[:, 1:] if first.unnamed else table
 
 
-def _load(matrix: Matrix, columns: np.ndarray, n_rows: int, names: list[str] | None) -> xr.DataArray:
-    voxels = None if names is None else np.array(names, dtype=object)
+def _load(matrix: Matrix, columns: np.ndarray, n_rows: int, titles: pd.Series | None) -> xr.DataArray:
+    voxels = None if titles is None else titles.to_numpy(dtype=object)
     return as_matrix(read_values(matrix, columns, n_rows), matrix.path, voxel=voxels, region=voxels)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from arcuate.data import pereira
-from arcuate.data.cells import SPREADSHEETS, check_file, suffix_of
+from arcuate.data.cells import check_file, suffix_of
 from arcuate.data.matlab import matlab_variables
 from arcuate.data.naming import PLACEHOLDER, entities, expand, files_for, files_under, stem_of
 from arcuate.data.netcdf import open_netcdf
@@ -19,6 +19,7 @@ from arcuate.data.recordings import Options, Recording
 from arcuate.data.response_tables import open_table
 from arcuate.data.trials import fit_trials, read_trials
 from arcuate.data.variables import open_variables
+from arcuate.data.workbooks import SPREADSHEETS
 from arcuate.errors import InputError, listed
 
 TABLES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".1d", ".parquet", *SPREADSHEETS)
@@ -28,7 +29,7 @@ FORMATS = (*TABLES, *NUMPY, *NETCDF, ".mat", ".nii")
 _NOT_RESPONSES = re.compile(r"(?i)^(readme|licen[cs]e|notes|stimuli|participants$)|(^|[_-])(events|trials)$")
 _APPLIES_TO = {
     "columns": TABLES,
-    "variable": (*NUMPY, *NETCDF, ".mat"),
+    "variable": (".mat", ".npz", *NETCDF[:1], *SPREADSHEETS, *NETCDF[1:]),
     "transpose": (*NUMPY, ".mat"),
     "experiment": (*NETCDF, ".mat"),
     "mask": (".nii",),
@@ -145,7 +146,7 @@ def _open_file(path: Path, options: Options, default: str) -> dict[str, Recordin
     if suffix == ".nii":
         return open_images({default: [path]}, path.parent, options)
     if suffix != ".mat":
-        return open_table(path, options.columns, default)
+        return open_table(path, options, default)
     variables = matlab_variables(path)
     if pereira.is_pereira(variables):
         return {default: pereira.open_pereira(path, variables, options)}

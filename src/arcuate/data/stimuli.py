@@ -4,12 +4,14 @@ import re
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from arcuate.data.cells import SPREADSHEETS, read_lines, suffix_of
+from arcuate.data.cells import read_lines, suffix_of
 from arcuate.data.items import lengthen
-from arcuate.data.labelled import TEXT_COLUMNS, as_stimuli, plain_name
+from arcuate.data.labelled import TEXT_COLUMNS, as_stimuli, as_strings, group_column, plain_name
 from arcuate.data.tables import check_size, read_table, with_types
+from arcuate.data.workbooks import SPREADSHEETS
 from arcuate.errors import InputError
 
 TABLES = (".csv", ".tsv", ".tab", ".parquet", *SPREADSHEETS)
@@ -24,7 +26,21 @@ def read_stimuli_file(path: Path, base: str) -> pd.DataFrame:
 def typed_stimuli(table: pd.DataFrame, name: str) -> pd.DataFrame:
     """Ids and texts stay as they were typed; other columns become numbers where they can."""
     stimuli = as_stimuli(table, name)
+    column = group_column(stimuli)
+    if column is not None and 0 < (empty := np.array(as_strings(stimuli[column])) == "").sum() < len(stimuli):
+        # As merged cells leave it. Folds that trusted such a column would split its groups.
+        raise InputError(
+            f'{name} has no {column} for "{stimuli.text[empty].iloc[0]}". Fill it in on every row.'
+        )
     return stimuli[["text"]].join(with_types(stimuli.drop(columns="text")))
+
+
+def lists_texts(path: Path) -> bool:
+    """Whether this is a text file of words or sentences, and not of numbers."""
+    if suffix_of(path) != ".txt" or not path.is_file():
+        return False
+    start = "".join(line[:200] for line in islice(read_lines(path), 20))
+    return sum(map(str.isalpha, start)) > 2 * sum(map(str.isdigit, start)) and not _has_header(path, "base")
 
 
 def _has_header(path: Path, base: str) -> bool:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from arcuate.data.cells import HEAD_LINES, Row, check_file, read_rows, suffix_of
+from arcuate.data.cells import HEAD_LINES, check_file, read_rows, suffix_of
 from arcuate.data.labelled import ID_COLUMNS, TEXT_COLUMNS, plain_name
 from arcuate.data.limits import MAX_TABLE_BYTES
+from arcuate.data.workbooks import Row
 from arcuate.errors import InputError, listed
 
 KNOWN_COLUMNS = frozenset({*TEXT_COLUMNS, *ID_COLUMNS, "item", "condition", "label", "onset"})
@@ -33,7 +34,7 @@ def read_table(path: str | Path) -> pd.DataFrame:
     if not rows:
         raise InputError(f"{path} is empty.")
     start = find_header([cells for _, cells in rows[:HEAD_LINES]])
-    header = complete_header(rows[start][1], [cells for _, cells in rows[start + 1 : HEAD_LINES]])
+    header = complete_header(rows[start][1], [cells for _, cells in rows[start + 1 : HEAD_LINES]], separator)
     body = [row for row in rows[start + 1 :] if row[1] != header]
     table = pd.DataFrame(
         [fit_row(row, len(header), path, separator) for row in body],
@@ -78,12 +79,19 @@ def find_header(head: Sequence[list[str]]) -> int:
     return len(head) - 1 if named[-1] else 0
 
 
-def complete_header(header: list[str], body: Sequence[list[str]]) -> list[str]:
+def complete_header(header: list[str], body: Sequence[list[str]], separator: str | None = None) -> list[str]:
     """Add the cell that R's write.table leaves out above the row names."""
-    one_short = bool(body) and all(len(cells) == len(header) + 1 for cells in body)
-    if one_short and any(cells[-1] for cells in body) and len({cells[0] for cells in body}) == len(body):
-        return header if any(" " in cells[0] for cells in body) else ["", *header]
-    return header
+    if not body or any(len(cells) != len(header) + 1 for cells in body) or not any(c[-1] for c in body):
+        return header
+    # Rows that are each a cell too long may also have a separator in their text.
+    numbered = all(cells[0].isdigit() for cells in body)
+    numbered &= separator not in (",", ";") or plain_name(header[0]) not in {
+        *ID_COLUMNS,
+        "item",
+    }
+    numeric = all(NUMBER.fullmatch(cell) or cell == "NA" for cells in body for cell in cells[1:][-20:])
+    distinct = len({cells[0] for cells in body}) == len(body)
+    return ["", *header] if distinct and (numbered or numeric) else header
 
 
 def fit_row(row: Row, width: int, path: Path, separator: str | None) -> list[str]:

@@ -37,24 +37,30 @@ def open_variables(
     variables: Mapping[str, Variable], path: Path, options: Options, default: str, *, take_all: bool = False
 ) -> dict[str, Recording]:
     """A recording for each matrix that is chosen. Several are named after their variables."""
-    chosen = _choose(variables, path, options.variable, take_all)
+    shapes = {
+        name: variable.shape for name, variable in variables.items() if variable.numeric and variable.shape
+    }
+    chosen = choose_variables(shapes, path, options.variable, take_all=take_all)
     return {
         name if len(chosen) > 1 else default: _open(variables, name, path, options, len(chosen) > 1)
         for name in chosen
     }
 
 
-def _choose(variables: Mapping[str, Variable], path: Path, wanted: str | None, take_all: bool) -> list[str]:
-    numeric = [name for name, variable in variables.items() if variable.numeric and variable.shape]
+def choose_variables(
+    shapes: Mapping[str, tuple[int, ...]], path: Path, wanted: str | None, *, take_all: bool
+) -> list[str]:
+    """The matrices to read: those asked for, else the only one, else all if they are named as participants."""
+    numeric = list(shapes)
     contents = (
-        ", ".join(f'"{name}" ({_size(variables[name])})' for name in numeric[:12]) or "no array of numbers"
+        ", ".join(f'"{name}" ({_size(shapes[name])})' for name in numeric[:12]) or "no array of numbers"
     )
     if wanted is not None:
         if chosen := [name for name in numeric if fnmatchcase(name, wanted)]:
             return chosen
         raise InputError(f'--variable "{wanted}" is not in {path}, which holds {contents}.')
     values = [name for name in numeric if plain_name(name) not in {*_ROW_LABELS, *_REGION_LABELS}]
-    ranks = {name: sum(size > 1 for size in variables[name].shape) for name in values}
+    ranks = {name: sum(size > 1 for size in shapes[name]) for name in values}
     chosen = [name for name in values if ranks[name] > 1] or [name for name in values if ranks[name] == 1]
     if not chosen:
         raise InputError(f"{path} holds no matrix of numbers. Save one of stimuli by voxels or units.")
@@ -67,8 +73,8 @@ def _choose(variables: Mapping[str, Variable], path: Path, wanted: str | None, t
     return chosen
 
 
-def _size(variable: Variable) -> str:
-    return " by ".join(f"{size:,}" for size in variable.shape)
+def _size(shape: tuple[int, ...]) -> str:
+    return " by ".join(f"{size:,}" for size in shape)
 
 
 def _open(
@@ -79,7 +85,7 @@ def _open(
     check_shape(variable.shape, name)
     if len(variable.shape) > 2 or 0 in variable.shape:
         raise InputError(
-            f"{name} holds an array of {_size(variable)}. Save a matrix of stimuli by voxels or units."
+            f"{name} holds an array of {_size(variable.shape)}. Save a matrix of stimuli by voxels or units."
         )
     n_rows, n_columns = (*variable.shape, 1)[:2][:: -1 if options.transpose else 1]
     table, region = no_labels(n_rows), None

@@ -1,0 +1,65 @@
+"""The sheets of Excel and OpenDocument workbooks, as rows of cells."""
+
+import re
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+from arcuate.data.limits import MAX_SHEET_CELLS, MAX_TABLE_BYTES
+from arcuate.errors import InputError
+
+Row = tuple[int, list[str]]
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def read_sheets(path: Path, only: str | None = None) -> dict[str, list[Row]]:
+    """Each visible sheet that is not empty, by name, as its rows' numbers and cells."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    merges = path.suffix.lower() != ".ods"
+    try:
+        if path.suffix.lower() != ".xls":
+            _check_size(path)
+        with CalamineWorkbook.from_path(path) as book:
+            names = [
+                sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
+            ]
+            sheets = (
+                book.get_sheet_by_name(name, load_merged_cells=merges) for name in ([only] if only else names)
+            )
+            return {sheet.name: _rows(sheet, merges) for sheet in sheets if sheet.start is not None}
+    except (CalamineError, BadZipFile) as error:
+        raise InputError(f"{path} is cut off, or is not a workbook ({error}). Save it again.") from None
+
+
+def _check_size(path: Path) -> None:
+    """A sheet is held as a full grid, so one stray cell far away can take all memory."""
+    with ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_TABLE_BYTES:
+            raise InputError(f"{path} unpacks to beyond the limit of {MAX_TABLE_BYTES / 1e9:g} GB. Split it.")
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
+            if corner is None:
+                continue
+            columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
+            if columns * int(corner[2]) > MAX_SHEET_CELLS:
+                raise InputError(
+                    f"{path} has a sheet that reaches cell {(corner[1] + corner[2]).decode()}, beyond the limit "
+                    f"of {MAX_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                )
+
+
+def _rows(sheet: Any, merges: bool) -> list[Row]:
+    top, left = sheet.start
+    grid = [[_as_shown(value) for value in row] for row in sheet.to_python()]
+    # A cell that is merged downwards, such as a passage's name, holds for each of its rows.
+    for (first, column), (last, right) in sheet.merged_cell_ranges if merges else ():
+        if column == right and first >= top and 0 <= column - left < sheet.width:
+            for row in grid[first - top + 1 : last - top + 1]:
+                row[column - left] = grid[first - top][column - left]
+    return list(enumerate(grid, start=top + 1))
+
+
+def _as_shown(value: object) -> str:
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
