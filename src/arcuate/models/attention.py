@@ -11,6 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import AttentionInterface
 
+from arcuate.models.dropout import drop
+
 PACKED_ATTENTION = "arcuate_packed"
 #: Sentences are padded together while they are at least this share of the longest one's length.
 SIMILAR_LENGTH = 0.75
@@ -73,16 +75,34 @@ def _packed_attention(
     for shape, mask, *parts in zip(
         layout.shapes, layout.masks, *(p.split(sizes) for p in padded), strict=True
     ):
-        attended = functional.scaled_dot_product_attention(
-            *(part.unflatten(0, shape).transpose(1, 2) for part in parts),
-            attn_mask=None if module.is_causal else mask,  # Causal tokens never see the padding after them.
-            dropout_p=dropout,
-            is_causal=module.is_causal,
-            scale=scaling,
-            enable_gqa=key.shape[1] != query.shape[1],
-        )
+        heads = [part.unflatten(0, shape).transpose(1, 2) for part in parts]
+        attended = _attend(heads, mask, module.is_causal, scaling or query.shape[-1] ** -0.5, dropout)
         outputs.append(attended.transpose(1, 2).flatten(0, 1))
     return torch.cat(outputs).index_select(0, layout.to_packed)[None], None
+
+
+def _attend(heads: list[Tensor], mask: Tensor | None, causal: bool, scaling: float, dropout: float) -> Tensor:
+    """Attention within one rectangle. `heads` are queries, keys and values of shape (n, n_heads, length, size)."""
+    query, key, value = heads
+    grouped = key.shape[1] != query.shape[1]
+    if not (dropout and query.is_cpu) or grouped:
+        return functional.scaled_dot_product_attention(
+            query,
+            key,
+            value,
+            attn_mask=None if causal else mask,  # Causal tokens never see the padding after them.
+            dropout_p=dropout,
+            is_causal=causal,
+            scale=scaling,
+            enable_gqa=grouped,
+        )
+    # On a CPU, torch has no fused attention with dropout, and its fallback spends its time drawing masks.
+    scores = (query * scaling) @ key.mT
+    if causal:
+        mask = torch.ones(scores.shape[-2:], dtype=torch.bool).tril()
+    if mask is not None:
+        scores += torch.where(mask, 0.0, -torch.inf).to(scores.dtype)
+    return drop(scores.softmax(-1), dropout) @ value
 
 
 # With no mask function registered under this name, transformers builds no mask.

@@ -6,6 +6,8 @@ from torch.nn import functional
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from arcuate.models.dropout import drop
+
 
 def onednn_is_faster() -> bool:
     """On AMD processors, torch's default float32 product (MKL's) leaves AVX-512 unused; oneDNN's does not."""
@@ -38,9 +40,14 @@ class _FusedGelu(NewGELUActivation):
         return functional.gelu(input, approximate="tanh")
 
 
+class _Dropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        return drop(input, self.p) if self.training else input
+
+
 def use_faster_kernels(network: nn.Module, device: torch.device) -> None:
     """Change how modules compute, in place. Their weights and names stay, so the model saves as usual."""
-    faster: dict[type, type] = {NewGELUActivation: _FusedGelu}
+    faster: dict[type, type] = {NewGELUActivation: _FusedGelu, nn.Dropout: _Dropout}
     if device.type == "cpu" and onednn_is_faster():
         faster |= {nn.Linear: _OneDnnLinear, Conv1D: _OneDnnConv1D}
     for module in network.modules():

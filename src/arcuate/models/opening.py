@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from arcuate.data.datasets import dataset_named, locate
 from arcuate.errors import InputError, check_choice
 from arcuate.models.static import StaticVectors, find_vectors
 
@@ -31,7 +32,12 @@ def open_model(
             )
         return model
     check_choice("precision", precision, ("float32", "bfloat16"))
-    if vectors := find_vectors(Path(model).expanduser()):
+    first, *rest = Path(model).parts or [""]
+    # A public set of vectors has a name, which a file within its archive may follow.
+    is_named = getattr(dataset_named(first), "folder", None) == "glove" and all(
+        n.endswith(".txt") for n in rest
+    )
+    if vectors := find_vectors(locate(first).joinpath(*rest) if is_named else Path(model).expanduser()):
         return vectors
 
     from arcuate.models.transformer import open_transformer

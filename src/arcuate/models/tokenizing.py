@@ -21,18 +21,7 @@ class Tokenized:
     offsets: NDArray[np.int64]
 
     def token_ranges(self, spans: ArrayLike) -> list[tuple[int, int]]:
-        """For each span of characters, the range of tokens that overlap it.
-
-        A token that straddles two words counts for both. A span that the tokenizer drops altogether, such as
-        a soft hyphen, takes the next token.
-        """
-        real = np.flatnonzero(self.offsets[:, 1] > self.offsets[:, 0])
-        starts, stops = np.asarray(spans).reshape(-1, 2).T
-        if not len(real):
-            return [(0, len(self.offsets))] * len(starts)
-        first = np.searchsorted(self.offsets[real, 1], starts, side="right").clip(max=len(real) - 1)
-        last = np.maximum(np.searchsorted(self.offsets[real, 0], stops) - 1, first)
-        return list(zip(real[first].tolist(), (real[last] + 1).tolist(), strict=True))
+        return overlapping_tokens(self.offsets, spans)
 
     def without(self, start: int, stop: int) -> "Tokenized":
         """The same, less a range of tokens."""
@@ -40,6 +29,21 @@ class Tokenized:
         return Tokenized(
             Tokens(ids[:start] + ids[stop:]), np.delete(self.offsets, slice(start, stop), axis=0)
         )
+
+
+def overlapping_tokens(offsets: NDArray[np.int64], spans: ArrayLike) -> list[tuple[int, int]]:
+    """For each span of characters, the range of tokens that overlap it.
+
+    A token that straddles two words counts for both. A span that the tokenizer drops altogether, such as
+    a soft hyphen, takes the next token.
+    """
+    real = np.flatnonzero(offsets[:, 1] > offsets[:, 0])
+    starts, stops = np.asarray(spans).reshape(-1, 2).T
+    if not len(real):
+        return [(0, len(offsets))] * len(starts)
+    first = np.searchsorted(offsets[real, 1], starts, side="right").clip(max=len(real) - 1)
+    last = np.maximum(np.searchsorted(offsets[real, 0], stops) - 1, first)
+    return list(zip(real[first].tolist(), (real[last] + 1).tolist(), strict=True))
 
 
 def tokenize(model: Transformer, texts: Sequence[str], *, offsets: bool = True) -> list[Tokenized]:

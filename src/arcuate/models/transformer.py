@@ -37,6 +37,11 @@ class Transformer:
         return is_causal(self.config)
 
     @property
+    def is_half_of_a_pair(self) -> bool:
+        """Whether this is the encoder of an encoder-decoder, which T5's may be saved without."""
+        return bool(self.config.is_encoder_decoder) or self.config.model_type in ("t5", "mt5", "umt5")
+
+    @property
     def architecture(self) -> Architecture | None:
         return architecture_of(self.config)
 
@@ -61,7 +66,7 @@ class Transformer:
         """The module that turns tokens into states."""
         if self.network is None:
             self.network = self.loaded().network
-        return self.network.get_encoder() if self.config.is_encoder_decoder else self.network.base_model
+        return self.network.get_encoder() if self.is_half_of_a_pair else self.network.base_model
 
     @property
     def _text_config(self) -> Any:
@@ -82,7 +87,7 @@ class Transformer:
         bare = head is None
         if bare:
             encoder_only = type(self.config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
-            use_encoder = self.config.is_encoder_decoder and encoder_only
+            use_encoder = self.is_half_of_a_pair and encoder_only
             head = transformers.AutoModelForTextEncoding if use_encoder else transformers.AutoModel
         with reading(self.name, "weights"):
             network, report = head.from_pretrained(

@@ -1,0 +1,340 @@
+"""Fine-tuning a model, and following its representations step by step."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from arcuate.api.results import Result, new_provenance
+from arcuate.errors import InputError, check_choice, check_count
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from arcuate.models.opening import ModelLike
+    from arcuate.models.transformer import Transformer
+    from arcuate.report.page import Page
+    from arcuate.training.task import Task
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class FinetuneResult(Result):
+    """What `finetune` recorded. Step t is the model after t updates.
+
+    Attributes
+    ----------
+    curves
+        A row for each run and step: the training `loss`, the `learning_rate`, and the task's held-out scores
+        at the steps where they were taken.
+    features
+        The stimuli's vectors, with dimensions ([run,] step, [layer,] [pooling,] stimulus, unit). None without
+        stimuli.
+    """
+
+    curves: pd.DataFrame
+    features: xr.DataArray | None
+
+    other_files: ClassVar = ("features.nc", "figures/curves.*")
+
+    def page(self) -> Page:
+        from arcuate.report.training import training_page
+
+        return training_page(self.curves, self.provenance)
+
+    def write_other_files(self, folder: Path) -> None:
+        from arcuate.data.writing import write_features
+
+        if self.features is not None:
+            write_features(self.features, folder / "features.nc")
+
+
+def finetune(
+    model: ModelLike,
+    task: str | Task,
+    train: Any,
+    *,
+    dev: Any = None,
+    stimuli: Any = None,
+    steps: int = 250,
+    every: int = 5,
+    runs: int = 1,
+    seed: int = 0,
+    layers: int | Literal["all"] | Sequence[int] = -1,
+    pooling: Literal["mean", "cls", "last"] | Sequence[Literal["mean", "cls", "last"]] = "mean",
+    context: int | Literal["all"] = 0,
+    score_every: int = 50,
+    max_dev: int = 1000,
+    batch_size: int = 32,
+    learning_rate: float = 2e-5,
+    warmup: float = 0.1,
+    optimizer: Literal["adamw", "bert-adam"] = "adamw",
+    max_length: int = 128,
+    stride: int | None = None,
+    scramble: Literal["words", "pieces"] = "words",
+    tagger: str = "en_core_web_sm",
+    save_model: Path | None = None,
+    precision: Literal["auto", "float32", "bfloat16"] = "auto",
+    device: str = "auto",
+    trust_remote_code: bool = False,
+    after_run: Callable[[FinetuneResult], object] | None = None,
+) -> FinetuneResult:
+    """Fine-tune a model on a task, and take the stimuli's vectors from it as it learns.
+
+    `model` is a Hugging Face name or folder. `task` is sst2, mnli, qqp, squad2, lm, lm-scrambled,
+    lm-scrambled-para, lm-pos, classify, or a `Task` of your own. `train` and `dev` are files, folders of a
+    corpus, DataFrames, or datasets' names. `stimuli` are as for `embed`.
+
+    `after_run` is given the result so far as each run ends. If a later run fails or is interrupted, the
+    exception carries that result too, as its attribute `finished`.
+
+    Parameters
+    ----------
+    steps
+        How many batches to learn from.
+    every
+        The steps between two snapshots of the stimuli's vectors. The first and last steps always have one.
+    runs
+        How many times to fine-tune, each with its own seed and its own sample of the data.
+    seed
+        Decides the samples, the new head and dropout.
+    layers
+        The layers of the snapshots: one, several, or "all". 0 is the embeddings and -1 is the last.
+    pooling
+        How a stimulus's tokens become one vector: their mean, the first (cls) or the last. Several may be given.
+    context
+        How many of its passage's preceding sentences the model reads before a stimulus, or "all".
+    score_every
+        The steps between two held-out scores.
+    max_dev
+        The most held-out examples (for squad2, questions) to score. They are the same in every run.
+    batch_size
+        The examples in a step.
+    learning_rate
+        The rate that falls linearly to 0 over the steps.
+    warmup
+        The share of the steps over which the rate first rises from 0.
+    optimizer
+        "bert-adam" is AdamW without bias correction, as in BERT and the paper. Its early steps are larger.
+    max_length
+        The most tokens in a training example. Longer texts are cut, and squad2's passages become windows.
+    stride
+        For squad2, the tokens between the starts of two windows. By default a third of max-length.
+    scramble
+        What the scrambled tasks shuffle. The paper says words, and its code shuffled word pieces.
+    tagger
+        For lm-pos on plain text, the spaCy pipeline that gives the tags.
+    save_model
+        A new folder for the fine-tuned model, in Hugging Face's form. Several runs go into run-1, run-2 and so on.
+    precision
+        What training computes in. "auto" is bfloat16 where the hardware has it. Weights, snapshots and scores
+        are always float32.
+    device
+        "cpu", "cuda" or a card such as "cuda:1". "auto" takes CUDA where there is one.
+    trust_remote_code
+        Let a model run the Python code in its repository. Read that code first.
+    """
+    data_and_hooks = ("model", "task", "train", "dev", "stimuli", "after_run")
+    options = {name: value for name, value in locals().items() if name not in data_and_hooks}
+    from arcuate.data.datasets import dataset_named
+    from arcuate.models.features import plan_features
+    from arcuate.training import loop
+    from arcuate.training.optimizer import Schedule
+    from arcuate.training.record import Reader, Recorder, check_model_folder
+
+    pretrained, chosen = _open(model, task, options)
+    readers: dict[str, Reader] = {}
+    if stimuli is not None:
+        plan = plan_features(pretrained, stimuli, layers=layers, pooling=pooling, context=context)
+        readers["features"] = (every, plan)
+    if save_model is not None:
+        save_model = Path(save_model).expanduser().absolute()
+        check_model_folder(save_model)
+    if dev is None and isinstance(train, str) and "dev" in getattr(dataset_named(train), "splits", ()):
+        dev = train
+    train_data, dev_data = chosen.read(pretrained, train, dev, steps * batch_size)
+    held_out = [] if dev_data is None else chosen.held_out(pretrained, dev_data, max_dev)
+    if held_out:
+        readers["scores"] = (score_every, partial(_score, chosen, held_out))
+    elif dev is not None:
+        raise InputError(
+            f"The held-out data gives no example for {chosen.name}. Add more, or leave out --dev."
+        )
+
+    schedule = Schedule(steps, batch_size, learning_rate, warmup, optimizer)
+    bfloat16 = loop.has_fast_bfloat16(pretrained.device) if precision == "auto" else precision == "bfloat16"
+    facts = {
+        "task": chosen.name,
+        "model": {"name": pretrained.name, "source": pretrained.source, "revision": pretrained.revision},
+        "inputs": {"train": _origin(train, "train"), "dev": _origin(dev, "dev")},
+        "held_out_examples": len(held_out),
+        "max_length": min(max_length, pretrained.window),
+        "precision": "bfloat16" if bfloat16 else "float32",
+        "device": str(pretrained.device),
+    }
+    result = None
+    for run in range(1, runs + 1):
+        folder = save_model / f"run-{run}" if save_model and runs > 1 else save_model
+        recorder = Recorder(readers, steps, folder)
+        label = f"Fine-tuning on {chosen.name}" + (f", run {run} of {runs}" if runs > 1 else "")
+        try:
+            losses = loop.train(
+                pretrained,
+                chosen,
+                train_data,
+                schedule,
+                seed=loop.seed_of_run(seed, run),
+                bfloat16=bfloat16,
+                snapshot=recorder,
+                label=label,
+            )
+        except BaseException as error:
+            if result is not None:
+                error.finished = result  # type: ignore[attr-defined]
+                error.add_note("The runs that finished are in this exception's attribute `finished`.")
+            raise
+        rates = [schedule.rate(step) for step in range(steps + 1)]
+        provenance = new_provenance("finetune", options, **facts, task_method=chosen.describe())
+        result = _with_run(
+            result, run, {"loss": losses, "learning_rate": rates}, recorder.readings, provenance
+        )
+        if after_run is not None:
+            after_run(result)
+    assert result is not None
+    return result
+
+
+def preview_task(
+    model: ModelLike, task: str | Task, train: Any, count: int = 8, **options: Any
+) -> pd.DataFrame:
+    """The first examples that `finetune` would train on with these options, as the model sees them.
+
+    Returns
+    -------
+    DataFrame with the columns `input` (the tokens) and `target`
+    """
+    from itertools import islice
+
+    import pandas as pd
+
+    from arcuate.training.loop import example_stream, seed_of_run
+
+    call = inspect.signature(finetune).bind(model, task, train, **options)
+    call.apply_defaults()
+    pretrained, chosen = _open(model, task, call.arguments)
+    data, _ = chosen.read(pretrained, train, call.arguments["dev"], 1)
+    examples = islice(example_stream(chosen, pretrained, data, seed_of_run(call.arguments["seed"], 1)), count)
+    tokens_of = pretrained.tokenizer.convert_ids_to_tokens
+    rows = [
+        (" ".join(tokens_of(list(one.tokens.ids))), chosen.describe_target(pretrained, one))
+        for one in examples
+    ]
+    return pd.DataFrame(rows, columns=["input", "target"])
+
+
+def _open(model: ModelLike, task: str | Task, options: dict[str, Any]) -> tuple[Transformer, Task]:
+    """Check the options; then open the model, without weights, and the task."""
+    for name in ("steps", "every", "runs", "score_every", "max_dev", "batch_size"):
+        check_count(name, options[name], 1)
+    check_count("seed", options["seed"], 0)
+    check_count("max_length", options["max_length"], 8)
+    if options["stride"] is not None:
+        check_count("stride", options["stride"], 1)
+    check_choice("optimizer", options["optimizer"], ("adamw", "bert-adam"))
+    check_choice("precision", options["precision"], ("auto", "float32", "bfloat16"))
+    if not 0 <= options["warmup"] < 1:
+        raise InputError(f"warmup cannot be {options['warmup']}. Give a share of the steps, such as 0.1.")
+    if not options["learning_rate"] >= 0:
+        raise InputError(f"learning_rate cannot be {options['learning_rate']}. Give a rate such as 2e-5.")
+
+    from dataclasses import replace
+
+    from arcuate.models.opening import open_model
+    from arcuate.models.static import StaticVectors
+    from arcuate.training.tasks import task_named
+
+    if isinstance(task, str):
+        task = task_named(
+            task, **{name: options[name] for name in ("max_length", "stride", "scramble", "tagger")}
+        )
+    opened = open_model(model, device=options["device"], trust_remote_code=options["trust_remote_code"])
+    if isinstance(opened, StaticVectors):
+        raise InputError(
+            f"{opened.name} holds static vectors, which cannot be fine-tuned. Name a transformer."
+        )
+    return replace(opened, network=None, precision="float32"), task
+
+
+def _score(task: Task, examples: list[Any], model: Transformer) -> dict[str, float]:
+    return {name: float(value) for name, value in task.score(model, examples).items()}
+
+
+def _origin(source: Any, split: str) -> dict[str, Any] | None:
+    """The name and hash of a task's data, for the provenance."""
+    import hashlib
+
+    import pandas as pd
+
+    from arcuate.analyses.representations import table_hash
+    from arcuate.data.corpus import corpus_files
+    from arcuate.data.datasets import dataset_named, locate
+
+    if isinstance(source, pd.DataFrame):
+        return {"source": "a table", "sha256": table_hash(source)}
+    sources = source if isinstance(source, list | tuple) else [source]
+    if not sources or not all(isinstance(one, str | Path) and locate(one, split).exists() for one in sources):
+        return None if source is None else {"source": f"a {type(source).__name__}"}
+    digest = hashlib.sha256()
+    for path in (locate(one, split) for one in sources):
+        for name in corpus_files(path) if path.is_dir() else [path]:
+            with name.open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+    origin = {"source": ", ".join(map(str, sources)), "sha256": digest.hexdigest()}
+    return origin | ({"citation": dataset.citation} if (dataset := dataset_named(sources[0])) else {})
+
+
+def _with_run(
+    earlier: FinetuneResult | None,
+    run: int,
+    training: dict[str, list[float]],
+    readings: dict[str, dict[int, Any]],
+    provenance: dict[str, Any],
+) -> FinetuneResult:
+    """The earlier runs' result, with one more run."""
+    import pandas as pd
+    import xarray as xr
+
+    from arcuate.analyses.representations import table_hash
+    from arcuate.data.labelled import stimuli_of
+
+    scores = pd.DataFrame.from_dict(readings.get("scores", {}), orient="index")
+    curves = pd.DataFrame(training).join(scores).rename_axis("step").reset_index()
+    curves.insert(0, "run", run)
+    features = None
+    if snapshots := readings.pop("features", None):
+        join = partial(xr.concat, coords="minimal", compat="override", join="override")
+        names = {
+            "model": provenance["task"],
+            "task": provenance["task"],
+            "pretrained": provenance["model"]["name"],
+        }
+        features = join(list(snapshots.values()), pd.Index(list(snapshots), name="step")).assign_coords(names)
+        provenance["inputs"] = provenance["inputs"] | {
+            "stimuli": {
+                "count": features.sizes["stimulus"],
+                "sha256": table_hash(stimuli_of(features)),
+                "layers": features.layer.values.ravel().tolist(),
+                "poolings": features.pooling.values.ravel().tolist(),
+            }
+        }
+        if provenance["options"]["runs"] > 1:
+            features = features.expand_dims(run=[run])
+        if earlier is not None:
+            features = join([earlier.features, features], "run")
+    if earlier is not None:
+        curves = pd.concat([earlier.curves, curves], ignore_index=True)
+    return FinetuneResult(curves=curves, features=features, provenance=provenance)

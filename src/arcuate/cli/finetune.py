@@ -1,0 +1,64 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from arcuate.api import finetuning as api
+from arcuate.api.saving import check_out
+from arcuate.cli.options import with_options
+from arcuate.cli.showing import show_and_save
+from arcuate.errors import InputError
+from arcuate.study.finetuning import one_or_several, run_finetuning
+
+Sources = Annotated[tuple[str, ...], Parameter(consume_multiple=1, negative=(), show_default=False)]
+
+
+@with_options(training=api.finetune)
+def finetune(
+    *,
+    model: str,
+    task: str,
+    train: Sources,
+    dev: Sources = (),
+    stimuli: str | None = None,
+    preview: Annotated[bool, Parameter(negative=())] = False,
+    out: Path | None = None,
+    training: dict[str, Any],
+) -> None:
+    """Fine-tune a model, and take the stimuli's vectors as it learns.
+
+    Parameters
+    ----------
+    model
+        A Hugging Face name or folder.
+    task
+        sst2, mnli, qqp, squad2, lm, lm-scrambled, lm-scrambled-para, lm-pos, or classify for your own table of
+        texts (or pairs) and labels.
+    train
+        The training data: a table, SQuAD's JSON, a dataset's name, or for the lm tasks text files or a folder.
+    dev
+        Held-out data of the same kind. Without it, the lm tasks hold out the end of their corpus.
+    stimuli
+        The stimuli whose vectors are followed: a table, a text file, or the name of a built-in set.
+    preview
+        Print the first examples as the model will see them, and train nothing.
+    out
+        The folder for features.nc, the learning curves and the report.
+    """
+    if preview:
+        examples = api.preview_task(model, task, one_or_several(train), dev=one_or_several(dev), **training)
+        print("\n\n".join(f"Input:  {row.input}\nTarget: {row.target}" for row in examples.itertuples()))
+        return
+    if stimuli is not None and out is None:
+        raise InputError("The stimuli's vectors would be lost. Add --out FOLDER, which receives features.nc.")
+    check_out(out, api.FinetuneResult)
+    try:
+        result = run_finetuning(model, task, train, dev, stimuli, out, training)
+    except BaseException as error:
+        if out is not None and hasattr(error, "finished"):
+            print(
+                f"The runs that finished ({error.finished.curves.run.max()}) are in {out}.", file=sys.stderr
+            )
+        raise
+    show_and_save(result, out)

@@ -1,0 +1,118 @@
+"""Labelled texts, or pairs of them, to fine-tune on."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from arcuate.data.cells import read_lines, suffix_of
+from arcuate.data.datasets import locate
+from arcuate.data.labelled import as_strings, find_column
+from arcuate.data.tables import read_table
+from arcuate.errors import InputError, listed
+
+SINGLE_COLUMNS = ("sentence", "text")
+PAIR_COLUMNS = (
+    ("sentence1", "sentence2"),
+    ("premise", "hypothesis"),
+    ("question1", "question2"),
+    ("text1", "text2"),
+    ("text_1", "text_2"),
+    ("text_a", "text_b"),
+    ("text", "text_pair"),
+    ("question", "sentence"),
+)
+LABEL_COLUMNS = ("gold_label", "is_duplicate", "label", "labels", "class")
+MAX_LABELS = 1000
+
+
+@dataclass(frozen=True)
+class LabelledTexts:
+    texts: list[tuple[str, ...]]  # one text, or a pair
+    labels: list[int]
+    names: tuple[str, ...]  # of the labels
+
+
+def read_records(source: Any, split: str) -> tuple[pd.DataFrame, str]:
+    """A table, JSON Lines or a DataFrame. With a row's index after it, the string names that row."""
+    if isinstance(source, pd.DataFrame):
+        return source, f"The {split} table, row"
+    path = locate(source, split)
+    if suffix_of(path) not in (".jsonl", ".ndjson", ".json"):
+        return read_table(path), f"{path}, {'row' if suffix_of(path) == '.parquet' else 'line'}"
+    records = {}
+    for number, line in enumerate(read_lines(path), 1):
+        if line.strip():
+            records[number] = parse_json(line, path, number)
+            if not isinstance(records[number], dict):
+                raise InputError(f"{path}, line {number}: JSON Lines has one {{...}} object on each line.")
+    return pd.DataFrame(list(records.values()), index=list(records), dtype=object), f"{path}, line"
+
+
+def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text.rstrip())
+    except (ValueError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        reason = getattr(error, "msg", "it is nested too deeply, or a number is too long")
+        raise InputError(f"{path}, line {line}: this is not whole JSON ({reason}).") from None
+
+
+def read_labelled(
+    source: Any, split: str, *, n_texts: int | None = None, names: Sequence[str] = (), numbered: bool = False
+) -> LabelledTexts:
+    """Read texts and their labels, in any letter case.
+
+    Parameters
+    ----------
+    n_texts : 1 or 2, or None to go by the columns
+    names : the labels allowed; by default, those found
+    numbered : whether a label may also be given as its place among `names`, from 0
+    """
+    table, place = read_records(source, split)
+    whole = place.rpartition(",")[0]
+    layouts = [*(PAIR_COLUMNS if n_texts != 1 else ()), *(zip(SINGLE_COLUMNS) if n_texts != 2 else ())]
+    found = ([find_column(table, name) for name in layout] for layout in layouts)
+    columns = next((columns for columns in found if all(columns)), None)
+    label_column = find_column(table, *LABEL_COLUMNS)
+    if columns is None or label_column is None:
+        needed = {1: '"sentence"', 2: '"sentence1", "sentence2"', None: '"text" (or "text1", "text2")'}[
+            n_texts
+        ]
+        raise InputError(
+            f'{whole} has the columns {listed(table.columns)}, but the task needs {needed} and "label". '
+            "Rename the columns, or choose the task that fits."
+        )
+    if table.empty:
+        raise InputError(f"{whole} has no examples.")
+
+    texts = list(zip(*([text.strip() for text in as_strings(table[name])] for name in columns), strict=True))
+    # A column with a gap reaches pandas as floats, and 1.0 is the label 1.
+    given = [re.sub(r"^(-?\d+)\.0+$", r"\1", label.strip()) for label in as_strings(table[label_column])]
+    names = tuple(names) or _distinct_labels(given, whole)
+    number_of = {str(number): number for number in range(len(names))} if numbered else {}
+    number_of |= {name.casefold(): number for number, name in enumerate(names)}
+    for row, own, label in zip(table.index, texts, given, strict=True):
+        if label.casefold() not in number_of:
+            problem = f'the label "{label}" is unknown' if label else "the label is missing"
+            numbers = f", or their numbers 0 to {len(names) - 1}" if numbered else ""
+            raise InputError(f"{place} {row}: {problem}. The labels are {listed(names)}{numbers}.")
+        if not any(own):
+            raise InputError(f"{place} {row}: the text is empty. Add it, or remove the row.")
+    return LabelledTexts(texts, [number_of[label.casefold()] for label in given], names)
+
+
+def _distinct_labels(labels: list[str], whole: str) -> tuple[str, ...]:
+    spellings = {label.casefold(): label for label in reversed(labels) if label}
+    if not 2 <= len(spellings) <= MAX_LABELS:
+        raise InputError(
+            f"A classifier needs 2 to {MAX_LABELS:,} different labels, but {whole} has {len(spellings):,}: "
+            f"{listed(spellings.values(), most=3)}."
+        )
+    return tuple(
+        spellings[key] for key in sorted(spellings, key=lambda key: (len(key) * key.isdecimal(), key))
+    )

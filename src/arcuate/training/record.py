@@ -1,0 +1,47 @@
+"""What is kept of a run as it goes: the stimuli's vectors, held-out scores, and the final model."""
+
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from arcuate.errors import InputError
+from arcuate.models.hub import quietly
+from arcuate.models.transformer import Transformer
+
+#: How many steps lie between two readings, and what takes one from the live model.
+Reader = tuple[int, Callable[[Transformer], Any]]
+
+
+@dataclass
+class Recorder:
+    """A snapshot callback that takes each reading at step 0, at its interval, and at the last step."""
+
+    readers: Mapping[str, Reader]
+    last_step: int
+    model_folder: Path | None = None
+    readings: dict[str, dict[int, Any]] = field(default_factory=dict)
+
+    def __call__(self, step: int, model: Transformer) -> None:
+        for name, (every, read) in self.readers.items():
+            if step % every == 0 or step == self.last_step:
+                self.readings.setdefault(name, {})[step] = read(model)
+        if step == self.last_step and self.model_folder is not None:
+            with quietly():
+                model.network.save_pretrained(self.model_folder)
+                model.tokenizer.save_pretrained(self.model_folder)
+
+
+def check_model_folder(folder: Path) -> None:
+    """Refuse a folder that cannot be written, or in which saving could replace something."""
+    try:
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(
+                f"{folder} is not empty. Choose a new folder for --save-model, or remove that one."
+            )
+        tempfile.TemporaryFile(dir=next(path for path in (folder, *folder.parents) if path.exists())).close()
+    except OSError as error:
+        raise InputError(
+            f"The model cannot be saved to {folder}: {error.strerror}. Choose another folder for --save-model."
+        ) from error
