@@ -105,6 +105,8 @@ def test_an_unknown_count_is_not_silently_a_response(tmp_path, wide):
         ("a,b\n1.5,2.5\n1.5,oops\n1.5,2.5\n", 'line 3, column "b": "oops" is not a number'),
         ("a;b\n1.5;2.5\n1,500;2.5\n", 'line 3, column "a": "1,500" has a comma'),
         ("a,b,c\n1.5,2.5,1.5\n1.5,2.5,1.5\n1.5,2", "line 4: 2 cells"),
+        ("a;b\n1,246;870\n2,500;13\n", '"1,246" has a comma that may mark thousands'),
+        ("id,lobe,a\nx,front,1.5\nx,back,2.5\n", 'differ in "lobe"'),
         ("a,b\n", "no rows"),
         ("a,a\n1.5,2.5\n", 'more than one column named "a"'),
         ("text,passage\nOne,1\nTwo,1\n", "no columns of numbers"),
@@ -160,6 +162,7 @@ def long(stimuli, responses):
 
 def test_a_long_table_gives_its_participants_stimuli_and_regions(tmp_path, stimuli, responses, long):
     long.to_csv(tmp_path / "long.csv")
+    long.loc[0, "roi"], long.loc[1, "target_UID"] = "a", "Sub-01"
     long.sample(frac=1, random_state=0).to_csv(tmp_path / "shuffled.csv")
 
     assert read_brain(tmp_path / "long.csv").stimuli[["text", "passage"]].equals(stimuli)

@@ -31,7 +31,7 @@ def test_a_table_saved_as_txt_is_a_table(write):
     [
         ("s.csv", "id,text\na,One\na,Two\n", 'more than once: "a"'),
         ("s.csv", "id,text\na,One\nb,\n", 'empty text for "b"'),
-        ("s.csv", "id,text\na,One\n,Two\n", 'no id for the stimulus "Two"'),
+        ("s.csv", "id,text\na,One\n,Two\n", 'no id for stimulus 2, "Two"'),
         ("s.csv", "id,phrase\na,One\n", 'no "text", "sentence" or "word" column'),
         ("s.csv", "id,text\n", "no stimuli"),
         ("s.csv", "text,passage\nOne,1\nTwo,\nThree,2\n", 'no passage for "Two"'),

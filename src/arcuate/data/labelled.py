@@ -1,6 +1,7 @@
 """Stimuli as a table, and arrays that carry that table as coordinates."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -45,6 +46,16 @@ def are_row_ids(ids: pd.Index) -> bool:
 
 def as_strings(values: pd.Series | pd.Index) -> list[str]:
     return ["" if pd.isna(value) else str(value) for value in values]
+
+
+def one_spelling(names: pd.Series) -> pd.Series:
+    """Give names that differ only in case, Unicode form or a final full stop their commonest spelling."""
+    commonest: dict[str, str] = {}
+    spelling = {
+        name: commonest.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        for name in names.value_counts().index
+    }
+    return names if len(commonest) == len(spelling) else names.map(spelling)
 
 
 def id_column(table: pd.DataFrame) -> str | None:
@@ -93,7 +104,8 @@ def as_stimuli(stimuli: Any, name: str = "The table of stimuli") -> pd.DataFrame
 def _check_stimuli(stimuli: pd.DataFrame, name: str) -> None:
     ids = stimuli.index
     if (ids == "").any():
-        raise InputError(f'{name} has no id for the stimulus "{stimuli.text[ids == ""].iloc[0]}". Add one.')
+        row = int((ids == "").argmax())
+        raise InputError(f'{name} has no id for stimulus {row + 1}, "{stimuli.text.iloc[row]}". Add one.')
     if ids.has_duplicates:
         doubled = listed(ids[ids.duplicated()].unique())
         raise InputError(f"{name} uses an id more than once: {doubled}. Give each stimulus its own id.")

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.labelled import find_column, plain_name
+from arcuate.data.labelled import find_column, one_spelling
 from arcuate.data.limits import check_shape
-from arcuate.data.recordings import SESSION_COLUMNS, TRIAL_COLUMNS, Recording, as_matrix, by_participant
+from arcuate.data.recordings import Recording, as_matrix, by_participant, refuse_mixing, trial_keys
 from arcuate.errors import InputError
 
-REGION_COLUMNS = ("region", "roi", "froi", "parcel", "roi_name", "region_name")
+REGION_COLUMNS = ("region", "roi", "froi", "parcel", "area", "roi_name", "region_name")
 SITE_COLUMNS = ("voxel", "voxel_id", "neuroid", "neuroid_id", "vertex", "channel", "electrode", "sensor")
 VOXEL_COLUMNS = (*REGION_COLUMNS, *SITE_COLUMNS)
 VALUE_COLUMNS = (
@@ -42,18 +42,15 @@ def _widen(recording: Recording) -> Recording:
     region = find_column(labels, *REGION_COLUMNS)
     places = [find_column(labels, "hemisphere", "hemi"), region, find_column(labels, *SITE_COLUMNS)]
     voxel_keys = [name for name in places if name is not None]
-    stimulus = "stimulus" if "stimulus" in labels else "text"
-    trial_keys = [
-        stimulus,
-        *(n for n in labels if plain_name(n) in {"run", *TRIAL_COLUMNS, *SESSION_COLUMNS}),
-    ]
-    for key in [stimulus, *voxel_keys[-1:]]:
+    labels = labels.assign(**{key: one_spelling(labels[key]) for key in voxel_keys})
+    of_trial = trial_keys(labels)
+    for key in [of_trial[0], *voxel_keys[-1:]]:
         if (labels[key] == "").any():
             raise InputError(f"{recording.name} has a row with no {key}. Fill it in on every row.")
-    turn = labels.groupby([*trial_keys, *voxel_keys], sort=False).cumcount()
+    turn = labels.groupby([*of_trial, *voxel_keys], sort=False).cumcount()
     if turn.any():
-        _check_repetitions(recording, trial_keys, voxel_keys, turn)
-    rows = labels.groupby([*trial_keys, turn], sort=False).ngroup().to_numpy()
+        _check_repetitions(replace(recording, labels=labels), [*of_trial, *voxel_keys], turn)
+    rows = labels.groupby([*of_trial, turn], sort=False).ngroup().to_numpy()
     voxels = labels.groupby(voxel_keys, sort=False).ngroup().to_numpy()
     trials, sites = (labels.iloc[np.unique(codes, return_index=True)[1]] for codes in (rows, voxels))
     check_shape((len(trials), len(sites)), recording.name)
@@ -65,23 +62,14 @@ def _widen(recording: Recording) -> Recording:
     )
 
 
-def _check_repetitions(
-    recording: Recording, trial_keys: list[str], voxel_keys: list[str], turn: pd.Series
-) -> None:
-    """Rows for the same cell are repetitions only if most cells have them and no column tells them apart."""
-    labels = recording.labels
-    keys = [*trial_keys, *voxel_keys]
-    example = labels[turn > 0].iloc[0]
-    twice = f'{recording.name} has more than one row for "{example[keys[0]]}" in "{example[voxel_keys[-1]]}"'
-    variety = labels.groupby(keys).nunique().max()
-    if len(differing := variety.index[variety > 1]):
-        raise InputError(
-            f'{twice}, which differ in "{differing[0]}". Keep the rows for one value of it or, if it counts '
-            'repeated presentations, name it "repetition".'
-        )
+def _check_repetitions(recording: Recording, keys: list[str], turn: pd.Series) -> None:
+    """Rows for the same cell are repetitions only if no column tells them apart and most cells have them."""
+    refuse_mixing(recording, keys)
     if (turn == 1).sum() <= (turn == 0).sum() / 2:
+        example = recording.labels[turn > 0].iloc[0]
         raise InputError(
-            f'{twice}. Remove the extra rows or, if they are repetitions, add a "repetition" column.'
+            f'{recording.name} has more than one row for "{example[keys[0]]}" in "{example[keys[-1]]}". '
+            'Remove the extra rows or, if they are repetitions, add a "repetition" column.'
         )
 
 

@@ -132,7 +132,7 @@ def are_absent(cells: pa.Array) -> np.ndarray:
 
 
 def are_whole(cells: pa.Array) -> np.ndarray:
-    return pc.utf8_is_digit(cells).to_numpy(zero_copy_only=False)
+    return pc.utf8_is_digit(pc.utf8_ltrim(cells, "-")).to_numpy(zero_copy_only=False)
 
 
 def counts_up(cells: Sequence[str]) -> bool:
@@ -232,8 +232,15 @@ def _lenient_numbers(
     cells = pc.utf8_trim_whitespace(cells)
     cells = pc.if_else(are_absent(cells), "nan", cells)
     marks.update(mark for mark in ".," if pc.any(pc.match_substring(cells, mark)).as_py())
+    commas = pc.match_substring(cells, ",")
+    # "1,246" is a thousand in some countries, so a decimal comma needs a number that cannot be.
+    if (
+        "," in marks
+        and not pc.all(pc.match_substring_regex(cells.filter(commas), r"^-?[1-9]\d{0,2},\d{3}$")).as_py()
+    ):
+        marks.add("decimal")
     try:
-        if len(marks) < 2:
+        if "," not in marks or marks == {",", "decimal"}:
             return pc.cast(
                 pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-"), pa.float64()
             )
@@ -242,8 +249,8 @@ def _lenient_numbers(
     wrong = ~are_numbers(cells) & ~are_absent(cells)
     advice = "is not a number. Correct it, or leave the cell empty"
     if not wrong.any():
-        wrong = pc.match_substring(cells, ",").to_numpy(zero_copy_only=False)
-        advice = "has a comma, while other numbers have a point. Use one decimal mark, and none for thousands"
+        wrong = commas.to_numpy(zero_copy_only=False)
+        advice = "has a comma that may mark thousands. Save numbers with a decimal point, and no other mark"
     place = int(wrong.argmax())
     column = int(columns[place % len(columns)])
     name = f'"{matrix.header[column]}"' if matrix.header else column + 1

@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 from isal.isal_zlib import error as inflate_error
 
-from arcuate.data.labelled import TEXT_COLUMNS, as_strings, find_column, id_column
+from arcuate.data.labelled import TEXT_COLUMNS, as_strings, find_column, id_column, one_spelling, plain_name
 from arcuate.errors import InputError
 
 PARTICIPANT_COLUMNS = (
@@ -102,10 +102,33 @@ def standard_labels(table: pd.DataFrame) -> pd.DataFrame:
     }
     known = {name: as_strings(table[column]) for name, column in found.items() if column is not None}
     labels = table.drop(columns=[column for column in found.values() if column is not None]).assign(**known)
+    if "participant" in labels:
+        labels["participant"] = one_spelling(labels.participant)
     if "run" in labels and (session := find_column(table, *SESSION_COLUMNS)):
         # Runs are numbered anew in each session.
         labels["run"] = [f"{s}-{run}" for s, run in zip(as_strings(table[session]), labels.run, strict=True)]
     return labels
+
+
+def trial_keys(labels: pd.DataFrame) -> list[str]:
+    """The columns that together single out a presentation."""
+    of_trials = {"run", *TRIAL_COLUMNS, *SESSION_COLUMNS}
+    return [
+        "stimulus" if "stimulus" in labels else "text",
+        *(n for n in labels if plain_name(n) in of_trials),
+    ]
+
+
+def refuse_mixing(recording: Recording, keys: list[str]) -> None:
+    """Rows that share `keys` get averaged, which is wrong if a column of words tells them apart."""
+    labels = recording.labels[recording.labels.duplicated(keys, keep=False)]
+    for column in labels.columns.difference([*keys, "text", "blank"]):
+        differs = labels.groupby(keys)[column].transform("nunique") > 1
+        if differs.any() and not labels[column].str.isdigit().all():
+            raise InputError(
+                f'{recording.name} has several rows for "{labels[keys[0]][differs].iloc[0]}", which differ in '
+                f'"{column}". Keep one value of it, or name it "participant", "region" or "repetition".'
+            )
 
 
 def as_matrix(values: np.ndarray, name: object, **on_voxel: Any) -> xr.DataArray:

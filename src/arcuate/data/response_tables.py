@@ -33,7 +33,9 @@ from arcuate.data.recordings import (
     as_matrix,
     by_participant,
     has_trials,
+    refuse_mixing,
     standard_labels,
+    trial_keys,
 )
 from arcuate.data.tables import INDEX_HEADER, NUMBER
 from arcuate.data.variables import choose_variables
@@ -115,7 +117,14 @@ def _open_sheet(
         recording = replace(
             recording, note=f"The columns {listed(aside)} were read as labels, not as values."
         )
-    return by_participant(recording, default)
+    recordings = by_participant(recording, default)
+    for part in recordings.values():
+        # A text may recur as another stimulus, in another passage, unless most texts do.
+        if "stimulus" in part.labels or (
+            "text" in part.labels and part.labels.text.duplicated().mean() > 1 / 3
+        ):
+            refuse_mixing(part, trial_keys(part.labels))
+    return recordings
 
 
 def _survey(matrix: Matrix) -> pd.DataFrame:
@@ -165,7 +174,7 @@ def _refuse_counts(values: pd.DataFrame, matrix: Matrix) -> None:
     suspects = [
         title
         for column, title in values.title[values.whole].items()
-        if not title.isdigit() and len(matrix.head[column :: matrix.width].unique()) > 1
+        if not title.isdigit() and set(matrix.head[column :: matrix.width].to_pylist()) != {"0"}
     ]
     if suspects:
         raise InputError(

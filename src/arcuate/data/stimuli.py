@@ -4,12 +4,11 @@ import re
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from arcuate.data.cells import read_lines, suffix_of
 from arcuate.data.items import lengthen
-from arcuate.data.labelled import TEXT_COLUMNS, as_stimuli, as_strings, group_column, plain_name
+from arcuate.data.labelled import TEXT_COLUMNS, as_stimuli, group_column, one_spelling, plain_name
 from arcuate.data.tables import check_size, read_table, with_types
 from arcuate.data.workbooks import SPREADSHEETS
 from arcuate.errors import InputError
@@ -26,13 +25,17 @@ def read_stimuli_file(path: Path, base: str) -> pd.DataFrame:
 def typed_stimuli(table: pd.DataFrame, name: str) -> pd.DataFrame:
     """Ids and texts stay as they were typed; other columns become numbers where they can."""
     stimuli = as_stimuli(table, name)
-    column = group_column(stimuli)
-    if column is not None and 0 < (empty := np.array(as_strings(stimuli[column])) == "").sum() < len(stimuli):
-        # As merged cells leave it. Folds that trusted such a column would split its groups.
+    group = group_column(stimuli)
+    if group is not None and pd.api.types.is_string_dtype(stimuli[group]):
+        stimuli[group] = one_spelling(stimuli[group])
+    stimuli = stimuli[["text"]].join(with_types(stimuli.drop(columns="text")))
+    if group is not None and (empty := stimuli[group].isna() | stimuli[group].isin([""])).any():
+        # Folds that trusted a column which is filled only where it changes would split its groups.
+        first = stimuli.text[empty].iloc[0]
         raise InputError(
-            f'{name} has no {column} for "{stimuli.text[empty].iloc[0]}". Fill it in on every row.'
+            f'{name} has no {group} for "{first}". Fill it in on every row, or remove the column.'
         )
-    return stimuli[["text"]].join(with_types(stimuli.drop(columns="text")))
+    return stimuli
 
 
 def lists_texts(path: Path) -> bool:
