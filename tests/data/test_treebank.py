@@ -19,6 +19,7 @@ GOOD = [
     line(4, "know", 0, misc="SpaceAfter=No"),
     line(5, ".", 4, upos="PUNCT"),
     "",
+    "# newdoc id = next",
     line("1-2", "Du"),
     line(1, "De", 3),
     line(2, "le", 3),
@@ -40,6 +41,7 @@ def test_ranges_and_empty_nodes_are_not_words_and_text_is_spaced_as_written(tmp_
     assert [english.text[start:end] for start, end in english.spans] == ["I", "do", "n't", "know", "."]
     assert english.is_punctuation == [False, False, False, False, True]
     assert (french.id, french.text, french.forms) == ("2", "Du café", ("De", "le", "café"))
+    assert (english.document, french.document) == (0, 1)
     assert french.spans == ((0, 2), (0, 2), (3, 7))
 
 

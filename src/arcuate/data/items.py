@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from typing import Any
 
@@ -45,6 +45,11 @@ def built_in_items(name: str) -> pd.DataFrame:
                 row["change"], row["meaning"] = FACTORS.get(condition, ("", ""))
             rows.append(row)
     return pd.DataFrame(rows)
+
+
+def is_built_in(texts: Iterable[str]) -> bool:
+    """Whether all these sentences come from the built-in items, whose origin a report must then state."""
+    return set(texts) <= {text for name in BUILT_IN for text in built_in_items(name).text}
 
 
 def _passive(agent: str, verb: str, patient: str, lexicon: dict[str, Any]) -> str:

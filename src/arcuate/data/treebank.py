@@ -24,6 +24,7 @@ class Sentence:
 
     `text` is spaced as it was written, and `spans` are the words' character offsets in it. The words of
     a fused token (French "du" for "de le") share that token's span. `heads` count from 1, and 0 is the root.
+    `document` counts the "# newdoc" lines so far.
     """
 
     id: str
@@ -34,6 +35,7 @@ class Sentence:
     xpos: tuple[str, ...]
     heads: tuple[int, ...]
     relations: tuple[str, ...]
+    document: int = 0
 
     @property
     def is_punctuation(self) -> list[bool]:
@@ -52,10 +54,10 @@ def read_treebank(path: str | Path) -> list[Sentence]:
     """Read the words of every sentence, leaving out empty nodes, and refuse whatever is not a tree."""
     path = Path(path)
     sentences: list[Sentence] = []
-    for name, rows in _blocks(read_lines(path)):
+    for name, document, rows in _blocks(read_lines(path)):
         name = name or str(len(sentences) + 1)
         try:
-            sentences.append(_sentence(name, rows))
+            sentences.append(_sentence(name, document, rows))
         except _LineError as error:
             line, problem = error.args
             raise InputError(f'{path}, line {line}, sentence "{name}": {problem}') from None
@@ -64,22 +66,23 @@ def read_treebank(path: str | Path) -> list[Sentence]:
     return sentences
 
 
-def _blocks(lines: Iterator[str]) -> Iterator[tuple[str, list[Row]]]:
-    name = ""
+def _blocks(lines: Iterator[str]) -> Iterator[tuple[str, int, list[Row]]]:
+    name, document = "", 0
     rows: list[Row] = []
     for number, line in enumerate(chain(lines, [""]), start=1):
         line = line.strip()
         if line.startswith("#"):
             if found := SENTENCE_ID.match(line):
                 name = found[1]
+            document += line.lstrip("# ").startswith("newdoc")
         elif line:
             rows.append((number, line.split("\t")))
         elif rows:
-            yield name, rows
+            yield name, document, rows
             name, rows = "", []
 
 
-def _sentence(name: str, rows: Sequence[Row]) -> Sentence:
+def _sentence(name: str, document: int, rows: Sequence[Row]) -> Sentence:
     words: list[Row] = []
     multiword: dict[int, tuple[int, Row]] = {}
     for number, columns in rows:
@@ -105,7 +108,7 @@ def _sentence(name: str, rows: Sequence[Row]) -> Sentence:
         raise _LineError(rows[0][0], "the sentence has no words.")
     _, forms, _, upos, xpos, _, _, relations, _, _ = zip(*(columns for _, columns in words), strict=True)
     text, spans = _written(words, multiword)
-    return Sentence(name, text, spans, forms, upos, xpos, _heads(words), relations)
+    return Sentence(name, text, spans, forms, upos, xpos, _heads(words), relations, document)
 
 
 def _written(
