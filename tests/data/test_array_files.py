@@ -123,6 +123,10 @@ def test_size_is_checked_from_the_header(write, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="1,000,000 by 1,000,000, and the limit"):
         read_brain(write("huge.npy", header.getvalue()))
 
+    np.savez_compressed(tmp_path / "tall.npz", np.zeros((2_000_000, 1), dtype="u1"))
+    with pytest.raises(InputError, match="2,000,000 rows, and the limit"):
+        read_brain(tmp_path / "tall.npz")
+
     savemat(tmp_path / "a.mat", {"x": np.ones((20, 20))})
     monkeypatch.setattr(limits, "MAX_VALUES", 100)
     with pytest.raises(InputError, match="20 by 20, and the limit"):

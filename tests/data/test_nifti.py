@@ -205,3 +205,15 @@ def test_estimates_from_nilearns_first_level_model_equal_its_masker(tmp_path, sa
     for options in ({}, {"mask": mask}):
         responses = read_brain(tmp_path, stimuli, **options)["sub-01"]
         assert_allclose(responses.sortby(["i", "j", "k"]), model.masker_.transform(effects))
+
+
+def test_a_flat_folder_names_participants_without_the_ending_they_share(tmp_path, save, stimuli, betas):
+    for name, order in zip(["M01", "M02"], ORDERS.values(), strict=True):
+        save(f"{name}_betas.nii", betas[..., order])
+        save(f"{name}_trials.tsv", {"sentence": stimuli.text.iloc[order]})
+        save(f"{name}_lang.nii", np.ones(GRID))
+
+    brain = read_brain(tmp_path, stimuli, mask="{participant}_lang.nii")
+
+    assert list(brain) == ["M01", "M02"]
+    assert_voxels(brain["M02"], betas)

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from arcuate import InputError, read_brain, read_features, read_stimuli
-from arcuate.data import matrices
+from arcuate.data import cells
 
 NAMES = list("ABCDEF")
 
@@ -52,7 +52,7 @@ def test_a_matrix_reads_the_same_however_it_was_saved(tmp_path, stimuli, respons
 
 @pytest.mark.parametrize("header", [True, False])
 def test_row_names_are_ids(tmp_path, stimuli, responses, header, monkeypatch):
-    monkeypatch.setattr(matrices, "BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(cells, "CHUNK_CHARACTERS", 200)
     table = pd.DataFrame(responses["sub-01"], list(stimuli.index))
     table.sort_index().to_csv(tmp_path / "m.csv", header=header)
 
@@ -92,7 +92,7 @@ def test_design_columns_are_not_responses_and_that_is_said(tmp_path, wide):
 def test_an_unknown_count_is_not_silently_a_response(tmp_path, wide):
     wide.assign(letters=np.arange(24) % 5).to_csv(tmp_path / "m.csv")
 
-    with pytest.raises(InputError, match='"letters" holds only whole numbers'):
+    with pytest.raises(InputError, match='"letters" may be counts or codes'):
         read_brain(tmp_path / "m.csv")
     assert list(only(read_brain(tmp_path / "m.csv", columns=["[a-c]", "F"])).region) == list("ABCF")
     with pytest.raises(InputError, match='--columns "G" fits no column'):
@@ -226,3 +226,31 @@ def test_a_workbooks_other_sheets_are_not_lost(tmp_path, responses, names):
     brain = read_brain(tmp_path / "all.xlsx", variable="*" if names[1] == "t" else None)
     assert list(brain) == names
     assert_array_equal(brain[names[1]], responses["sub-02"])
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_one_column_of_decimal_commas_is_not_two_of_whole_numbers(tmp_path, header):
+    pd.DataFrame({"IFG": [1.5, -0.25, 3.05]}).to_csv(
+        tmp_path / "m.csv", sep=";", decimal=",", index=False, header=header
+    )
+
+    assert only(read_brain(tmp_path / "m.csv")).values.tolist() == [[1.5], [-0.25], [3.05]]
+
+
+def test_row_numbers_that_may_be_ids_in_another_order_are_refused(tmp_path, stimuli, responses):
+    pd.DataFrame(responses["sub-01"]).to_csv(tmp_path / "m.csv")
+    numbered = stimuli.set_axis(pd.Index(map(str, range(24)), name="stimulus"))
+
+    assert_array_equal(only(read_brain(tmp_path / "m.csv", numbered)), responses["sub-01"])
+    with pytest.raises(InputError, match="may hold ids"):
+        read_brain(tmp_path / "m.csv", numbered[::-1])
+
+
+def test_a_table_with_a_column_per_stimulus_is_turned_when_asked(tmp_path, stimuli, wide):
+    wide[NAMES][::-1].T.rename_axis("roi").to_csv(tmp_path / "m.csv")
+
+    with pytest.raises(InputError, match="--transpose"):
+        read_brain(tmp_path / "m.csv", stimuli)
+    responses = only(read_brain(tmp_path / "m.csv", stimuli, transpose=True))
+    assert_array_equal(responses, wide[NAMES])
+    assert list(responses.region) == NAMES

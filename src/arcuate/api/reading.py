@@ -82,7 +82,7 @@ def read_brain(
     variable : str
         The matrix to read from a MATLAB, .npz or NetCDF file that holds several, or a workbook's sheet.
     transpose : bool
-        The matrix in a MATLAB or NumPy file has a column per stimulus, not a row.
+        The table, or the matrix in a MATLAB or NumPy file, has a column per stimulus, not a row.
     experiment : str
         The experiment to read where the files hold several, such as 384sentences.
     trials : str

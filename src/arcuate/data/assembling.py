@@ -11,12 +11,20 @@ import xarray as xr
 
 from arcuate.data.brain import Brain
 from arcuate.data.labelled import as_strings, find_column, plain_name, row_ids, stimulus_coords
+from arcuate.data.limits import check_rows
 from arcuate.data.matching import ABSENT, Missing, comparable, labelled_by_design, match_rows
-from arcuate.data.recordings import NOT_GIVEN, RUN_COLUMNS, SESSION_COLUMNS, TRIAL_COLUMNS, Recording
+from arcuate.data.recordings import (
+    NOT_GIVEN,
+    ROW_NUMBERS,
+    RUN_COLUMNS,
+    SESSION_COLUMNS,
+    TRIAL_COLUMNS,
+    Recording,
+)
 from arcuate.data.stimuli import typed_stimuli
 from arcuate.errors import InputError, listed
 
-_OF_THE_TRIAL = {"blank", "duration", *RUN_COLUMNS, *SESSION_COLUMNS, *TRIAL_COLUMNS}
+_OF_THE_TRIAL = {"blank", plain_name(ROW_NUMBERS), "duration", *RUN_COLUMNS, *SESSION_COLUMNS, *TRIAL_COLUMNS}
 
 
 @dataclass(frozen=True)
@@ -132,6 +140,7 @@ def _numbered(texts: pd.Series) -> list[str]:
 def lay_out(
     recording: Recording, stimuli: pd.DataFrame | None, missing: Missing = "error", *, in_runs: bool = True
 ) -> Layout:
+    check_rows(len(recording.labels), recording.name)
     if stimuli is not None and not {"stimulus", "text"} & set(recording.labels):
         recording = replace(recording, labels=labelled_by_design(recording.labels, stimuli, recording.name))
     labels = recording.labels

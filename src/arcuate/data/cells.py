@@ -16,6 +16,7 @@ from arcuate.errors import InputError, listed
 # On a tie the earlier wins, since decimal commas and prose make the comma the weakest sign.
 SEPARATORS = ("\t", ";", "|", ",")
 HEAD_LINES, HEAD_CHARACTERS = 60, 200_000
+CHUNK_CHARACTERS = 1_000_000
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 csv.field_size_limit(MAX_LINE_CHARACTERS)
@@ -45,16 +46,25 @@ def check_file(path: Path) -> None:
 
 def read_lines(path: Path) -> Iterator[str]:
     """The lines of a UTF-8 text file, which may be gzipped, each with its newline."""
+    for chunk in read_chunks(path):
+        *whole, last = chunk.split("\n")
+        yield from [line + "\n" for line in whole] + ([last] if last else [])
+
+
+def read_chunks(path: Path) -> Iterator[str]:
+    """A text file in pieces of whole lines."""
     check_file(path)
     not_utf8 = InputError(f'{path} is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").')
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            while line := file.readline(MAX_LINE_CHARACTERS):
-                if "\0" in line:
+            while chunk := file.read(CHUNK_CHARACTERS) + file.readline(MAX_LINE_CHARACTERS):
+                if "\0" in chunk:
                     raise not_utf8
-                if len(line) == MAX_LINE_CHARACTERS:
-                    raise InputError(f"{path} has a line beyond the limit of {len(line):,} characters.")
-                yield line
+                if len(chunk) == CHUNK_CHARACTERS + MAX_LINE_CHARACTERS:
+                    raise InputError(
+                        f"{path} has a line beyond the limit of {MAX_LINE_CHARACTERS:,} characters."
+                    )
+                yield chunk
     except UnicodeDecodeError:
         raise not_utf8 from None
     except (EOFError, gzip.BadGzipFile, zlib.error):

@@ -6,9 +6,18 @@ from collections.abc import Iterable
 from arcuate.errors import InputError
 
 MAX_VALUES = 4_000_000_000
+MAX_ROWS = 1_000_000
 MAX_TABLE_BYTES = 2_000_000_000
 MAX_SHEET_CELLS = 50_000_000
 MAX_LINE_CHARACTERS = 100_000_000
+
+
+def check_rows(count: int, name: object) -> None:
+    if count > MAX_ROWS:
+        raise InputError(
+            f"{name} has {count:,} rows, and the limit is {MAX_ROWS:,} stimuli or trials. "
+            "Check that the file is whole and that its rows are stimuli, not voxels."
+        )
 
 
 def check_shape(shape: Iterable[int], name: object) -> None:

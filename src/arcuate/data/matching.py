@@ -1,5 +1,6 @@
 """Rows meet by label: by id, else by text, and by position only where there are no labels."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -124,7 +125,9 @@ def labelled_by_design(labels: pd.DataFrame, stimuli: pd.DataFrame, name: str) -
     known = {*stimuli.index, *comparable(stimuli.get("text", []))}
     for _, column in given.items():
         values = set(comparable(as_strings(column)))
-        if 2 * len(values & known) > len(stimuli) and not all(map(str.isdigit, values)):
+        if all(map(str.isdigit, values)):
+            _refuse_doubtful_numbers(column, stimuli, name)
+        elif 2 * len(values & known) > len(stimuli):
             return labels.assign(stimulus=column).fillna({"stimulus": ""})
     shared = {column: match for column in given if (match := find_column(stimuli, column))}
     if not shared:
@@ -143,6 +146,19 @@ def labelled_by_design(labels: pd.DataFrame, stimuli: pd.DataFrame, name: str) -
             'Add a "stimulus" or "text" column to match them by.'
         )
     return labels
+
+
+def _refuse_doubtful_numbers(column: pd.Series, stimuli: pd.DataFrame, name: str) -> None:
+    """Numbers may be ids or may count the rows, which matters where the two readings give different orders."""
+    numbers, title = as_strings(column), str(column.name)
+    if len(set(numbers)) != len(stimuli) or numbers == list(stimuli.index) or find_column(stimuli, title):
+        return
+    shuffled = re.match(r"(?i)stim|sent|word|item", title) and numbers != sorted(numbers, key=int)
+    if shuffled or (set(numbers) == set(stimuli.index) and not re.match(r"(?i)trial|order|onset", title)):
+        raise InputError(
+            f'The column "{title}" of {name} may hold ids, in another order than the stimuli. '
+            'Name it "stimulus" if it does, and remove it if it does not.'
+        )
 
 
 def take_rows(array: xr.DataArray, rows: np.ndarray, stimuli: pd.DataFrame) -> xr.DataArray:

@@ -1,9 +1,12 @@
 """Tables that hold mostly numbers, read in blocks so that no cell becomes a Python object."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,8 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcuate.data.cells import (
+    CHUNK_CHARACTERS,
     find_separator,
     head_of,
+    read_chunks,
     read_lines,
     split_lines,
     suffix_of,
@@ -23,10 +28,9 @@ from arcuate.data.tables import KNOWN_COLUMNS, NUMBER, check_size, complete_head
 from arcuate.data.workbooks import SPREADSHEETS, read_sheets
 from arcuate.errors import InputError
 
-# A record is its line number and its cells, joined by a character that no table contains.
-Record = tuple[int, str]
+# Some records' line numbers, and each one's cells joined by a character that no table contains.
+Block: TypeAlias = tuple[np.ndarray, pa.Array]
 JOIN = "\x1f"
-BLOCK_CHARACTERS = 4_000_000
 NO_VALUE = ("", "na", "n/a", "nan", "#n/a", "null", "none", ".", "<na>")
 
 
@@ -44,7 +48,7 @@ class Matrix:
     """
 
     path: Path
-    sheet: str | None
+    records: Callable[[], Iterator[Block]]
     header: list[str] | None
     head: pa.Array
     width: int
@@ -56,45 +60,83 @@ def _separator(head: list[str]) -> str | None:
     last = next((line for line in reversed(head) if line.strip()), "")
     words = last.split(maxsplit=20)[1:20]
     spaced = bool(words) and all(NUMBER.fullmatch(word) or word.lower() in NO_VALUE for word in words)
+    if separator == "," and _is_one_column_of_decimals(head):
+        return None
     if separator == ",":
         return " " if spaced and ", " not in last else separator
     numbers = sum(bool(NUMBER.fullmatch(word)) or word.lower() in NO_VALUE for word in words)
     return " " if separator is None and 2 * numbers > len(words) else separator
 
 
-def _records(path: Path, sheet: str | None) -> Iterator[Record]:
-    if suffix_of(path) == ".parquet":
-        table = read_table(path)
-        rows = chain([table.columns], table.astype(str).fillna("").itertuples(index=False))
-        return enumerate(map(JOIN.join, rows))
-    if suffix_of(path) in SPREADSHEETS:
-        return ((line, JOIN.join(cells)) for line, cells in read_sheets(path, sheet).get(sheet or "", []))
-    separator = _separator(head_of(read_lines(path)))
-    lines = read_lines(path)
-    if any('"' in line for line in read_lines(path)):
-        lines = (line.strip() for line in lines) if separator == " " else lines
-        return ((line, JOIN.join(cells)) for line, cells in split_lines(lines, separator, path) if cells)
-    numbered = ((number, line) for number, line in enumerate(lines, start=1) if line.strip(" \n"))
-    if separator == " ":
-        return ((number, JOIN.join(line.split())) for number, line in numbered)
-    return ((number, line.rstrip("\n").replace(separator or JOIN, JOIN)) for number, line in numbered)
+def _is_one_column_of_decimals(head: list[str]) -> bool:
+    """Lines such as 0,25 might be two whole numbers, unless the header is one word or a digit gives them away."""
+    lines = [line.strip() for line in head if line.strip()]
+    decimals = all(re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", line) for line in lines[1:])
+    return decimals and ("," not in lines[0] or any(re.search(r"^-0,|,0\d", line) for line in lines))
+
+
+def _reader(path: Path, sheet: str | None) -> Callable[[], Iterator[Block]]:
+    if suffix_of(path) in (".parquet", *SPREADSHEETS):
+        return partial(_stored_cells, path, sheet)
+    quoted = any('"' in chunk for chunk in read_chunks(path))
+    return partial(_split_quoted if quoted else _split_plainly, path, _separator(head_of(read_lines(path))))
+
+
+def _stored_cells(path: Path, sheet: str | None) -> Iterator[Block]:
+    if sheet is not None:
+        return _joined(read_sheets(path, sheet)[sheet])
+    table = read_table(path)
+    return _joined(enumerate(chain([table.columns], table.astype(str).fillna("").to_numpy().tolist())))
+
+
+def _split_quoted(path: Path, separator: str | None) -> Iterator[Block]:
+    lines = (line.strip() for line in read_lines(path)) if separator == " " else read_lines(path)
+    return _joined(split_lines(lines, separator, path))
+
+
+def _joined(rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Block]:
+    numbers, texts, size = [], [], 0
+    for number, cells in rows:
+        if len(cells):
+            numbers.append(number)
+            texts.append(JOIN.join(cells))
+            size += len(texts[-1])
+        if size > CHUNK_CHARACTERS:
+            yield np.array(numbers), pa.array(texts)
+            numbers, texts, size = [], [], 0
+    if texts:
+        yield np.array(numbers), pa.array(texts)
+
+
+def _split_plainly(path: Path, separator: str | None) -> Iterator[Block]:
+    """Without quotes, every separator separates."""
+    first = 1
+    for chunk in read_chunks(path):
+        marked = chunk if separator in (None, " ") else chunk.replace(separator or "", JOIN)
+        lines = pc.ascii_trim(pa.array(marked.removesuffix("\n").split("\n")), " \t")
+        used = np.flatnonzero(pc.binary_length(lines))
+        texts = lines if len(used) == len(lines) else lines.take(used)
+        yield (
+            first + used,
+            pc.binary_join(pc.ascii_split_whitespace(texts), JOIN) if separator == " " else texts,
+        )
+        first += len(lines)
 
 
 def open_matrix(path: Path, sheet: str | None) -> Matrix:
     """Find the header, if there is one, from the first lines alone."""
     check_size(path)
+    records = _reader(path, sheet)
     numbers: list[int] = []
 
-    def texts() -> Iterator[str]:
-        for number, text in _records(path, sheet):
-            if text.strip(JOIN + " ") or numbers:
-                numbers.append(number)
-                yield text
+    def filled() -> Iterator[str]:
+        for block in records():
+            for number, text in zip(*block, strict=True):
+                if text.as_py().strip(JOIN + " "):
+                    numbers.append(int(number))
+                    yield text.as_py()
 
-    rows = [text.split(JOIN) for text in head_of(texts())]
-    kept = [
-        (number, cells) for number, cells in zip(numbers, rows, strict=True) if any(map(str.strip, cells))
-    ]
+    kept = [(numbers[row], text.split(JOIN)) for row, text in enumerate(head_of(filled()))]
     if not kept:
         raise InputError(f"{path} is empty.")
     rows = [[cell.strip() for cell in cells] for _, cells in kept]
@@ -112,7 +154,7 @@ def open_matrix(path: Path, sheet: str | None) -> Matrix:
         raise InputError(f"{path} has a header but no rows of values.")
     width = len(first if header is None else header)
     head = pa.array([cell for cells in body for cell in (cells + [""] * width)[:width]], pa.string())
-    return Matrix(path, sheet, header, head, width, start)
+    return Matrix(path, records, header, head, width, start)
 
 
 def are_numbers(cells: pa.Array) -> np.ndarray:
@@ -155,31 +197,37 @@ def _is_header(first: list[str], body: list[list[str]]) -> bool:
         any(not cell.lstrip("-").isdigit() and NUMBER.fullmatch(cell) for cell in cells) for cells in body[:5]
     )
     if counts_up(names):
-        return fractions or len(names) >= 5
+        return fractions or len(names) >= 3
     return fractions and len(names) >= 3 and bool((np.diff([float(name) for name in names]) > 0).all())
 
 
-def _blocks(matrix: Matrix) -> Iterator[tuple[list[int], pa.Array]]:
-    """The records below the header, a few megabytes at a time, each with the full number of cells."""
-    numbers, texts, size = [], [], 0
-    for number, text in _records(matrix.path, matrix.sheet):
-        if number < matrix.start:
+def _blocks(matrix: Matrix) -> Iterator[Block]:
+    """The records below the header, each with the full number of cells."""
+    for numbers, texts in matrix.records():
+        skipped = int(np.searchsorted(numbers, matrix.start))
+        if skipped == len(numbers):
             continue
-        numbers.append(number)
-        texts.append(text if text.count(JOIN) + 1 == matrix.width else _fit(matrix, number, text))
-        size += len(text)
-        if size > BLOCK_CHARACTERS:
-            yield numbers, pa.array(texts)
-            numbers, texts, size = [], [], 0
-    if texts:
-        yield numbers, pa.array(texts)
+        numbers, texts = numbers[skipped:], texts[skipped:]
+        if (_count_cells(texts) != matrix.width).any():
+            texts = pa.array(
+                [_fit(matrix, *record) for record in zip(numbers, texts.to_pylist(), strict=True)]
+            )
+        yield numbers, texts
+
+
+def _count_cells(texts: pa.Array) -> np.ndarray:
+    """NumPy counts a byte several times faster than Arrow's search for substrings does."""
+    _, offsets, characters = texts.buffers()
+    ends = np.frombuffer(offsets, dtype=np.int32)[texts.offset : texts.offset + len(texts) + 1]
+    joins = np.flatnonzero(np.frombuffer(characters, dtype=np.uint8) == ord(JOIN))
+    return np.diff(np.searchsorted(joins, ends)) + 1
 
 
 def _fit(matrix: Matrix, number: int, text: str) -> str:
     cells = text.split(JOIN)
     if not text.strip(JOIN + " "):
         return JOIN * (matrix.width - 1)
-    if len(cells) > matrix.width and not any(cell.strip() for cell in cells[matrix.width :]):
+    if len(cells) >= matrix.width and not any(cell.strip() for cell in cells[matrix.width :]):
         return JOIN.join(cells[: matrix.width])
     advice = (
         "Complete or remove the line; the file may be cut off."
@@ -226,7 +274,7 @@ def read_values(matrix: Matrix, columns: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def _lenient_numbers(
-    cells: pa.Array, marks: set[str], matrix: Matrix, lines: list[int], columns: np.ndarray
+    cells: pa.Array, marks: set[str], matrix: Matrix, lines: np.ndarray, columns: np.ndarray
 ) -> pa.Array:
     """Allow spaces, decimal commas, typographic minus signs and the usual words for "no value"."""
     cells = pc.utf8_trim_whitespace(cells)

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.data.labelled import as_labelled, find_column
-from arcuate.data.limits import check_shape
+from arcuate.data.limits import check_rows, check_shape
 from arcuate.data.matching import comparable
 from arcuate.data.pereira import choose_experiment
 from arcuate.data.recordings import (
@@ -98,6 +98,7 @@ def read_netcdf_features(path: Path) -> xr.DataArray:
 def open_netcdf(path: Path, options: Options, default: str) -> dict[str, Recording]:
     with _opened(path, options.variable) as stored:
         array = _standard_dims(stored, path)
+        check_rows(array.sizes["row"], path)
         rows, voxels = _table(array, "row"), _table(array, "column")
         people = [str(name) for name in array.participant.values] if "participant" in array.dims else None
     if "stimulus_id" in rows and "stimulus" in rows:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from arcuate.data.cells import suffix_of
-from arcuate.data.labelled import ID_COLUMNS, TEXT_COLUMNS, as_strings, find_column
+from arcuate.data.labelled import as_strings, find_column
 from arcuate.data.naming import (
     PLACEHOLDER,
     entities,
@@ -21,8 +21,7 @@ from arcuate.data.naming import (
     stem_of,
 )
 from arcuate.data.recordings import NOT_GIVEN, Options, Recording, no_labels
-from arcuate.data.tables import read_table
-from arcuate.data.trials import FILE_COLUMNS, fit_trials, named_in, read_trials, run_of
+from arcuate.data.trials import FILE_COLUMNS, fit_trials, named_in, read_trials, refuse_other_orders, run_of
 from arcuate.data.volumes import Image, check_grid, load_images, open_image, read_map, read_regions
 from arcuate.errors import InputError, listed
 
@@ -64,7 +63,13 @@ def images_by_participant(files: Sequence[Path], folder: Path, options: Options)
         found[name].append(file)
     if not found:
         raise InputError(f"{folder} has images, but all are masks, atlases, anatomy or maps of statistics.")
-    return dict(found)
+    return _without_shared_ending(found)
+
+
+def _without_shared_ending(found: dict[str, list[Path]]) -> dict[str, list[Path]]:
+    """M01_betas and M02_betas are M01 and M02."""
+    firsts, endings = zip(*(name.partition("_")[::2] for name in found), strict=True)
+    return dict(zip(firsts, found.values(), strict=True)) if len(found) > len(set(endings)) == 1 else found
 
 
 def open_images(found: dict[str, list[Path]], folder: Path, options: Options) -> dict[str, Recording]:
@@ -82,26 +87,28 @@ def _open(
 ) -> Recording:
     own = [parent for parent in paths[0].parents if parent.name == participant][-1:]
     folders = [*own, folder]
+    given = {"--mask": options.mask, "--atlas": options.atlas, "--atlas-labels": options.atlas_labels}
+    mask, atlas, names = (
+        None if pattern is None else one_file_for(option, pattern, participant, folders)
+        for option, pattern in given.items()
+    )
     images = [open_image(path) for path in paths]
     images = [image for image in images if image.count > 1] or images
     name = (
         str(images[0].path) if len(images) == 1 else f'{images[0].path.parent} (participant "{participant}")'
     )
+    nearby = list(dict.fromkeys([*(files_under(own[0]) if own else []), *sorted(folder.iterdir())]))
+    nearby = [file for file in nearby if suffix_of(file) in _TABLES]
     if options.trials is None:
-        tables = _find_tables(images, participant, own, folder, everyone)
+        tables = _find_tables(images, participant, own, nearby, everyone)
     elif not (tables := files_for(options.trials, participant, folders)):
         raise InputError(f'--trials: there is no file {options.trials} for the participant "{participant}".')
     trials = read_trials(tables, participant, options.stimuli)
     images, labels = _label(images, trials, tables, options.stimuli, name)
     for image in images[1:]:
         check_grid(image, images[0])
-    given = {"--mask": options.mask, "--atlas": options.atlas, "--atlas-labels": options.atlas_labels}
-    mask, atlas, names = (
-        None if pattern is None else one_file_for(option, pattern, participant, folders)
-        for option, pattern in given.items()
-    )
-    if mask is not None and read_map(mask, images[0]).max() > 1 and atlas is None and names is not None:
-        atlas = mask
+    if mask is not None:
+        read_map(mask, images[0])
     if atlas is not None:
         beside = [atlas.with_name(stem_of(atlas) + suffix) for suffix in (".tsv", ".csv", ".txt")]
         names = names or next((file for file in beside if file.is_file()), None)
@@ -110,6 +117,8 @@ def _open(
         raise InputError("--atlas-labels names the values of an atlas. Pass --atlas too.")
     files = (*(image.path for image in images), *tables, *filter(None, (mask, atlas, names)))
     labelled = bool(tables) or "stimulus" in labels
+    if not labelled:
+        refuse_other_orders(nearby, len(labels), options.stimuli)
     note = (
         ""
         if labelled
@@ -119,40 +128,24 @@ def _open(
 
 
 def _find_tables(
-    images: list[Image], participant: str, own: list[Path], folder: Path, everyone: list[str]
+    images: list[Image], participant: str, own: list[Path], nearby: list[Path], everyone: list[str]
 ) -> list[Path]:
     """Tables named like the images, else the participant's events, else the events that all share."""
     twins = [image.path.with_name(stem_of(image.path) + suffix) for image in images for suffix in _TABLES]
     if twins := [file for file in twins if file.is_file()]:
         return twins
-    nearby = files_under(own[0]) if own else []
-    nearby += [file for file in sorted(folder.iterdir()) if file not in nearby]
     named = [entities(image.path) for image in images]
     stems = {re.split(r"[_.]", name)[0] for name in everyone} - {re.split(r"[_.]", participant)[0]}
     tables = [
         file
         for file in nearby
-        if suffix_of(file) in _TABLES
-        and _TRIAL_TABLE.search(stem_of(file))
+        if _TRIAL_TABLE.search(stem_of(file))
         and not stems & set(stem_of(file).split("_"))
         and any(all(one.get(key, value) == value for key, value in entities(file).items()) for one in named)
     ]
     prefix = re.split(r"[_.]", participant)[0]
     mine = [file for file in tables if (own and own[0] in file.parents) or prefix in stem_of(file).split("_")]
-    if not tables:
-        _refuse_other_tables(files_under(own[0]) if own else [])
     return in_natural_order(mine or tables)
-
-
-def _refuse_other_tables(files: list[Path]) -> None:
-    """Reading volumes by position would be wrong if a table beside them gives their order."""
-    for file in files:
-        if suffix_of(file) in _TABLES and find_column(
-            read_table(file), *ID_COLUMNS, *TEXT_COLUMNS, "trial_type"
-        ):
-            raise InputError(
-                f"{file} looks like a trial table. Name it with --trials, or move it if it is none."
-            )
 
 
 def _label(

@@ -40,6 +40,7 @@ TRIAL_COLUMNS = (
     "presentation",
     "onset",
 )
+ROW_NUMBERS = "row numbers"
 NOT_GIVEN = ("", "n/a")
 
 
@@ -100,7 +101,9 @@ def standard_labels(table: pd.DataFrame) -> pd.DataFrame:
         "run": find_column(table, *RUN_COLUMNS),
         "participant": find_column(table, *PARTICIPANT_COLUMNS),
     }
-    known = {name: as_strings(table[column]) for name, column in found.items() if column is not None}
+    known = {
+        name: table[column].astype(str).fillna("") for name, column in found.items() if column is not None
+    }
     labels = table.drop(columns=[column for column in found.values() if column is not None]).assign(**known)
     if "participant" in labels:
         labels["participant"] = one_spelling(labels.participant)

@@ -13,7 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.data.cells import suffix_of
-from arcuate.data.labelled import ID_COLUMNS, TEXT_COLUMNS
+from arcuate.data.labelled import ID_COLUMNS, TEXT_COLUMNS, find_column
 from arcuate.data.long_tables import VALUE_COLUMNS, VOXEL_COLUMNS, widen
 from arcuate.data.matrices import (
     Matrix,
@@ -27,12 +27,14 @@ from arcuate.data.matrices import (
 )
 from arcuate.data.recordings import (
     PARTICIPANT_COLUMNS,
+    ROW_NUMBERS,
     TRIAL_COLUMNS,
     Options,
     Recording,
     as_matrix,
     by_participant,
     has_trials,
+    no_labels,
     refuse_mixing,
     standard_labels,
     trial_keys,
@@ -63,7 +65,7 @@ def open_table(
 ) -> dict[str, Recording]:
     """The participants in a table, or in a workbook's sheets. One that names none is `default`'s."""
     if suffix_of(path) not in SPREADSHEETS:
-        return _open_sheet(path, None, options.columns, default, last)
+        return _open_sheet(path, None, options, default, last)
     sheets = read_sheets(path)
     shapes = {name: (len(rows), len(rows[0][1])) for name, rows in sheets.items() if _has_numbers(rows)}
     if not shapes:
@@ -71,7 +73,7 @@ def open_table(
     chosen = choose_variables(shapes, path, options.variable, take_all=last == "unit")
     recordings: dict[str, Recording] = {}
     for name in chosen:
-        recordings |= _open_sheet(path, name, options.columns, name if len(chosen) > 1 else default, last)
+        recordings |= _open_sheet(path, name, options, name if len(chosen) > 1 else default, last)
     return recordings
 
 
@@ -82,11 +84,15 @@ def _has_numbers(rows: list[Row]) -> bool:
 
 
 def _open_sheet(
-    path: Path, sheet: str | None, wanted: Sequence[str], default: str, last: str
+    path: Path, sheet: str | None, options: Options, default: str, last: str
 ) -> dict[str, Recording]:
-    matrix = open_matrix(path, sheet)
+    matrix, wanted = open_matrix(path, sheet), options.columns
     columns = _survey(matrix)
-    is_long = last == "voxel" and bool(columns.plain[columns.label].isin(VOXEL_COLUMNS).any())
+    is_long = (
+        last == "voxel"
+        and not options.transpose
+        and bool(columns.plain[columns.label].isin(VOXEL_COLUMNS).any())
+    )
     values = columns[_pick(columns, wanted, path) if wanted else ~columns.label]
     if is_long and not wanted and (known := [name for name in VALUE_COLUMNS if (values.plain == name).any()]):
         values = values[values.plain == known[0]]
@@ -94,6 +100,9 @@ def _open_sheet(
         raise NoValuesError(
             f"{path} has no columns of numbers, other than ids and the design. Is it the right file?"
         )
+    ids = [] if options.stimuli is None else options.stimuli.index
+    if not options.transpose and (values.title.isin(ids) & ~values.title.str.isdigit()).mean() > 0.5:
+        raise InputError(f"The columns of {path} are named after the stimuli. Pass --transpose.")
     if is_long and len(values) > 1:
         raise InputError(
             f"{path} has several columns of values: {listed(values.title)}. Pick one with --columns."
@@ -110,6 +119,8 @@ def _open_sheet(
     recording = Recording(
         str(path), standard_labels(table).assign(blank=blank), load, (path,), has_trials(table)
     )
+    if options.transpose:
+        return {default: _transposed(recording, values.title if named else None, len(values))}
     if is_long:
         return widen(recording, default)
     aside = labels.title[~labels.words & ~labels.plain.isin(["run", *TRIAL_COLUMNS])]
@@ -178,7 +189,7 @@ def _refuse_counts(values: pd.DataFrame, matrix: Matrix) -> None:
     ]
     if suspects:
         raise InputError(
-            f"In {matrix.path}, {listed(suspects)} holds only whole numbers, so it may be no response. "
+            f"In {matrix.path}, {listed(suspects)} may be counts or codes, having only whole numbers. "
             "Pick the responses with --columns, by name or by a pattern ('*' takes all)."
         )
 
@@ -201,9 +212,22 @@ def _name_labels(table: pd.DataFrame, blank: np.ndarray, labels: pd.DataFrame) -
         are_ids = numbers_rows and not counts_up(names.tolist()) and "text" not in known
     if are_ids and not {"stimulus", "participant"} & known:
         return table.rename(columns={titles[0]: "stimulus"})
-    return table.iloc[:, 1:] if first.unnamed else table
+    return table.rename(columns={titles[0]: ROW_NUMBERS}) if first.unnamed else table
 
 
 def _load(matrix: Matrix, columns: np.ndarray, n_rows: int, titles: pd.Series | None) -> xr.DataArray:
     voxels = None if titles is None else titles.to_numpy(dtype=object)
     return as_matrix(read_values(matrix, columns, n_rows), matrix.path, voxel=voxels, region=voxels)
+
+
+def _transposed(recording: Recording, titles: pd.Series | None, count: int) -> Recording:
+    """A table with a column per stimulus, whose rows' names are then those of the voxels."""
+    filled = ~recording.labels.blank.to_numpy()
+    column = find_column(recording.labels, "stimulus", *VOXEL_COLUMNS)
+    voxels = None if column is None else recording.labels[column].to_numpy(dtype=object)[filled]
+    labels = no_labels(count) if titles is None else pd.DataFrame({"stimulus": titles.tolist()})
+    return replace(recording, labels=labels, load=partial(_load_transposed, recording, filled, voxels))
+
+
+def _load_transposed(recording: Recording, filled: np.ndarray, voxels: np.ndarray | None) -> xr.DataArray:
+    return as_matrix(recording.load().values[filled].T, recording.name, voxel=voxels, region=voxels)

@@ -30,7 +30,7 @@ _NOT_RESPONSES = re.compile(r"(?i)^(readme|licen[cs]e|notes|stimuli|participants
 _APPLIES_TO = {
     "columns": TABLES,
     "variable": (".mat", ".npz", *NETCDF[:1], *SPREADSHEETS, *NETCDF[1:]),
-    "transpose": (*NUMPY, ".mat"),
+    "transpose": (*NUMPY, ".mat", *TABLES),
     "experiment": (*NETCDF, ".mat"),
     "mask": (".nii",),
     "atlas": (".nii", ".mat"),

@@ -14,6 +14,7 @@ from arcuate.data.tables import read_table
 from arcuate.errors import InputError
 
 FILE_COLUMNS = ("file", "filename", "file_name", "image", "path", "beta_file")
+_SMALL_TABLE_BYTES = 5_000_000
 
 
 def read_trials(paths: Sequence[Path], participant: str, stimuli: pd.DataFrame | None) -> list[pd.DataFrame]:
@@ -86,6 +87,25 @@ def fit_trials(
         f"{name} has {count:,} estimates, but {table_name} lists {len(table):,} trials. It takes one estimate "
         "per trial, in the table's order; a time series needs a first-level model first."
     )
+
+
+def refuse_other_orders(tables: Sequence[Path], count: int, stimuli: pd.DataFrame | None) -> None:
+    """Volumes must not be read by position if a table beside them lists as many trials in another order."""
+    for path in tables:
+        if path.stat().st_size > _SMALL_TABLE_BYTES:
+            continue
+        try:
+            (table,) = read_trials([path], "", stimuli)
+        except InputError:
+            continue
+        key = next((name for name in ("text", "stimulus") if name in table), None)
+        if key is None or len(table) != count:
+            continue
+        orders = [] if stimuli is None else [list(stimuli.index), comparable(stimuli.text)]
+        if comparable(table[key]) not in orders:
+            raise InputError(
+                f"{path} looks like a trial table. Name it with --trials, or move it if it is none."
+            )
 
 
 def named_in(images: Sequence[Path], ids: Sequence[str]) -> list[str] | None:
