@@ -29,6 +29,7 @@ ROWS = 'a,"Well, yes."\nb,NA\nc,It\'s café\n'
         "\nid,text\n,\n" + ROWS + ",\n\n",
         "Stimuli\n\nid,text\n" + ROWS,
         "Stimuli,\nExported in May,\nid,text\n" + ROWS,
+        "Details,Values\nid,text\n" + ROWS,
         "# a comment\nid,text\n" + ROWS,
         'id,text,,\na,"Well, yes.",,\nb,NA,,\nc,It\'s café,,\n',
         ',id,text\n0,a,"Well, yes."\n1,b,NA\n2,c,It\'s café\n',

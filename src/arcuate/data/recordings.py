@@ -171,7 +171,15 @@ def _load_rows(load: Callable[[], xr.DataArray], rows: np.ndarray) -> xr.DataArr
 @contextmanager
 def reading(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
     """Turn the many ways in which libraries fail on a damaged file into one message."""
-    failures = (OSError, EOFError, ValueError, BadZipFile, zlib.error, inflate_error, *errors)
+    failures: tuple[Any, ...] = (
+        OSError,
+        EOFError,
+        ValueError,
+        BadZipFile,
+        zlib.error,
+        inflate_error,
+        *errors,
+    )
     try:
         yield
     except InputError:

@@ -58,25 +58,34 @@ def find_header(head: Sequence[list[str]]) -> int:
     """The first row below any title: the header or, if there is none, the first row of values."""
     filled = [sum(map(bool, cells)) for cells in head]
     usual = max(Counter(filled).items(), key=lambda pair: (pair[1], pair[0]))[0]
-    named = [any(plain_name(cell) in KNOWN_COLUMNS for cell in cells[:50]) for cells in head]
+    named = [_has_known_name(cells) for cells in head]
     if usual == 1:
         numbers = (row for row, cells in enumerate(head) if NUMBER.fullmatch("".join(cells)))
         above_numbers = max(next(numbers, 0) - 1, 0)
         return named.index(True) if any(named[:6]) else above_numbers if above_numbers < 6 else 0
     for row, (cells, below) in enumerate(pairwise(head)):
-        if all(NUMBER.fullmatch(cell) for cell in cells if cell):
-            return row
-        comment = cells[0].startswith("#") and (below[0].startswith("#") or len(cells) < len(below))
-        alone = filled[row] == 1 and bool(cells[0]) and not (named[row] and below[0] == "1")
-        # A title may hold a separator or two, but then a fuller row of names follows it, not values.
-        names_below = filled[row + 1] > filled[row] and (
-            named[row + 1] or not (named[row] or any(map(NUMBER.fullmatch, below)))
-        )
-        if not (comment or alone or names_below) and (
-            2 * filled[row] >= usual or (len(cells) == len(below) and named[row])
-        ):
+        if all(NUMBER.fullmatch(cell) for cell in cells if cell) or not _is_title(cells, below, usual):
             return row
     return len(head) - 1 if named[-1] else 0
+
+
+def _has_known_name(cells: list[str]) -> bool:
+    return any(plain_name(cell) in KNOWN_COLUMNS for cell in cells[:50])
+
+
+def _is_title(cells: list[str], below: list[str], usual: int) -> bool:
+    """Whether a row is a title, given the next row and how many cells most rows fill."""
+    filled, filled_below = sum(map(bool, cells)), sum(map(bool, below))
+    if cells[0].startswith("#") and (below[0].startswith("#") or len(cells) < len(below)):
+        return True
+    if _has_known_name(cells) and (filled > 1 or not cells[0] or below[0] == "1"):
+        return filled_below > filled and _has_known_name(below) and not any(map(NUMBER.fullmatch, below))
+    if (filled == 1 and cells[0]) or 2 * filled < usual:
+        return True
+    # A title may hold a separator or two, but then a row of names follows it, not values.
+    if _has_known_name(below) and not any(map(NUMBER.fullmatch, cells)) and not NUMBER.fullmatch(below[-1]):
+        return True
+    return filled_below > filled and (_has_known_name(below) or not any(map(NUMBER.fullmatch, below)))
 
 
 def complete_header(header: list[str], body: Sequence[list[str]], separator: str | None = None) -> list[str]:
