@@ -5,134 +5,142 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from arcuate.analyses.grouping import Grouping, make_folds
-from arcuate.analyses.participants import Recording
+from arcuate.analyses.method import Method
+from arcuate.analyses.participants import Recording, cohorts
+from arcuate.analyses.parts import Part, stacked
 from arcuate.analyses.representations import Representations
-from arcuate.numerics.arrays import Array, FloatArray, IntArray, batched_by_size, threaded_map
+from arcuate.numerics.arrays import FloatArray, IntArray, batched_by_size, threaded_map
 from arcuate.numerics.decoding import Decoded, decode_kernels
-from arcuate.numerics.folds import Fold, splits_groups
 from arcuate.numerics.gram import centred_units, principal_components, unit_rows
 from arcuate.numerics.intervals import mean_of_seen
 from arcuate.numerics.ridge import Kernels, cheapest_ridge
 
-RELATIVE_ALPHAS = np.logspace(-3, 4, 15)
-PAPER_ALPHAS = np.logspace(-6, 1, 8)
+METRICS = ("pairwise_accuracy", "rank", "mse", "r2")
 PAPER_COMPONENTS = 256
 KERNELS_BYTES = 400_000_000
 SOLVERS_BYTES = 500_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Method:
-    """How responses and features are prepared, split and penalised."""
-
-    paper: bool
-    grouping: Grouping
-    keep_groups: bool
-    cv: Any
-    alphas: FloatArray | None
-    standardize: bool
-    components: int | None
-    seed: int
-    move: Callable[[FloatArray], Array]  # to the device
-
-    def folds(self, grouping: Grouping, rows: IntArray, whose: str) -> list[Fold]:
-        kept = grouping if self.keep_groups else grouping.without_groups()
-        return make_folds(kept, rows, self.cv, seed=self.seed, shuffle=self.paper, whose=whose)
-
-    def as_in_paper(self, centred: FloatArray) -> tuple[FloatArray, float]:
-        scores, variance_kept = principal_components(centred, self.components or PAPER_COMPONENTS)
-        return unit_rows(scores), variance_kept
-
-    def targets(self, vectors: NDArray[Any]) -> tuple[FloatArray, float]:
-        """The vectors as they are decoded, and the share of their variance that is kept."""
-        centred = centred_units(vectors, standardize=self.standardize and not self.paper)
-        return self.as_in_paper(centred) if self.paper else (centred, 1.0)
-
-
-class Decoders:
-    """One recording's decoders for every representation: their solver at first, and then their scores."""
-
-    def __init__(self, recording: Recording[FloatArray], method: Method, n_sets: int, n_orders: int) -> None:
-        name, self.rows, predictors = recording.label["participant"], recording.rows, recording.reduced
-        self.label, self.counts, self.share = recording.label, dict(recording.counts), recording.share
-        self.grouping = method.grouping.of_participant(name, recording.runs)
-        self.folds = method.folds(self.grouping, self.rows, f'"{name}" has')
-        if method.paper:
-            predictors, self.counts["variance_kept"] = method.as_in_paper(predictors)
-        usual = PAPER_ALPHAS if method.paper else RELATIVE_ALPHAS * np.sum(predictors**2) / len(predictors)
-        self.alphas = usual if method.alphas is None else method.alphas
-        self.ridge = cheapest_ridge(
-            method.move(predictors),
-            self.folds,
-            self.alphas,
-            intercept=not method.paper,
-            components=None if method.paper else method.components,
-            n_sets=n_sets * (1 + n_orders),
-        )
-        self.decoded: list[Decoded] = []
-        self.target_facts: list[_TargetFacts] = []
-        self.null = np.empty((n_orders, n_sets))
-
-    def splits(self, codes: IntArray) -> bool:
-        return splits_groups(self.folds, codes[self.rows])
+def _as_in_paper(centred: FloatArray, method: Method) -> tuple[FloatArray, float]:
+    scores, variance_kept = principal_components(centred, method.components or PAPER_COMPONENTS)
+    return unit_rows(scores), variance_kept
 
 
 @dataclass(frozen=True)
-class _TargetFacts:
+class _Targets:
+    """A representation as it is decoded."""
+
+    kernel: FloatArray
     n_units: int
-    spread: float  # the mean squared distance from the mean
+    spread: float  # the mean squared distance from the mean; NaN for a constant
     variance_kept: float
 
 
+def _targets(vectors: NDArray[Any], method: Method) -> _Targets:
+    targets, kept = centred_units(vectors, standardize=method.standardize and not method.paper), 1.0
+    if method.paper:
+        targets, kept = _as_in_paper(targets, method)
+    kernel = targets @ targets.T
+    return _Targets(kernel, targets.shape[1], kernel.trace() / len(kernel) - kernel.mean() or np.nan, kept)
+
+
+class _Decoders:
+    """One recording's solver, and the scores that it fills in."""
+
+    def __init__(
+        self, recording: Recording[FloatArray], method: Method, shape: tuple[int, int], n_orders: int
+    ) -> None:
+        self.rows, self.share, self.method = recording.rows, recording.share, method
+        self.split, predictors = method.split(recording), recording.reduced
+        self.facts = recording.label | recording.counts | self.split.facts
+        if method.paper:
+            predictors, self.facts["variance_kept"] = _as_in_paper(predictors, method)
+        self.alphas = method.penalties(predictors)
+        self.ridge = cheapest_ridge(
+            method.move(predictors),
+            self.split.folds,
+            self.alphas,
+            intercept=not method.paper,
+            components=None if method.paper else method.components,
+            n_sets=shape[0] * (1 + n_orders),
+        )
+        self.scores: dict[str, NDArray[Any]] = {
+            **{metric: np.full(shape, np.nan) for metric in METRICS},
+            **{f"chance_{metric}": np.empty(shape[0]) for metric in METRICS},
+            "alpha": np.zeros(shape, dtype=np.int16),  # for each stimulus, its fold's place in the grid
+            "variance_kept": np.empty(shape[0]),
+            "null": np.full((shape[0], n_orders), np.nan),
+        }
+
+    def record(self, number: int, decoded: Decoded, targets: _Targets) -> None:
+        error, chance_error, lengths = (
+            decoded.squared_error,
+            decoded.chance_squared_error.mean(),
+            targets.kernel.diagonal(),
+        )
+        # A stimulus far from the mean has a large error, but adds as much to the variance that scales the
+        # score. So that part of its error is no noise in R², nor in the MSE of standardised units.
+        relative = error + error.mean() * (1 - lengths / (lengths.mean() or 1))
+        for metric, values, chance in [
+            ("pairwise_accuracy", decoded.pairwise_accuracy, 0.5),
+            ("rank", decoded.rank, (len(self.rows) - 1) / 2),
+            (
+                "mse",
+                (relative if self.method.standardize else error) / targets.n_units,
+                chance_error / targets.n_units,
+            ),
+            ("r2", 1 - relative / targets.spread, 1 - chance_error / targets.spread),
+        ]:
+            self.scores[metric][number, self.rows], self.scores[f"chance_{metric}"][number] = values, chance
+        self.scores["alpha"][number] = decoded.alphas[self.split.arrays["fold"]]
+        self.scores["variance_kept"][number] = targets.variance_kept
+
+
 def _decode_cohort(
-    cohort: list[Decoders],
+    cohort: list[_Decoders],
     representations: Representations,
     orders: IntArray,
-    method: Method,
     advance: Callable[[float], None],
 ) -> None:
     """Score recordings that have the same stimuli, and so share every kernel."""
-    rows = cohort[0].rows
+    rows, method, tested = cohort[0].rows, cohort[0].method, ~representations.controls
     n, complete = len(rows), len(rows) == len(representations.stimuli)
 
-    def kernel_of(number: int, taken: IntArray | slice) -> tuple[FloatArray, _TargetFacts]:
-        targets, kept = method.targets(representations.vectors(number)[taken])
-        kernel = targets @ targets.T
-        return kernel, _TargetFacts(targets.shape[1], kernel.trace() / n - kernel.mean(), kept)
+    def targets_of(number: int, taken: IntArray | slice = slice(None) if complete else rows) -> _Targets:
+        return _targets(representations.vectors(number)[taken], method)
 
-    def chunks(jobs: Sequence[Any]) -> list[list[Any]]:
-        return list(batched_by_size(jobs, lambda _: 12 * n**2, KERNELS_BYTES))
+    def chunks(jobs: Iterable[Any]) -> Iterable[list[Any]]:
+        return batched_by_size(jobs, lambda _: 12 * n**2, KERNELS_BYTES)
 
-    def decode_all(matrices: Sequence[FloatArray]) -> list[list[Decoded]]:
-        kernels, found = Kernels([method.move(matrix) for matrix in matrices]), []
+    def decode_all(matrices: Sequence[FloatArray]) -> Iterable[tuple[_Decoders, list[Decoded]]]:
+        kernels = Kernels([method.move(matrix) for matrix in matrices])
         for decoders in cohort:
-            found.append(decode_kernels(decoders.ridge, kernels, paper=method.paper))
-            advance(decoders.share * len(matrices) / len(representations) / (1 + len(orders)))
-        return found
+            yield decoders, decode_kernels(decoders.ridge, kernels, paper=method.paper)
+            advance(decoders.share * len(matrices) / (len(tested) + tested.sum() * len(orders)))
 
     def decode_chunk(numbers: list[int]) -> None:
-        made = threaded_map(
-            lambda number: kernel_of(number, slice(None) if complete else rows), numbers, 24 * n**2
-        )
-        observed = {number: kernel for number, (kernel, _) in zip(numbers, made, strict=True)}
-        for decoders, decoded in zip(cohort, decode_all(list(observed.values())), strict=True):
-            decoders.decoded += decoded
-            decoders.target_facts += [facts for _, facts in made]
+        observed = dict(zip(numbers, threaded_map(targets_of, numbers, 24 * n**2), strict=True))
+        for decoders, found in decode_all([targets.kernel for targets in observed.values()]):
+            for number, decoded in zip(numbers, found, strict=True):
+                decoders.record(number, decoded, observed[number])
 
         def shuffled(job: tuple[int, int]) -> FloatArray:
-            order = orders[job[0]]
-            return observed[job[1]][order][:, order] if complete else kernel_of(job[1], order[rows])[0]
+            number, order = job[0], orders[job[1]]
+            return (
+                observed[number].kernel[order][:, order]
+                if complete
+                else targets_of(number, order[rows]).kernel
+            )
 
-        for jobs in chunks([(draw, number) for number in numbers for draw in range(len(orders))]):
-            for decoders, decoded in zip(
-                cohort, decode_all(threaded_map(shuffled, jobs, 24 * n**2)), strict=True
-            ):
-                decoders.null[tuple(np.transpose(jobs))] = mean_of_seen(
-                    np.array([one.pairwise_accuracy for one in decoded])
-                )
+        for jobs in chunks(
+            (number, draw) for number in numbers if tested[number] for draw in range(len(orders))
+        ):
+            for decoders, found in decode_all(threaded_map(shuffled, jobs, 24 * n**2)):
+                accuracies = np.array([decoded.pairwise_accuracy for decoded in found])
+                decoders.scores["null"][tuple(np.transpose(jobs))] = mean_of_seen(accuracies)
 
     for numbers in chunks(range(len(representations))):
         decode_chunk(numbers)
@@ -144,21 +152,26 @@ def decode_recordings(
     orders: IntArray,
     method: Method,
     advance: Callable[[float], None],
-) -> list[Decoders]:
+) -> Part:
     """Decode each representation from each recording, as it is and in each of `orders`.
 
     Making a kernel costs about as much as decoding it, so recordings share kernels, as many as memory allows.
     `advance` is told of progress in participants.
     """
-    prepared = (Decoders(recording, method, len(representations), len(orders)) for recording in recordings)
-    everyone: list[Decoders] = []
+    inputs, shape = representations.check_and_hash(), (len(representations), len(representations.stimuli))
+    prepared = (_Decoders(recording, method, shape, len(orders)) for recording in recordings)
+    everyone: list[_Decoders] = []
     for batch in batched_by_size(prepared, lambda decoders: 8 * len(decoders.rows) ** 2, SOLVERS_BYTES):
-        cohorts: dict[bytes, list[Decoders]] = {}
-        for decoders in batch:
-            cohorts.setdefault(decoders.rows.tobytes(), []).append(decoders)
-        for cohort in cohorts.values():
-            _decode_cohort(cohort, representations, orders, method, advance)
+        for cohort in cohorts(batch, lambda decoders: [decoders.rows]):
+            _decode_cohort(cohort, representations, orders, advance)
         for decoders in batch:
             del decoders.ridge
         everyone += batch
-    return everyone
+    return Part(
+        pd.DataFrame([decoders.facts for decoders in everyone]),
+        representations.labels,
+        representations.stimuli,
+        stacked([decoders.split.arrays | {"alphas": decoders.alphas} for decoders in everyone]),
+        stacked([decoders.scores for decoders in everyone]),
+        inputs,
+    )

@@ -1,10 +1,10 @@
 """Goes through the participants one at a time, whole or by region, keeping only a small summary of each."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,12 @@ from arcuate.numerics.arrays import IntArray
 from arcuate.numerics.gram import Screening, screen
 
 Reduced = TypeVar("Reduced")
+Member = TypeVar("Member")
+Reduce: TypeAlias = Callable[[NDArray[Any], Screening], Reduced]
+
+# More named columns than this are voxels or electrodes, whose mean says more than a row for each.
+MOST_REGIONS = 400
+NO_REGION = "(no region)"
 
 
 @dataclass(frozen=True)
@@ -31,23 +37,42 @@ class Recording(Generic[Reduced]):
     counts: dict[str, Any]  # what was used and what was left out
     reduced: Reduced
     share: float = 1.0  # of the participant's recordings, for showing progress
+    voxels: Any = None  # if asked for: the usable voxels' names and positions, indexed by their column
+    space: dict[str, Any] | None = None  # the `grid` and `affine` of those positions
 
 
-def _regions(responses: xr.DataArray, region: str | Sequence[str]) -> dict[str, NDArray[np.bool_]]:
-    """The voxels of each region that is asked for. Columns stand for regions where there is no atlas."""
+def _region_names(responses: xr.DataArray) -> NDArray[Any]:
+    """Each voxel's region, or "". Named columns stand for regions where there is no atlas."""
     names = responses["region" if "region" in responses.coords else "voxel"].values
-    if names.dtype.kind not in "OUT":
-        raise InputError("The responses have no regions. Give an atlas, or leave --region out.")
-    present = [name for name in pd.unique(names) if name]
-    patterns = ["*"] if region == "all" else [region] if isinstance(region, str) else region
-    chosen = [name for name in present if any(name == one or fnmatchcase(name, one) for one in patterns)]
-    return {name: names == name for name in chosen}
+    return names if names.dtype.kind in "OUT" else np.full(len(names), "")
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return pattern in (name, "all") or fnmatchcase(name, pattern)
+
+
+def _describe_voxels(
+    responses: xr.DataArray, columns: IntArray
+) -> tuple[pd.DataFrame, dict[str, Any] | None]:
+    placed = all(axis in responses.coords for axis in "ijk")
+    voxels = pd.DataFrame(
+        {name: responses[name].values[columns] for name in ["voxel", *"ijk" * placed]}, index=columns
+    )
+    if not placed:
+        return voxels, None
+    grid = responses.attrs.get("grid", [responses[axis].values.max() + 1 for axis in "ijk"])
+    affine = np.reshape(responses.attrs.get("affine", np.eye(4)), (4, 4))
+    return voxels, {"grid": [int(size) for size in grid], "affine": affine.tolist()}
 
 
 def _recording(
-    label: dict[str, str], responses: xr.DataArray, reduce: Callable[[NDArray[Any], Screening], Reduced]
+    label: dict[str, str],
+    responses: xr.DataArray,
+    columns: IntArray | None,
+    reduce: Reduce[Reduced],
+    with_voxels: bool,
 ) -> Recording[Reduced]:
-    values = responses.values
+    values = responses.values if columns is None else responses.values[:, columns]
     with ThreadPoolExecutor(1) as pool:
         digest = pool.submit(array_hash, values)
         screening = screen(values)
@@ -67,43 +92,79 @@ def _recording(
         "sha256": digest.result(),
     }
     has_runs = "run" in responses.coords and responses["run"].dims == ("stimulus",)
-    return Recording(
+    recording = Recording(
         label, screening.rows, responses["run"].values.astype(str) if has_runs else None, counts, reduced
     )
+    if not with_voxels:
+        return recording
+    voxels, space = _describe_voxels(
+        responses, np.flatnonzero(screening.usable) if columns is None else columns[screening.usable]
+    )
+    return replace(recording, voxels=voxels, space=space)
 
 
 def recordings(
     brain: Brain,
     stimuli: pd.DataFrame,
-    reduce: Callable[[NDArray[Any], Screening], Reduced],
+    reduce: Reduce[Reduced],
     *,
     region: str | Sequence[str] | None,
     missing: Missing,
+    with_voxels: bool = False,
 ) -> Iterator[Recording[Reduced]]:
-    """Read each participant, match their rows to the stimuli, and `reduce` their responses."""
-    found: set[str] = set()
+    """Read each participant, match their rows to the stimuli, and `reduce` their responses.
+
+    `region` holds names or patterns; or is "auto", which keeps every voxel and splits them if the first
+    participant has regions.
+    """
+    patterns = [] if region in (None, "none") else [region] if isinstance(region, str) else list(region or [])
     known: set[str] = set()
 
     def of_participant(name: str) -> list[Recording[Reduced]]:
         responses = align(brain[name], stimuli, name=f'The participant "{name}"', missing=missing)
-        if region is None:
-            return [_recording({"participant": name}, responses, reduce)]
-        chosen = _regions(responses, region)
-        found.update(chosen)
-        known.update(_regions(responses, "all"))
-        return [
-            replace(
-                _recording({"participant": name, "region": part}, responses.isel(voxel=voxels), reduce),
-                share=1 / len(chosen),
-            )
-            for part, voxels in chosen.items()
+        names = _region_names(responses)
+        if (
+            patterns == ["auto"]
+            and name == next(iter(brain))
+            and not 0 < len(set(names) - {""}) <= MOST_REGIONS
+        ):
+            patterns.clear()
+        if not patterns:
+            return [_recording({"participant": name}, responses, None, reduce, with_voxels)]
+        if patterns == ["auto"]:
+            names = np.where(names == "", NO_REGION, names)
+        regions = pd.Series(names).groupby(names, sort=False).indices
+        known.update(filter(None, regions))
+        chosen = [
+            part for part in regions if part and any(_matches(part, one) or one == "auto" for one in patterns)
         ]
+        found = [
+            _recording({"participant": name, "region": part}, responses, regions[part], reduce, with_voxels)
+            for part in chosen
+        ]
+        return [replace(recording, share=1 / len(found)) for recording in found]
 
     for participant in brain:
         yield from of_participant(participant)
     # One participant may lack a region, as functional regions differ, but not all of them.
-    for pattern in [region] if isinstance(region, str) else region or []:
-        if not any(pattern in (name, "all") or fnmatchcase(name, pattern) for name in found):
+    for pattern in patterns:
+        if not known:
+            raise InputError("The responses have no regions. Give an atlas, or leave --region out.")
+        if pattern != "auto" and not any(_matches(name, pattern) for name in known):
             raise InputError(
                 f'No participant has the region "{pattern}". There are {listed(sorted(known), 30)}.'
             )
+
+
+def cohorts(members: Iterable[Member], arrays_of: Callable[[Member], list[IntArray]]) -> list[list[Member]]:
+    """The members in lists of those whose arrays are equal, and which can therefore share work."""
+    found: dict[bytes, list[Member]] = {}
+    for member in members:
+        found.setdefault(b"".join(array.tobytes() for array in arrays_of(member)), []).append(member)
+    return list(found.values())
+
+
+def describe_brain(attrs: Mapping[str, Any], participants: pd.DataFrame) -> dict[str, Any]:
+    """For provenance.json: where the responses came from, and the hash of each recording."""
+    names = participants.filter(["participant", "region"]).agg(", ".join, axis=1)
+    return {**attrs, "sha256": dict(zip(names, participants.sha256, strict=True))}

@@ -12,24 +12,41 @@ from arcuate.errors import InputError, check_choice
 Reference = str | Sequence[str] | Mapping[str, Any] | None
 
 
+def conditions(reference: Reference, models: Sequence[str]) -> dict[str, Any]:
+    """A reference as conditions on labels. A model may be named without its publisher, as reports show it."""
+    if isinstance(reference, Mapping):
+        found = dict(reference)
+    else:
+        words = [reference] if isinstance(reference, str) else reference or []
+        spelled = [word if "=" in word and word not in models else f"model={word}" for word in words]
+        found = {name: value for name, _, value in (condition.partition("=") for condition in spelled)}
+    if "model" in found and found["model"] not in models:
+        alike = [
+            model for model in models if model.rsplit("/", 1)[-1] == str(found["model"]).rsplit("/", 1)[-1]
+        ]
+        found["model"] = alike[0] if len(alike) == 1 else found["model"]
+        check_choice("The reference", found["model"], models)
+    return found
+
+
+def without_layer(reference: Reference, labels: pd.DataFrame) -> Reference:
+    found = conditions(reference, list(labels.model.unique()))
+    return {name: value for name, value in found.items() if name not in ("layer", "depth")}
+
+
 def candidates(cells: pd.DataFrame, reference: Reference) -> pd.DataFrame:
     """The rows that `reference` names: a model, or conditions such as ``layer=0``; by default step 0."""
-    if reference is None:
+    wanted = conditions(reference, list(cells.model.unique()))
+    if not wanted:
         starts = cells["step"].eq(0).fillna(False) if "step" in cells else pd.Series(False, cells.index)
         return cells[starts if starts.any() else cells.model == cells.model.iloc[0]]
-    if not isinstance(reference, Mapping):
-        words = [reference] if isinstance(reference, str) else reference
-        models = set(cells.model)
-        reference = dict(
-            ("model", word) if word in models or "=" not in word else word.split("=", 1) for word in words
-        )
-    for name, value in reference.items():
+    for name, value in wanted.items():
         check_choice("The reference's column", name, list(cells.columns))
         check_choice(f"The reference's {name}", str(value), list(cells[name].dropna().astype(str).unique()))
     try:
-        return select_rows(cells, reference)
+        return select_rows(cells, wanted)
     except InputError:
-        raise InputError(f"No features have all of {dict(reference)}. Name another reference.") from None
+        raise InputError(f"No features have all of {wanted}. Name another reference.") from None
 
 
 def nearest(cells: pd.DataFrame, among: pd.DataFrame) -> np.ndarray:

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from arcuate.data.brain import Brain
 from arcuate.data.labelled import as_labelled, row_ids, stimuli_of
 from arcuate.data.matching import ABSENT, match_rows
-from arcuate.errors import InputError
-from arcuate.numerics.arrays import threaded_map
+from arcuate.errors import InputError, listed
+from arcuate.numerics.arrays import IntArray, threaded_map
 
 LEADING_COLUMNS = ("model", "task", "pretrained", "layer", "depth", "pooling", "run", "step")
 
@@ -27,6 +27,11 @@ def array_hash(values: NDArray[Any]) -> str:
 
 def table_hash(table: pd.DataFrame) -> str:
     return hashlib.sha256(table.to_csv(lineterminator="\n").encode()).hexdigest()
+
+
+def are_controls(labels: pd.DataFrame) -> NDArray[np.bool_]:
+    """Controls are scored like any features, but reported apart."""
+    return labels["control"].notna().to_numpy() if "control" in labels else np.zeros(len(labels), dtype=bool)
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,15 @@ class Representations:
         """The matrix of shape (n_stimuli, n_units) that row `number` of the labels describes."""
         model, at = self._places[number]
         return self.arrays[model].variable[at].values
+
+    @property
+    def controls(self) -> NDArray[np.bool_]:
+        return are_controls(self.labels)
+
+    def extended(self, arrays: dict[str, xr.DataArray]) -> "Representations":
+        """With more models, whose rows are already in order."""
+        labels = stack_labels([self.labels, *(_labels_of(*entry) for entry in arrays.items())])
+        return Representations(labels, self.stimuli, self.arrays | arrays)
 
     def check_and_hash(self) -> dict[str, Any]:
         """Refuse vectors that are not finite, and describe the inputs for provenance.json."""
@@ -110,7 +124,7 @@ def _labels_of(model: str, array: xr.DataArray) -> pd.DataFrame:
     return labels.assign(model=model)
 
 
-def _stack_labels(tables: list[pd.DataFrame]) -> pd.DataFrame:
+def stack_labels(tables: list[pd.DataFrame]) -> pd.DataFrame:
     labels = pd.concat(tables, ignore_index=True)
     whole = {name for table in tables for name in table.select_dtypes("integer")}
     # A column that one model lacks would turn the others' layer 12 into 12.0.
@@ -123,7 +137,9 @@ def _stack_labels(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 def shared_stimuli(own: pd.DataFrame | None, brain: Brain) -> pd.DataFrame | None:
     """The features' stimuli with any columns that only the brain knows, such as passages; else the brain's."""
-    theirs = brain.stimuli if brain.stimuli is not None else stimuli_of(brain[next(iter(brain))])
+    theirs = brain.stimuli
+    if theirs is None and (first := stimuli_of(brain[next(iter(brain))])) is not None:
+        theirs = first.drop(columns="run", errors="ignore")  # each participant has their own
     if own is None or theirs is None:
         return theirs if own is None else own
     further = theirs.columns.difference(own.columns, sort=False)
@@ -131,6 +147,22 @@ def shared_stimuli(own: pd.DataFrame | None, brain: Brain) -> pd.DataFrame | Non
         return own
     rows, _ = match_rows(theirs, len(theirs), own, name="The brain data", missing="drop")
     return own.join(theirs[further].iloc[rows].set_axis(own.index)[rows != ABSENT])
+
+
+def _check_same_stimuli(
+    first: tuple[str, pd.DataFrame], other: tuple[str, pd.DataFrame | None], rows: IntArray
+) -> None:
+    """`rows` says where the first model's stimuli are among the other's."""
+    if other[1] is None:
+        return
+    lacking = first[1][rows == ABSENT]
+    further = other[1].drop(other[1].index[rows[rows != ABSENT]])
+    for has, lacks, stimuli in [(first[0], other[0], lacking), (other[0], first[0], further)]:
+        if len(stimuli):
+            raise InputError(
+                f'"{has}" has vectors for {len(stimuli):,} of its stimuli that "{lacks}" lacks: '
+                f"{listed(stimuli.get('text', stimuli.index), 3)}. Give all models the same stimuli."
+            )
 
 
 def as_representations(features: Any, brain: Brain | None = None) -> Representations:
@@ -146,14 +178,13 @@ def as_representations(features: Any, brain: Brain | None = None) -> Representat
         stimuli = shared_stimuli(stimuli, brain)
     if stimuli is None:
         stimuli = pd.DataFrame(index=row_ids(arrays[first].sizes["stimulus"]))
-    for model, table in labelled:
-        # Features over more stimuli than the first model's are as much a mismatch as features over fewer.
-        if len(table) > len(stimuli):
-            match_rows(stimuli, len(stimuli), table, name=f'The model "{first}", beside "{model}",')
     ordered = {}
     for model, array in arrays.items():
-        rows, _ = match_rows(tables[model], array.sizes["stimulus"], stimuli, name=f'The model "{model}"')
+        rows, _ = match_rows(
+            tables[model], array.sizes["stimulus"], stimuli, name=f'The model "{model}"', missing="drop"
+        )
+        _check_same_stimuli((first, stimuli), (model, tables[model]), rows)
         ordered[model] = (
             array if np.array_equal(rows, range(array.sizes["stimulus"])) else array.isel(stimulus=rows)
         )
-    return Representations(_stack_labels([_labels_of(*entry) for entry in arrays.items()]), stimuli, ordered)
+    return Representations(stack_labels([_labels_of(*entry) for entry in arrays.items()]), stimuli, ordered)

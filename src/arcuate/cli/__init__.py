@@ -14,6 +14,7 @@ INTERRUPTED = 130
 COMMANDS = {
     "demo": ("demo", "See arcuate at work, with no data of your own."),
     "decode": ("decode", "Predict models' vectors from brain responses."),
+    "encode": ("encode", "Predict brain responses from models' vectors."),
     "rsa": ("rsa", "Compare the geometry of models with each other or with brains."),
     "pairs": ("pairs", "Compare sentences with minimally edited versions of them."),
     "anova": ("anova", "Run a permutation repeated-measures ANOVA on a table."),

@@ -30,7 +30,7 @@ def decode(
     out
         The folder for tables, figures and the report.
     """
-    check_out(out, api.Decoding)
+    check_out(out, api.DecodeResult)
     show_and_save(
         run_decoding(brain, Inputs(**inputs), reading=reading, embedding=embedding, decoding=decoding), out
     )

@@ -56,24 +56,32 @@ def screened_block(responses: NDArray[np.generic], screening: Screening, columns
     return block.astype(np.float64)
 
 
-def screened_gram(responses: NDArray[np.generic], screening: Screening, *, centre: bool = True) -> FloatArray:
-    """``X Xᵀ`` of the usable responses, in float64, without ever copying them whole."""
+def screened_gram(
+    responses: NDArray[np.generic], screening: Screening, *, centre: bool = True, centre_rows: bool = False
+) -> FloatArray:
+    """``X Xᵀ`` of the usable responses, in float64, without ever copying them whole.
+
+    `centre` takes each column's mean off, and then `centre_rows` each row's.
+    """
     n_rows = len(screening.rows)
 
-    def part(columns: slice) -> FloatArray:
+    def part(columns: slice) -> tuple[FloatArray, FloatArray]:
         block = screened_block(responses, screening, columns)
         if centre:
             block -= block.mean(axis=0)
-        return block @ block.T
+        return block @ block.T, block.sum(axis=1) if centre_rows else np.zeros(n_rows)
 
-    gram = np.zeros((n_rows, n_rows))
+    gram, row_sums = np.zeros((n_rows, n_rows)), np.zeros(n_rows)
     chunks = column_chunks(*responses.shape)
     at_once = max(1, 20 * CHUNK_VALUES // n_rows**2)
     for start in range(0, len(chunks), at_once):
         # Summed in order, so that the threads' timing changes no digit.
-        for addend in threaded_map(part, chunks[start : start + at_once], 24 * max(CHUNK_VALUES, n_rows**2)):
-            gram += addend
-    return gram
+        for products, sums in threaded_map(
+            part, chunks[start : start + at_once], 24 * max(CHUNK_VALUES, n_rows**2)
+        ):
+            gram += products
+            row_sums += sums
+    return gram - np.outer(row_sums, row_sums / screening.usable.sum()) if centre_rows else gram
 
 
 def centred_factor(responses: NDArray[np.generic], screening: Screening) -> FloatArray:

@@ -20,7 +20,7 @@ from arcuate.report.pairs_charts import (
 from arcuate.report.pairs_claims import claim_sentences, claims_section
 from arcuate.report.pairs_notes import pairs_notes
 from arcuate.report.phrases import counted, interval, number, p_value
-from arcuate.report.score_sections import models_method
+from arcuate.report.score_methods import models_method
 
 EXAMPLES = 2
 

@@ -5,9 +5,9 @@ import pandas as pd
 from arcuate.data.items import CREDIT
 from arcuate.errors import listed
 from arcuate.report.anova import incomplete_notes
+from arcuate.report.findings import input_notes
 from arcuate.report.pairs_charts import Pairs
 from arcuate.report.phrases import counted, joined
-from arcuate.report.score_sections import input_notes
 
 
 def pairs_notes(pairs: Pairs) -> list[str]:

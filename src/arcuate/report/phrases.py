@@ -18,12 +18,12 @@ def interval(low: float, high: float, decimals: int = 3) -> str:
 
 def p_value(p: float) -> str:
     """``.031`` or ``< .001``, for a table's cell."""
-    return "< .001" if p < 0.001 else number(p).removeprefix("0")
+    return "< .001" if p < 0.001 else "> .999" if p >= 0.9995 else number(p).removeprefix("0")
 
 
 def p_clause(p: float) -> str:
     """``p = .031`` or ``p < .001``, for a sentence."""
-    return f"p {p_value(p)}" if p < 0.001 else f"p = {p_value(p)}"
+    return f"p {p_value(p)}" if p_value(p)[0] in "<>" else f"p = {p_value(p)}"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -17,6 +17,7 @@ from arcuate.report.style import CHANCE_LINE, colours, new_figure
 MOST_PANELS = 3
 MOST_ROWS = 40
 MOST_REGIONS = 8
+CONTROL_GREY = "#888888"
 
 
 def titled_figure(scores: Scores, width: float, height: float) -> Figure:
@@ -29,6 +30,9 @@ def titled_figure(scores: Scores, width: float, height: float) -> Figure:
 def draw_scores(scores: Scores) -> Figure:
     """Gauthier and Levy's Figure 3: each model's mean and interval, with a dot for each participant."""
     rows, metrics = scores.final.head(MOST_ROWS).to_dict("records"), scores.metrics[:MOST_PANELS]
+    rows += [dict.fromkeys(scores.labels) | row for row in scores.tables["controls"].to_dict("records")][
+        : MOST_ROWS - len(rows)
+    ]
     colour = colours(scores.summary.model)
     figure = titled_figure(scores, 2.6 + 2.3 * len(metrics), 1.1 + 0.42 * len(rows))
     panels = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
@@ -40,7 +44,7 @@ def draw_scores(scores: Scores) -> Figure:
     for place, row in enumerate(rows):
         people = scores.rows_like(scores.tables["scores"], row).groupby("participant")
         for axes, metric in zip(panels, metrics, strict=True):
-            name, ink = metric.column, colour[row["model"]]
+            name, ink = metric.column, colour.get(row["model"], CONTROL_GREY)
             dots = people[name].mean()
             if len(dots) > 1:
                 axes.plot(
@@ -62,8 +66,8 @@ def draw_scores(scores: Scores) -> Figure:
                     )
     for axes, metric in zip(panels, metrics, strict=True):
         axes.set_xlabel(metric.axis)
-        axes.xaxis.set_major_locator(MaxNLocator(4))
-    panels[0].set_yticks(range(len(rows)), [scores.describe(row).replace(", ", "\n", 1) for row in rows])
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    panels[0].set_yticks(range(len(rows)), [scores.describe(row, gap="\n") for row in rows])
     panels[0].set_ylim(len(rows) - 0.5, -0.5)
     return figure
 
@@ -118,22 +122,27 @@ def draw_layers(scores: Scores) -> Figure:
     for axes, metric, part in panels:
         name = metric.column
         for label, curve, style in _curves(scores, part, "layer"):
+            # Chance errors differ between models, so each then has a line of its own colour.
+            chance_line = CHANCE_LINE | (
+                {"color": style["color"]} if part[f"chance_{name}"].std() > 1e-9 else {}
+            )
             if curve.layer.isna().all():
                 lines[label] = axes.axhline(curve[name].iloc[0], **style)
+                axes.axhline(curve[f"chance_{name}"].iloc[0], **chance_line)
                 continue
             x = curve["depth" if relative else "layer"].to_list()
+            axes.plot(x, curve[f"chance_{name}"], **chance_line)
             (lines[label],) = axes.plot(x, curve[name], marker="o", ms=3, **style)
             axes.fill_between(
                 x, curve[f"{name}_low"], curve[f"{name}_high"], color=style["color"], alpha=0.13, lw=0
             )
-        chance = axes.axhline(part[f"chance_{name}"].mean(), **CHANCE_LINE)
         axes.set(
             xlabel="Relative depth (0: embeddings)" if relative else "Layer (0: embeddings)",
             ylabel=metric.axis,
         )
         if not relative:
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    add_legend(figure, lines | {"chance": chance})
+    add_legend(figure, lines | {"chance": Line2D([], [], **CHANCE_LINE)})
     return figure
 
 

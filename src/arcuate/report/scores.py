@@ -1,14 +1,15 @@
 """Tables of scores against brains, as decoding and RSA both give them, and their names for people."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from arcuate.report.page import Table
-from arcuate.report.phrases import interval, number, p_value
+from arcuate.report.phrases import interval, joined, number, p_value
+from arcuate.report.terminal import MOST_ROWS
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,9 @@ class Scores:
     tables: Mapping[str, Any]
     provenance: Mapping[str, Any]
     metrics: Sequence[Metric]
+    beside: Mapping[str, str] = field(
+        default_factory=dict
+    )  # further columns of the summary to show, with headers
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -57,6 +61,23 @@ class Scores:
     @property
     def participant(self) -> str:
         return "simulated participant" if self.simulated else "participant"
+
+    @property
+    def noise_sources(self) -> str:
+        several = {
+            "participants": self.summary.n_participants.max() > 1,
+            "stimuli": True,
+            "runs": self.summary.n_runs.max() > 1,
+        }
+        return joined(name for name, counts in several.items() if counts)
+
+    @property
+    def layer_choice(self) -> str:
+        return (
+            "inside each training fold"
+            if self.provenance["analysis"] == "encode"
+            else "on the other participants"
+        )
 
     @cached_property
     def labels(self) -> list[str]:
@@ -74,12 +95,12 @@ class Scores:
 
     def varies(self, column: str) -> bool:
         """Whether some model has several values of this label."""
-        return column in self.summary and self.summary.groupby("model")[column].nunique().max() > 1
+        return column in self.summary and bool(self.summary.groupby("model")[column].nunique().max() > 1)
 
     def last(self, table: pd.DataFrame, *columns: str) -> pd.DataFrame:
         """The rows at each model's last layer or step: never its best, which the scores themselves would choose."""
         for column in columns:
-            if self.varies(column) and self.summary[column].dtype.kind in "iuf":
+            if column in table and self.varies(column) and self.summary[column].dtype.kind in "iuf":
                 final = table.model.astype(str).map(self.summary.groupby("model")[column].max())
                 table = table[(final.isna() | (table[column] == final)).to_numpy(dtype=bool)]
         return table
@@ -87,6 +108,11 @@ class Scores:
     @cached_property
     def final(self) -> pd.DataFrame:
         return self.last(self.summary, "layer", "step")
+
+    @property
+    def headline_rows(self) -> pd.DataFrame:
+        """The whole summary where it is short, else each model's last layer and step."""
+        return self.final if len(self.summary) > MOST_ROWS or self.varies("step") else self.summary
 
     def rows_like(
         self, table: pd.DataFrame, row: Mapping[str, Any], without: Sequence[str] = ()
@@ -98,22 +124,23 @@ class Scores:
             ]
         return table
 
-    def describe(self, row: Mapping[str, Any], without: Sequence[str] = (), prefix: str = "") -> str:
-        """``bert-base-uncased, layer 12, mean``. With the prefix "reference_", the row's reference."""
-        model = row["reference" if prefix else "model"]
-        parts = [self.names.get(model, model)]
+    def describe(
+        self, row: Mapping[str, Any], without: Sequence[str] = (), prefix: str = "", gap: str = " "
+    ) -> str:
+        """``bert-base-uncased (layer 12, mean)``. With the prefix "reference_", the row's reference."""
+        model, parts = row["reference" if prefix else "model"], []
         for name in self.labels:
             value = row.get(prefix + name)
             if name not in ("model", *without) and not pd.isna(value):
                 parts.append(str(value) if name in ("pooling", "region") else f"{name} {value}")
-        return ", ".join(parts)
+        return self.names.get(model, model) + (f"{gap}({', '.join(parts)})" if parts else "")
 
     def label_columns(self, rows: pd.DataFrame) -> dict[str, Any]:
+        shown = [name for name in self.labels if name in rows and rows[name].notna().any()]
         columns = {
-            name.capitalize(): rows[name].astype(object).where(rows[name].notna(), None)
-            for name in self.labels
+            name.capitalize(): rows[name].astype(object).where(rows[name].notna(), None) for name in shown
         }
-        return columns | {"Model": rows.model.replace(self.names)}
+        return columns | {"Model": [self.names.get(model, model) for model in rows.model]}
 
     def summary_table(self, rows: pd.DataFrame, caption: str) -> Table:
         columns, (headline, *others) = self.label_columns(rows), self.metrics
@@ -121,7 +148,13 @@ class Scores:
         ends = zip(rows[f"{headline.column}_low"], rows[f"{headline.column}_high"], strict=True)
         columns["95% interval"] = [interval(low, high, headline.decimals) for low, high in ends]
         for metric in others:
-            columns[metric.name] = [number(value, metric.decimals) for value in rows[metric.column]]
+            if rows[metric.column].notna().any():
+                columns[metric.name] = [number(value, metric.decimals) for value in rows[metric.column]]
+        columns |= {
+            header: rows[name]
+            for name, header in self.beside.items()
+            if name in rows and rows[name].notna().any()
+        }
         if "p" in rows:
             columns["p"] = rows.p.map(p_value)
             if len(self.summary) > 1:
@@ -140,6 +173,8 @@ class Scores:
             ],
             "Holm's p": rows.p_holm.map(p_value),
         }
+        if rows.metric.nunique() == 1:
+            del columns["Metric"]
         if "paper_t" in rows:
             columns["Paper's t"] = [number(t, 2) for t in rows.paper_t]
             columns["Paper's p"] = rows.paper_p.map(p_value)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from arcuate.api.decoding import Decoding, check_decode, decode
+from arcuate.api.decoding import DecodeResult, check_decode, decode
 from arcuate.study.inputs import Inputs
 
 
@@ -14,9 +14,10 @@ def run_decoding(
     reading: Mapping[str, Any],
     embedding: Mapping[str, Any],
     decoding: Mapping[str, Any],
-) -> Decoding:
+) -> DecodeResult:
     responses, stimuli = inputs.with_brain(brain, reading)
     sources = inputs.open(stimuli, embedding)
+    sources.check_reference(decoding.get("reference"))
     if sources.stimuli is not None:
         check_decode(sources.stimuli, **decoding)
     return decode(responses, sources.features(), **decoding)

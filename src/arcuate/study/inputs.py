@@ -82,6 +82,12 @@ class Sources:
     saved: list[tuple[Path, str, xr.DataArray]]
     embedding: Mapping[str, Any]
 
+    def check_reference(self, reference: Any) -> None:
+        """Refuse a reference that names none of the models, before they run."""
+        from arcuate.analyses.references import conditions
+
+        conditions(reference, [*self.models, *(name for _, name, _ in self.saved)])
+
     def features(self) -> dict[str, xr.DataArray]:
         """Run the models. Features are named by model, or by their path where two would share a name."""
         embedded = [(model, embed(model, self.stimuli, **self.embedding)) for model in self.models]

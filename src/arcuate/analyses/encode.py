@@ -1,0 +1,233 @@
+"""Encoding: how well each representation predicts each voxel."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from arcuate.analyses.method import RELATIVE_ALPHAS, Method, Split
+from arcuate.analyses.participants import Recording, cohorts
+from arcuate.analyses.parts import Part, stacked
+from arcuate.analyses.representations import Representations
+from arcuate.errors import InputError
+from arcuate.numerics.arrays import FloatArray, IntArray, batched_by_size
+from arcuate.numerics.encoding import Encoded, encode_voxels, voxel_shares
+from arcuate.numerics.gram import Screening, centred_units, column_chunks, screened_block
+from arcuate.numerics.ridge import SpectralRidge
+
+RESPONSES_BYTES = 250_000_000
+FEWEST_TESTED = 3
+# In banded ridge, the model's share of the kernel: each gives the two spaces another ratio of penalties.
+MODEL_SHARES = (0.0, 0.003, 0.03, 0.3, 0.8, 1.0)
+
+
+def standardised_voxels(responses: NDArray[Any], screening: Screening) -> FloatArray:
+    """The usable responses in float32, each voxel with mean 0 and variance 1, which changes no score."""
+    voxels, filled = np.empty((len(screening.rows), screening.usable.sum()), dtype=np.float32), 0
+    for columns in column_chunks(*responses.shape):
+        block = centred_units(screened_block(responses, screening, columns), standardize=True)
+        voxels[:, filled : filled + block.shape[1]] = block
+        filled += block.shape[1]
+    return voxels
+
+
+@dataclass(frozen=True)
+class Encoders:
+    """One recording's scores. `recording.reduced` is its mean voxel, once the voxels are released."""
+
+    recording: Recording[FloatArray]
+    split: Split
+    scores: dict[str, FloatArray]  # each (n_representations, ...), as in `Part.by_pair`
+    voxels: dict[str, FloatArray]  # each (n_representations, n_voxels)
+
+
+def _encoders(
+    recording: Recording[FloatArray],
+    method: Method,
+    shape: tuple[int, int],
+    metrics: list[str],
+    n_orders: int,
+) -> Encoders:
+    split = method.split(recording)
+    if (smallest := min(len(fold.test) for fold in split.folds)) < FEWEST_TESTED:
+        raise InputError(
+            f'A fold of "{recording.label["participant"]}" holds {smallest} of the stimuli, and a correlation needs '
+            f"{FEWEST_TESTED}. Pass a smaller --cv."
+        )
+    scores: dict[str, FloatArray] = {
+        **{name: np.full(shape, np.nan) for name in [*metrics, "merit"]},
+        **{f"chance_{metric}": np.zeros(shape[0]) for metric in metrics},
+        "share_highest_alpha": np.empty(shape[0]),
+        "null": np.full((shape[0], n_orders), np.nan),
+    }
+    by_voxel = (shape[0], recording.reduced.shape[1])
+    return Encoders(
+        recording,
+        split,
+        scores,
+        {name: np.full(by_voxel, np.nan, np.float32) for name in [*metrics, "alpha"]},
+    )
+
+
+class _Cohort:
+    """Recordings with the same stimuli and folds, whose voxels stand side by side and share every fit."""
+
+    def __init__(self, members: list[Encoders], method: Method) -> None:
+        self.members, self.method = members, method
+        self.rows, self.folds = members[0].recording.rows, members[0].split.folds
+        blocks = [member.recording.reduced for member in members]
+        self.responses = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
+        self.widths = np.array([block.shape[1] for block in blocks])
+        self.owners = np.arange(len(blocks)).repeat(self.widths)
+
+    def features(self, vectors: NDArray[Any], order: IntArray | None = None) -> FloatArray:
+        return centred_units(
+            vectors[self.rows if order is None else order[self.rows]], standardize=self.method.standardize
+        )
+
+    def ridge(self, features: FloatArray, alphas: FloatArray | None = None) -> SpectralRidge:
+        alphas = self.method.penalties(features) if alphas is None else alphas
+        return SpectralRidge(self.method.move(features), self.folds, alphas, intercept=True)
+
+    def by_member(self, by_voxel: NDArray[Any]) -> list[NDArray[Any]]:
+        return np.split(by_voxel, np.cumsum(self.widths)[:-1], axis=-1)
+
+    def score(self, encoded: Encoded) -> tuple[FloatArray, FloatArray]:
+        """r and R² by voxel, shape (2, n_voxels); and by member and stimulus, shape (2, n_members, n_seen)."""
+        by_voxel, by_stimulus = (
+            np.empty((2, len(self.owners))),
+            np.zeros((2, len(self.members), len(self.rows))),
+        )
+        for chunk, *both in voxel_shares(encoded.predictions, self.responses, self.folds):
+            owners, starts = np.unique(self.owners[chunk], return_index=True)
+            for metric, shares in enumerate(both):
+                by_voxel[metric, chunk] = shares.mean(axis=0, dtype=np.float64)
+                by_stimulus[metric, owners] += np.add.reduceat(shares, starts, axis=1).T
+        return by_voxel, by_stimulus / self.widths[:, None]
+
+    def fit(self, ridges: Iterable[SpectralRidge], responses: FloatArray | None = None) -> Encoded:
+        return encode_voxels(ridges, self.method.move(self.responses if responses is None else responses))
+
+    def store(self, number: int, metric: str, by_voxel: FloatArray, by_stimulus: FloatArray) -> None:
+        for member, voxels, shares in zip(self.members, self.by_member(by_voxel), by_stimulus, strict=True):
+            member.voxels[metric][number], member.scores[metric][number, self.rows] = voxels, shares
+
+    def encode(self, number: int, ridge: SpectralRidge) -> None:
+        encoded = self.fit([ridge])
+        for metric, *found in zip(("r", "r2"), *self.score(encoded), strict=True):
+            self.store(number, metric, *found)
+        for member, places, losses in zip(
+            self.members, self.by_member(encoded.alphas), self.by_member(encoded.losses), strict=True
+        ):
+            member.voxels["alpha"][number] = np.median(ridge.alphas[places], axis=0)
+            member.scores["share_highest_alpha"][number] = np.mean(places == len(ridge.alphas) - 1) * (
+                len(ridge.alphas) > 1
+            )
+            member.scores["merit"][number] = -losses.mean(axis=1)[member.split.arrays["fold"]]
+
+    def permute(
+        self,
+        number: int,
+        vectors: NDArray[Any],
+        ridge: SpectralRidge,
+        orders: IntArray,
+        advance: Callable[[float], None],
+    ) -> None:
+        """Where folds follow the groups of all stimuli, shuffled responses are only more voxels for one fit."""
+        whole = len(self.rows) == len(vectors) and not self.method.grouping.by_run
+        for draws in batched_by_size(
+            range(len(orders)), lambda _: self.responses.nbytes, RESPONSES_BYTES // 4 * whole
+        ):
+            if whole:
+                responses = np.hstack([self.responses[np.argsort(orders[draw])] for draw in draws])
+            else:
+                responses, ridge = self.responses, self.ridge(self.features(vectors, orders[draws[0]]))
+            shares = voxel_shares(self.fit([ridge], responses).predictions, responses, self.folds)
+            r = np.concatenate([r.mean(axis=0, dtype=np.float64) for _, r, _ in shares]).reshape(
+                len(draws), -1
+            )
+            for member, own in zip(self.members, self.by_member(r), strict=True):
+                member.scores["null"][number, draws] = own.mean(axis=1)
+            advance(len(draws))
+
+    def banded_r2(self, model: FloatArray | None, base: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """R² from both spaces, each with its own penalty for each voxel; from the base alone without a model."""
+
+        def ridges() -> Iterator[SpectralRidge]:
+            for share in [0.0] if model is None else MODEL_SHARES:
+                spaces = [np.sqrt(1 - share) * base] + ([] if model is None else [np.sqrt(share) * model])
+                yield self.ridge(np.hstack(spaces), RELATIVE_ALPHAS)
+
+        by_voxel, by_stimulus = self.score(self.fit(ridges()))
+        return by_voxel[1], by_stimulus[1]
+
+    def space(self, representations: Representations, numbers: Iterable[int]) -> FloatArray:
+        """Representations side by side with equal weight, such that the Gram diagonal has mean 1."""
+        blocks = [self.features(representations.vectors(number)) for number in numbers]
+        return np.hstack(
+            [block / np.sqrt(len(blocks) * np.sum(block**2) / len(block) or 1) for block in blocks]
+        )
+
+
+def _encode_cohort(
+    cohort: _Cohort,
+    representations: Representations,
+    orders: IntArray,
+    bases: dict[int, tuple[int, ...]],
+    advance: Callable[[float], None],
+) -> None:
+    tested, alone = ~representations.controls, {}
+    step = sum(member.recording.share for member in cohort.members) / (
+        len(tested) + tested.sum() * len(orders)
+    )
+    for number in range(len(representations)):
+        vectors = representations.vectors(number)
+        ridge = cohort.ridge(cohort.features(vectors))
+        cohort.encode(number, ridge)
+        if number in bases:
+            base = cohort.space(representations, bases[number])
+            if bases[number] not in alone:
+                alone[bases[number]] = cohort.banded_r2(None, base)
+            together = cohort.banded_r2(cohort.space(representations, [number]), base)
+            cohort.store(number, "unique_r2", *map(np.subtract, together, alone[bases[number]]))
+        advance(step)
+        if tested[number]:
+            cohort.permute(number, vectors, ridge, orders, lambda draws: advance(step * draws))
+
+
+def encode_recordings(
+    recordings: Iterable[Recording[FloatArray]],
+    representations: Representations,
+    orders: IntArray,
+    bases: dict[int, tuple[int, ...]],
+    method: Method,
+    advance: Callable[[float], None],
+) -> tuple[Part, list[Encoders]]:
+    """Predict each recording from each representation, as it is and in each of `orders`.
+
+    `bases` gives, for each representation whose unique variance is wanted, those that it must go beyond.
+    """
+    inputs, shape = representations.check_and_hash(), (len(representations), len(representations.stimuli))
+    metrics = ["r", "r2", *["unique_r2"] * bool(bases)]
+    prepared = (_encoders(recording, method, shape, metrics, len(orders)) for recording in recordings)
+    everyone: list[Encoders] = []
+    for batch in batched_by_size(prepared, lambda one: one.recording.reduced.nbytes, RESPONSES_BYTES):
+        for members in cohorts(batch, lambda one: [one.split.arrays["fold"], one.split.arrays["own_group"]]):
+            _encode_cohort(_Cohort(members, method), representations, orders, bases, advance)
+        everyone += [
+            replace(one, recording=replace(one.recording, reduced=one.recording.reduced.mean(axis=1)))
+            for one in batch
+        ]
+        batch.clear()
+    part = Part(
+        pd.DataFrame([one.recording.label | one.recording.counts | one.split.facts for one in everyone]),
+        representations.labels,
+        representations.stimuli,
+        stacked([one.split.arrays for one in everyone]),
+        stacked([one.scores for one in everyone]),
+        inputs,
+    )
+    return part, everyone

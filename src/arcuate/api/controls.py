@@ -1,0 +1,103 @@
+"""Control features, for any analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from arcuate.errors import InputError, check_choice
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from arcuate.analyses.representations import Representations
+
+CHEAP = ("length", "position")
+OF_A_MODEL = ("static", "untrained", "surprisal")
+
+
+def control_names(controls: str | Sequence[str] | None) -> list[str]:
+    names = [controls] if isinstance(controls, str) else list(controls or ())
+    for name in names:
+        check_choice("controls", name, [*CHEAP, *OF_A_MODEL, "all", "none"])
+    return [name for name in (*CHEAP, *OF_A_MODEL) if name in names or "all" in names]
+
+
+def control_features(
+    stimuli: Any,
+    controls: str | Sequence[str] = CHEAP,
+    model: str | None = None,
+    *,
+    layer: int = -1,
+    pooling: str = "mean",
+    seed: int = 0,
+    device: str = "auto",
+) -> dict[str, xr.DataArray]:
+    """Features that a good model should beat, by name. One that does not vary over these stimuli is left out.
+
+    Parameters
+    ----------
+    stimuli
+        A list of texts, or a table from `read_stimuli`.
+    controls
+        Any of "length" (in words and characters) and "position" (in the passage); and for a `model`, "static"
+        (the mean of its input embeddings), "untrained" (its architecture with random weights) and "surprisal"
+        (under GPT-2, unless the model is causal itself). Or "all".
+    model
+        A Hugging Face name or folder.
+    layer, pooling, seed
+        Of the untrained model.
+    """
+    import numpy as np
+    import pandas as pd
+
+    from arcuate.analyses import controls as cheap
+    from arcuate.data.labelled import as_stimuli
+
+    names, found = control_names(controls), {}
+    stimuli = (
+        stimuli
+        if isinstance(stimuli, pd.DataFrame) and stimuli.index.name == "stimulus"
+        else as_stimuli(stimuli)
+    )
+    for name, compute in [("length", cheap.length), ("position", cheap.position)]:
+        if name in names and (values := compute(stimuli)) is not None:
+            found[name] = values
+    if costly := [name for name in names if name in OF_A_MODEL]:
+        if model is None or "text" not in stimuli:
+            raise InputError(
+                f'The control "{costly[0]}" is made from a transformer and the texts. Give --model and --stimuli.'
+            )
+        from arcuate.models import controls as of_model
+
+        makers = {
+            "static": lambda: of_model.token_table_features(model, stimuli),
+            "untrained": lambda: of_model.untrained_features(
+                model, stimuli, layer=layer, pooling=pooling, seed=seed, device=device
+            ),
+            "surprisal": lambda: of_model.surprisal_features(model, stimuli, device=device),
+        }
+        found |= {name: makers[name]().values for name in costly}
+    return {
+        name: cheap.as_features(name, values, stimuli)
+        for name, values in found.items()
+        if np.ptp(values, axis=0).any()
+    }
+
+
+def controls_for(
+    representations: Representations, controls: str | Sequence[str], *, seed: int, device: str
+) -> dict[str, xr.DataArray]:
+    """The controls of an analysis, marked as such. They follow its first transformer, at its deepest layer."""
+    transformers = [
+        array
+        for array in representations.arrays.values()
+        if "layer" in array.coords and "source" in array.attrs
+    ]
+    like: dict[str, Any] = {}
+    if transformers:
+        first = transformers[0]
+        pooling = str(first["pooling"].values.flat[0]) if "pooling" in first.coords else "mean"
+        like = {"model": first.attrs["source"], "layer": int(first["layer"].max()), "pooling": pooling}
+    found = control_features(representations.stimuli, controls, **like, seed=seed, device=device)
+    return {f"{name} (control)": array.assign_coords(control=True) for name, array in found.items()}

@@ -1,0 +1,146 @@
+"""Representational similarity analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from arcuate.api.regression import BrainResult, check_draws, with_controls
+from arcuate.api.results import new_provenance
+from arcuate.errors import InputError, check_choice
+from arcuate.progress import progress_bar
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from arcuate.report.page import Page
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class RsaResult(BrainResult):
+    """What `rsa` found.
+
+    Against a brain, the tables of `BrainResult`, with each participant's `agreement` with the others. Between
+    models only `scores` has rows: one for each pair, the second in columns that start with ``other_``.
+    """
+
+    other_files: ClassVar = ("figures/similarity.*", *BrainResult.other_files)
+
+    def page(self) -> Page:
+        from arcuate.report.rsa import brain_page, models_page
+
+        return (
+            brain_page(vars(self), self.provenance)
+            if len(self.summary)
+            else models_page(self.scores, self.provenance)
+        )
+
+
+def rsa(
+    features: Any,
+    brain: Any = None,
+    *,
+    method: Literal["spearman", "pearson"] = "spearman",
+    distance: Literal["cosine", "correlation", "euclidean"] = "cosine",
+    standardize: bool = True,
+    groups: str | None = "auto",
+    region: str | Sequence[str] | None = None,
+    missing: Literal["error", "drop"] = "error",
+    controls: str | Sequence[str] = (),
+    reference: str | Sequence[str] | Mapping[str, Any] | None = None,
+    permutations: int = 0,
+    seed: int = 0,
+) -> RsaResult:
+    """Correlate the distances between stimuli: among representations, or of each with each participant.
+
+    Parameters
+    ----------
+    features, brain
+        As for `decode`.
+    method
+        The correlation between two sets of distances.
+    distance
+        The distance between two stimuli.
+    standardize
+        Give each unit mean 0 and variance 1, and each voxel mean 0. Gauthier and Levy did not.
+    groups
+        Against a brain, pairs of stimuli that share this column's value are left out. "auto" takes passage,
+        else story, else item; "run" takes each participant's scanner runs; "none" keeps them.
+    region
+        Score these regions, each on its own: names, patterns such as "lang*", or "all".
+    missing
+        With "drop", a participant who has no row for some stimuli is scored on the rest.
+    controls
+        Shown beside the models: any of length, position, static, untrained and surprisal, or "all".
+    reference
+        What the others' scores against a brain are compared with: a model's name, or conditions such as
+        layer=0. By default step 0, else the first model.
+    permutations
+        How many times to exchange groups, for a p-value against a brain.
+    seed
+        Decides the permutations.
+    """
+    options = {name: value for name, value in locals().items() if name not in ("brain", "features")}
+    import pandas as pd
+
+    from arcuate.analyses import rsa as analysis
+    from arcuate.analyses.grouping import find_grouping
+    from arcuate.analyses.participants import describe_brain, recordings
+    from arcuate.analyses.score_tables import score_tables
+    from arcuate.data.brain import as_brain
+    from arcuate.numerics.permutation import group_exchanges
+
+    check_rsa(None, with_brain=brain is not None, **options)
+    brain = None if brain is None else as_brain(brain)
+    representations = with_controls(features, brain, options)
+    geometry = analysis.Geometry(distance=distance, ranked=method == "spearman", standardize=standardize)
+    for model, array in representations.arrays.items():
+        geometry.check_width(array.sizes["unit"], f'The features of "{model}" have')
+    provenance = new_provenance(
+        "rsa", options, inputs=representations.check_and_hash(), labels=list(representations.labels)
+    )
+    if brain is None:
+        if len(representations) < 2:
+            raise InputError(
+                "RSA needs two things to compare. Give a second model, several layers, or a brain."
+            )
+        empty = dict.fromkeys(RsaResult.table_names(), pd.DataFrame())
+        return RsaResult(
+            **empty | {"scores": analysis.between_models(representations, geometry)}, provenance=provenance
+        )
+
+    stimuli = representations.stimuli
+    grouping = find_grouping(stimuli, groups)
+    orders = group_exchanges(grouping.codes, permutations, seed) if permutations else None
+    with progress_bar("Correlating", 1) as advance:
+        read = recordings(brain, stimuli, geometry.of_responses, region=region, missing=missing)
+        everyone = analysis.brain_distances(read, grouping, geometry)
+        scored = analysis.against_brains(everyone, representations, orders, grouping, geometry, advance)
+    participants = pd.DataFrame([one.label | one.counts for one in everyone])
+    participants["agreement"] = analysis.agreements(everyone, len(stimuli), geometry)
+    provenance["inputs"]["brain"] = describe_brain(brain.attrs, participants)
+    provenance["grouping"] = {"groups": "run" if grouping.by_run else grouping.name}
+    tables = score_tables(scored, reference, seed)
+    tables["scores"] = tables["scores"].merge(participants[[*scored.recordings, "agreement"]])
+    return RsaResult(**tables, participants=participants, provenance=provenance)
+
+
+def check_rsa(stimuli: pd.DataFrame | None, *, with_brain: bool, **options: Any) -> None:
+    """Make the refusals that `rsa` would make from the stimuli, if known, and the options alone."""
+    from arcuate.analyses.grouping import find_grouping
+    from arcuate.analyses.rsa import pairs_across
+
+    options = (rsa.__kwdefaults__ or {}) | options
+    check_choice("method", options["method"], ["spearman", "pearson"])
+    check_choice("distance", options["distance"], ["cosine", "correlation", "euclidean"])
+    check_draws(options)
+    for name in ("region", "reference", "permutations"):
+        if options[name] and not with_brain:
+            raise InputError(f"--{name} concerns scores against a brain. Give --brain, or leave it out.")
+    if (
+        with_brain
+        and stimuli is not None
+        and not (grouping := find_grouping(stimuli, options["groups"])).by_run
+    ):
+        pairs_across(grouping.codes)

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Any
+
+from arcuate.api import encoding as api
+from arcuate.api.embedding import embed
+from arcuate.api.reading import read_brain
+from arcuate.api.saving import check_out
+from arcuate.cli.options import with_options
+from arcuate.cli.showing import show_and_save
+from arcuate.study.encoding import run_encoding
+from arcuate.study.inputs import Inputs
+
+
+@with_options(inputs=Inputs, reading=read_brain, embedding=embed, encoding=api.encode, without=["level"])
+def encode(
+    *,
+    brain: str,
+    out: Path | None = None,
+    inputs: dict[str, Any],
+    reading: dict[str, Any],
+    embedding: dict[str, Any],
+    encoding: dict[str, Any],
+) -> None:
+    """Predict brain responses from models' vectors.
+
+    Parameters
+    ----------
+    brain
+        The responses, as for decode.
+    out
+        The folder for tables, figures, maps and the report.
+    """
+    check_out(out, api.EncodeResult)
+    show_and_save(
+        run_encoding(brain, Inputs(**inputs), reading=reading, embedding=embedding, encoding=encoding), out
+    )

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Any
+
+from arcuate.api import similarity as api
+from arcuate.api.embedding import embed
+from arcuate.api.reading import read_brain
+from arcuate.api.saving import check_out
+from arcuate.cli.options import with_options
+from arcuate.cli.showing import show_and_save
+from arcuate.study.inputs import Inputs
+from arcuate.study.similarity import run_rsa
+
+
+@with_options(inputs=Inputs, reading=read_brain, embedding=embed, similarity=api.rsa, without=["level"])
+def rsa(
+    *,
+    brain: str | None = None,
+    out: Path | None = None,
+    inputs: dict[str, Any],
+    reading: dict[str, Any],
+    embedding: dict[str, Any],
+    similarity: dict[str, Any],
+) -> None:
+    """Compare the geometry of models with each other or with brains.
+
+    Parameters
+    ----------
+    brain
+        The responses, as for decode. Without them, the models, layers and steps are compared with each other.
+    out
+        The folder for tables, figures and the report.
+    """
+    check_out(out, api.RsaResult)
+    show_and_save(
+        run_rsa(brain, Inputs(**inputs), reading=reading, embedding=embedding, similarity=similarity), out
+    )

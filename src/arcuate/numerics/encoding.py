@@ -1,0 +1,163 @@
+"""Ridge from features to many voxels, with a penalty for each, in float32 chunks of voxels."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arcuate.numerics.arrays import Array, FloatArray, IntArray, beside, on_host, threaded_map
+from arcuate.numerics.folds import Fold
+from arcuate.numerics.ridge import SpectralRidge
+
+# A chunk and its gathered copies should stay in a core's cache.
+CHUNK_VOXELS = 512
+GPU_CHUNK_VOXELS = 32_768
+
+
+def voxel_chunks(responses: Array) -> list[slice]:
+    width = CHUNK_VOXELS if isinstance(responses, np.ndarray) else GPU_CHUNK_VOXELS
+    return [slice(start, start + width) for start in range(0, responses.shape[1], width)]
+
+
+def _inner_operators(maker: Array, fold: Fold) -> tuple[Array, Array]:
+    """Rows, and matrices that turn those rows of ``R Y`` into each inner fold's residuals.
+
+    An inner fold leaves out its own rows and the outer test rows, so its residuals need those rows alone.
+    The shapes are (n_inner, width + n_test) and (n_inner, width, width + n_test), padded with zeros to the
+    largest inner fold. The residuals are scaled so that their squares add up to the mean of the folds' MSEs.
+    """
+    xp, width = array_namespace(maker), max(map(len, fold.inner_tests))
+    outer = maker[fold.test]
+    leaning = xp.linalg.inv(outer[:, fold.test]) @ outer
+    rows = np.zeros((len(fold.inner_tests), width + len(fold.test)), dtype=np.intp)
+    rows[:, width:] = fold.test
+    operators = xp.zeros((len(rows), width, rows.shape[1]), dtype=xp.float32, device=maker.device)
+    for place, test in enumerate(fold.inner_tests):
+        own, size = leaning[:, test].mT, len(test)
+        inverse = xp.linalg.inv(maker[test[:, None], test] - own @ outer[:, test]) / (size * len(rows)) ** 0.5
+        rows[place, :size], operators[place, :size, :size], operators[place, :size, width:] = (
+            test,
+            inverse,
+            -inverse @ own,
+        )
+    return beside(rows, maker), operators
+
+
+def inner_losses(ridge: SpectralRidge, responses: Array) -> FloatArray:
+    """Shape (n_alphas, n_folds, n_voxels): the mean of the inner folds' MSEs."""
+    xp = ridge.xp
+
+    def of_alpha(alpha: int) -> FloatArray:
+        maker = ridge.residual_maker(alpha)
+        # The operators undo R's scale, which may lie outside float32's range.
+        maker /= xp.max(maker)
+        operators, maker = (
+            [_inner_operators(maker, fold) for fold in ridge.folds],
+            xp.astype(maker, xp.float32),
+        )
+        losses = xp.empty((len(operators), responses.shape[1]), dtype=xp.float32, device=maker.device)
+        for chunk in voxel_chunks(responses):
+            residuals = maker @ responses[:, chunk]
+            for fold, (rows, operator) in enumerate(operators):
+                errors = operator @ residuals[rows]
+                errors *= errors
+                losses[fold, chunk] = xp.sum(errors, axis=(0, 1))
+        return on_host(losses)
+
+    return np.stack(threaded_map(of_alpha, range(len(ridge.alphas)), 32 * ridge.n**2))
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Held-out predictions of shape (n_stimuli, n_voxels), less their training mean, and what was chosen."""
+
+    predictions: FloatArray
+    alphas: IntArray  # (n_folds, n_voxels): places in the grid
+    losses: FloatArray  # (n_folds, n_voxels): the inner MSE at that penalty
+
+
+def encode_voxels(ridges: Iterable[SpectralRidge], responses: Array) -> Encoded:
+    """Give each voxel, in each outer fold, the ridge and the penalty with the lowest inner error."""
+    best = None
+    for ridge in ridges:
+        losses = inner_losses(ridge, responses)
+        if best is None:
+            shape = losses.shape[1:]
+            best = Encoded(
+                np.empty(responses.shape, np.float32),
+                np.zeros(shape, np.intp),
+                np.full(shape, np.inf, np.float32),
+            )
+        better = losses.min(axis=0) < best.losses
+        best.alphas[better], best.losses[better] = losses.argmin(axis=0)[better], losses.min(axis=0)[better]
+        _predict(ridge, responses, np.where(better, best.alphas, -1), best.predictions)
+    assert best is not None
+    return best
+
+
+def _predict(ridge: SpectralRidge, responses: Array, alphas: IntArray, predictions: FloatArray) -> None:
+    """Fill in the voxels whose place in the grid is not -1."""
+    xp = ridge.xp
+
+    def of_fold(fold: int) -> None:
+        test, chosen = ridge.folds[fold].test, alphas[fold]
+        used = np.unique(chosen[chosen >= 0]).tolist()
+        weights = {alpha: xp.astype(ridge.outer_weights(fold, alpha), xp.float32) for alpha in used}
+        for start in range(0, len(chosen), 4 * CHUNK_VOXELS):
+            for alpha in used:
+                voxels = start + np.flatnonzero(chosen[start : start + 4 * CHUNK_VOXELS] == alpha)
+                predictions[test[:, None], voxels] = on_host(weights[alpha] @ responses[:, voxels])
+
+    threaded_map(of_fold, range(len(ridge.folds)), 8 * ridge.n**2)
+
+
+def _unit_columns(values: FloatArray) -> FloatArray:
+    """Centred and of length 1; zeros where a column is constant up to rounding."""
+    centred = values - values.mean(axis=0)
+    squares = np.einsum("ij,ij->j", centred, centred)
+    varies = squares > 1e-10 * np.einsum("ij,ij->j", values, values)
+    return centred / np.sqrt(np.where(varies, squares, np.inf))
+
+
+def voxel_shares(
+    predictions: FloatArray, responses: FloatArray, folds: list[Fold]
+) -> Iterator[tuple[slice, FloatArray, FloatArray]]:
+    """For each chunk of voxels, what each stimulus adds to r and to R², so that their means are the scores.
+
+    r is taken within each fold, since pooling folds with different intercepts would bias it downwards. R²
+    compares the squared error with that of the training mean.
+    """
+    for chunk in voxel_chunks(responses):
+        predicted, observed = predictions[:, chunk], responses[:, chunk]
+        r, baseline, total = np.empty_like(observed), np.empty_like(observed), observed.sum(axis=0)
+        for fold in folds:
+            held_out = observed[fold.test]
+            first, second = _unit_columns(predicted[fold.test]), _unit_columns(held_out)
+            own = np.einsum("ij,ij->j", first, second)
+            r[fold.test] = own + len(held_out) * (first * second - own / 2 * (first**2 + second**2))
+            baseline[fold.test] = held_out - (total - held_out.sum(axis=0)) / len(fold.train)
+        errors, baseline = (baseline - predicted) ** 2, baseline**2
+        unexplained = errors.mean(axis=0) / baseline.mean(axis=0)
+        yield chunk, r, 1 - unexplained - (errors - unexplained * baseline) / baseline.mean(axis=0)
+
+
+def reliabilities(trials: FloatArray, stimulus: IntArray) -> FloatArray:
+    """Each voxel's Spearman-Brown reliability of the mean over a stimulus's presentations.
+
+    This is the share of the variance between those means that is not the noise seen between repetitions.
+
+    Parameters
+    ----------
+    trials : array of shape (n_presentations, n_voxels)
+    stimulus : array of shape (n_presentations,), with codes from 0
+    """
+    counts = np.bincount(stimulus)
+    order, found = np.argsort(stimulus, kind="stable"), np.empty(trials.shape[1])
+    for chunk in voxel_chunks(trials):
+        values = trials[order, chunk].astype(np.float64)
+        means = np.add.reduceat(values, np.cumsum(counts) - counts) / counts[:, None]
+        noise = ((values - means[stimulus[order]]) ** 2).sum(axis=0) / (len(order) - len(counts))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            found[chunk] = 1 - noise * np.mean(1 / counts) / means.var(axis=0, ddof=1)
+    return found

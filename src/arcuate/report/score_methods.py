@@ -1,0 +1,65 @@
+"""The sentences of a methods paragraph that analyses of models share."""
+
+from typing import Any
+
+import pandas as pd
+
+from arcuate.report.phrases import counted, joined
+from arcuate.report.scores import Scores
+
+
+def models_method(provenance: Any, scores: pd.DataFrame) -> str:
+    """A sentence of the methods on each model's layers and pooling."""
+    parts = []
+    for model, rows in scores.groupby("model", sort=False):
+        facts = provenance["inputs"]["features"][model]
+        details = [counted(facts["units"], "unit")]
+        for name in ("layer", "pooling", "step"):
+            if name in rows and len(values := rows[name].dropna().unique()):
+                span = (
+                    joined(values)
+                    if len(values) <= 4
+                    else f"{values[0]} to {values[-1]} ({len(values)} in all)"
+                )
+                details.append(
+                    f"{span} pooling" if name == "pooling" else f"{name}{'s' * (len(values) > 1)} {span}"
+                )
+        details += [f"{name} {facts[name]}" for name in ("context", "precision") if facts.get(name)]
+        parts.append(f"{model} ({'; '.join(details)})")
+    return f"Features came from {joined(parts)}."
+
+
+def data_method(scores: Scores) -> str:
+    people, inputs = scores.tables["participants"], scores.provenance["inputs"]
+    fewest, most = people.n_voxels.agg(["min", "max"])
+    size = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
+    citation = f" ({inputs['brain']['citation']})" if inputs["brain"].get("citation") else ""
+    return (
+        f"We analysed the responses of {counted(people.participant.nunique(), scores.participant)} to "
+        f"{inputs['stimuli']['count']:,} stimuli{citation}, with {size} voxels or other measures each, in "
+        f"arcuate {scores.provenance['versions']['arcuate']}. "
+        f"{models_method(scores.provenance, scores.summary)}"
+    )
+
+
+def inference_method(scores: Scores) -> str:
+    options, headline = scores.provenance["options"], scores.metrics[0]
+    text = (
+        f"The 95% intervals treat {scores.noise_sources} as random, with Satterthwaite's degrees of freedom."
+    )
+    if len(scores.tables["comparisons"]):
+        text += (
+            " Differences from the reference were tested likewise, with Holm's correction within each metric."
+        )
+    if len(scores.tables["best"]):
+        text += f" Each model's best layer was chosen {scores.layer_choice}."
+    if len(controls := scores.tables["controls"]):
+        text += f" The controls were {joined(name.removesuffix(' (control)') for name in controls.model.unique())}."
+    if options["permutations"] and scores.summary.p.notna().any():
+        exchanged = "whole groups of equal size" if scores.provenance["grouping"]["groups"] else "stimuli"
+        text += (
+            f" The p-value of the {headline.phrase} comes from {options['permutations']:,} permutations "
+            f"that exchanged {exchanged}, the same for all participants, with the whole analysis repeated "
+            "for each."
+        )
+    return f"{text} The random seed was {options['seed']}."
