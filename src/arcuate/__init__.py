@@ -13,6 +13,7 @@ from arcuate.api.reading import read_brain, read_features, read_stimuli
 from arcuate.api.saving import save
 from arcuate.api.similarity import RsaResult, rsa
 from arcuate.api.simulating import simulate_brain
+from arcuate.api.surprisal import SurprisalResult, surprisal
 from arcuate.errors import InputError
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "ParseResult",
     "ProbeResult",
     "RsaResult",
+    "SurprisalResult",
     "anova",
     "compare_pairs",
     "control_features",
@@ -43,4 +45,5 @@ __all__ = [
     "rsa",
     "save",
     "simulate_brain",
+    "surprisal",
 ]
