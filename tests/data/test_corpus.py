@@ -55,6 +55,7 @@ def test_each_file_and_each_parquet_row_is_a_document(tmp_path):
 
 def test_memory_does_not_grow_with_the_corpus(tmp_path):
     (tmp_path / "long.txt").write_text(f"{WRAPPED}\n\n" * 150)
+    open_corpus(tmp_path, "train")  # Its first call imports libraries.
     tracemalloc.start()
     corpus = open_corpus(tmp_path, "train")
     assert len(corpus.sections([0, corpus.numbers[-1]])) == 2

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arcuate.api.embedding import embed
-from arcuate.models import kernels, pooling
+from arcuate.models import inference, kernels
 from arcuate.models.opening import open_model
 
 TEXTS = [
@@ -89,7 +89,7 @@ def model(request, tiny):
 def test_a_vector_does_not_depend_on_its_neighbours(model, sentences):
     texts = [" ".join(words) for words in sentences]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(pooling.BATCH_TOKENS, "cpu", 20)
+        patch.setitem(inference.BATCH_TOKENS, "cpu", 20)
         together = embed(model, texts, pooling=["mean", "last"])
     assert_close(together[:, -1], embed(model, texts[-1:], pooling=["mean", "last"])[:, 0].values)
 

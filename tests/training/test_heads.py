@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-import transformers
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 

@@ -189,6 +189,6 @@ def test_the_same_loop_runs_on_cuda(task, tiny, data):
 )
 def test_a_real_model_learns_from_real_data(task, train, dev, real_data):
     text = real_data / "text"
-    options = {"steps": 40, "learning_rate": 5e-4, "max_length": 32, "max_dev": 300, "batch_size": 24}
+    options = {"steps": 40, "learning_rate": 5e-4, "max_length": 32, "max_dev": 300, "batch_size": 20}
     curves = finetune(SMALL_BERT, task, text / train, dev=dev and text / dev, **options).curves
     assert curves.accuracy.iloc[-1] > max(curves.accuracy.iloc[0], curves.baseline.iloc[0]) + 0.05

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from transformers.data.metrics import squad_metrics
 
 from arcuate.data.examples_squad import Question
 from arcuate.models.opening import open_model
@@ -49,10 +48,17 @@ def test_the_best_span_never_ends_before_it_starts():
     assert spans.best_span(window, logits) == (6, "b c")
 
 
-@pytest.mark.parametrize("answer", ["the Eiffel Tower!", "tower of the tower", "", "Paris", "an"])
-@pytest.mark.parametrize("truths", [["Eiffel tower", "a tall, tall tower"], []])
-def test_answers_are_scored_as_by_squads_own_script(answer, truths):
-    metrics = (squad_metrics.compute_exact, squad_metrics.compute_f1)
-    expected = [max(metric(truth, answer) for truth in truths or [""]) for metric in metrics]
+@pytest.mark.parametrize(
+    ("answer", "truths", "exact", "f1"),
+    [
+        ("the Eiffel Tower!", ["a tall, tall tower", "Eiffel tower"], 1, 1),
+        ("tower of the tower", ["a tall, tall tower"], 0, 1 / 3),
+        ("tower", ["a tall, tall tower", "Eiffel tower"], 0, 2 / 3),
+        ("", ["Paris"], 0, 0),
+        ("Paris", [], 0, 0),
+        ("", [], 1, 1),
+    ],
+)
+def test_answers_are_scored_by_squads_rules(answer, truths, exact, f1):
     question = Question("?", "", tuple((0, truth) for truth in truths))
-    assert spans.answer_scores(answer, question) == pytest.approx(expected)
+    assert spans.answer_scores(answer, question) == pytest.approx((exact, f1))

@@ -22,6 +22,7 @@ COMMANDS = {
     "probe": ("probe", "Measure how much syntax a model's word vectors hold."),
     "parse": ("probe", "Parse a sentence with a saved probe."),
     "embed": ("embed", "Save a model's vectors for the stimuli."),
+    "surprisal": ("surprisal", "Measure how unexpected each word and sentence is to a model."),
     "inspect": ("inspect", "Show what arcuate understands of a file or folder."),
     "datasets": ("datasets", "List the public datasets that arcuate knows by name."),
     "fetch": ("datasets", "Download a public dataset."),

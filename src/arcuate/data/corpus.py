@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, groupby, islice
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +77,7 @@ class Corpus:
 
 def open_corpus(source: Any, split: str) -> Corpus:
     """Find and measure a corpus: a file, a folder of them, or a list of either."""
-    sources = [source] if isinstance(source, str | PathLike) else source
+    sources = [source] if isinstance(source, str | Path) else source
     if not isinstance(sources, Sequence) or not sources:
         raise InputError("A corpus is a text, Parquet or CoNLL-U file, a folder of them, or a list of those.")
     files = tuple(dict.fromkeys(path for one in sources for path in corpus_files(locate(one, split))))
@@ -92,18 +91,20 @@ def open_corpus(source: Any, split: str) -> Corpus:
 
 def split_sentences(text: str) -> list[str]:
     """Unwrap the lines of each paragraph, and cut it at the ends of sentences."""
-    sentences = []
     cased = text != text.lower()
-    for lines in re.split(r"\n\s*\n", text):
-        paragraph, start = " ".join(lines.split()), 0
-        for mark in SENTENCE_END.finditer(paragraph):
-            end = mark.end()
-            goes_on = cased and paragraph[end + 1 : end + 2].islower()  # "Why?" she asked.
-            if not goes_on and not ABBREVIATION.search(paragraph[max(end - 6, 0) : end]):
-                sentences.append(paragraph[start:end].strip())
-                start = end
-        sentences.append(paragraph[start:].strip())
-    return [sentence for sentence in sentences if sentence]
+    paragraphs = (" ".join(lines.split()) for lines in re.split(r"\n\s*\n", text))
+    return [sentence for one in paragraphs for part in _cut(one, cased) if (sentence := part.strip())]
+
+
+def _cut(paragraph: str, cased: bool) -> Iterator[str]:
+    start = 0
+    for mark in SENTENCE_END.finditer(paragraph):
+        end = mark.end()
+        goes_on = cased and paragraph[end + 1 : end + 2].islower()  # "Why?" she asked.
+        if not goes_on and not ABBREVIATION.search(paragraph[max(end - 6, 0) : end]):
+            yield paragraph[start:end]
+            start = end
+    yield paragraph[start:]
 
 
 def corpus_files(path: Path) -> list[Path]:
@@ -158,7 +159,10 @@ def _short_lines(lines: Iterable[str]) -> Iterator[str]:
         if len(line) <= SECTION_CHARACTERS:
             yield line
         else:
-            yield from (part[0] for part in re.finditer(r"(?s).{1,1000}[.!?] |.{1,1000}\s|.{1,1000}", line))
+            for part in _cut(line, line != line.lower()):
+                yield from (
+                    part[at : at + SECTION_CHARACTERS] for at in range(0, len(part), SECTION_CHARACTERS)
+                )
 
 
 def _without_licence(lines: Iterator[str]) -> Iterator[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from arcuate.data.cells import read_lines, suffix_of
 from arcuate.data.datasets import locate
-from arcuate.data.labelled import as_strings, find_column
+from arcuate.data.labelled import as_strings, find_column, one_spelling
 from arcuate.data.tables import read_table
 from arcuate.errors import InputError, listed
 
@@ -44,13 +44,18 @@ def read_records(source: Any, split: str) -> tuple[pd.DataFrame, str]:
     path = locate(source, split)
     if suffix_of(path) not in (".jsonl", ".ndjson", ".json"):
         return read_table(path), f"{path}, {'row' if suffix_of(path) == '.parquet' else 'line'}"
-    records = {}
-    for number, line in enumerate(read_lines(path), 1):
-        if line.strip():
-            records[number] = parse_json(line, path, number)
-            if not isinstance(records[number], dict):
-                raise InputError(f"{path}, line {number}: JSON Lines has one {{...}} object on each line.")
-    return pd.DataFrame(list(records.values()), index=list(records), dtype=object), f"{path}, line"
+    lines = list(read_lines(path))
+    if is_array := "".join(lines[:10]).lstrip().startswith("["):
+        records = dict(enumerate(parse_json("".join(lines), path), 1))
+    else:
+        records = {
+            number: parse_json(line, path, number) for number, line in enumerate(lines, 1) if line.strip()
+        }
+    place = f"{path}, {'record' if is_array else 'line'}"
+    for number, record in records.items():
+        if not isinstance(record, dict):
+            raise InputError(f"{place} {number}: each example must be a {{...}} object.")
+    return pd.DataFrame(list(records.values()), index=list(records), dtype=object), place
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
@@ -93,26 +98,29 @@ def read_labelled(
     texts = list(zip(*([text.strip() for text in as_strings(table[name])] for name in columns), strict=True))
     # A column with a gap reaches pandas as floats, and 1.0 is the label 1.
     given = [re.sub(r"^(-?\d+)\.0+$", r"\1", label.strip()) for label in as_strings(table[label_column])]
-    names = tuple(names) or _distinct_labels(given, whole)
+    # The labels allowed are spelt as the file spells them, so that both can be compared.
+    spelt = one_spelling(pd.Series([*given, *names])).tolist()
+    given, allowed = spelt[: len(given)], spelt[len(given) :]
+    if not names:
+        names = allowed = _distinct_labels(given, whole)
     number_of = {str(number): number for number in range(len(names))} if numbered else {}
-    number_of |= {name.casefold(): number for number, name in enumerate(names)}
+    number_of |= {name: number for number, name in enumerate(allowed)}
     for row, own, label in zip(table.index, texts, given, strict=True):
-        if label.casefold() not in number_of:
+        if label not in number_of:
             problem = f'the label "{label}" is unknown' if label else "the label is missing"
             numbers = f", or their numbers 0 to {len(names) - 1}" if numbered else ""
             raise InputError(f"{place} {row}: {problem}. The labels are {listed(names)}{numbers}.")
         if not any(own):
             raise InputError(f"{place} {row}: the text is empty. Add it, or remove the row.")
-    return LabelledTexts(texts, [number_of[label.casefold()] for label in given], names)
+    return LabelledTexts(texts, [number_of[label] for label in given], tuple(names))
 
 
-def _distinct_labels(labels: list[str], whole: str) -> tuple[str, ...]:
-    spellings = {label.casefold(): label for label in reversed(labels) if label}
-    if not 2 <= len(spellings) <= MAX_LABELS:
+def _distinct_labels(labels: list[str], whole: str) -> list[str]:
+    """In alphabetical order, or in numerical order if they are numbers."""
+    names = sorted(set(labels) - {""}, key=lambda name: (len(name) * name.isdecimal(), name.casefold()))
+    if not 2 <= len(names) <= MAX_LABELS:
         raise InputError(
-            f"A classifier needs 2 to {MAX_LABELS:,} different labels, but {whole} has {len(spellings):,}: "
-            f"{listed(spellings.values(), most=3)}."
+            f"A classifier needs 2 to {MAX_LABELS:,} different labels, but {whole} has {len(names):,}: "
+            f"{listed(names, most=3)}."
         )
-    return tuple(
-        spellings[key] for key in sorted(spellings, key=lambda key: (len(key) * key.isdecimal(), key))
-    )
+    return names

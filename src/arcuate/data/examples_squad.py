@@ -32,6 +32,7 @@ def read_questions(source: Any, split: str) -> list[Question]:
                 pairs = list(zip(answers["answer_start"], answers["text"], strict=True))
             else:
                 pairs = [(answer["answer_start"], answer["text"]) for answer in answers]
+            pairs = [(int(start), text) for start, text in pairs]
             if not (context.strip() and record["question"].strip()):
                 raise InputError(f"{place}: the question or its context is empty.")
             for start, text in pairs:
@@ -43,8 +44,12 @@ def read_questions(source: Any, split: str) -> list[Question]:
             questions.append(Question(record["question"].strip(), context, tuple(pairs)))
     except InputError:
         raise
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
-        problem = f"there is no {error}" if isinstance(error, KeyError) else "a field has the wrong form"
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        problem = (
+            f"there is no {error}"
+            if isinstance(error, KeyError)
+            else "a text is not a string, or an answer_start is not a number"
+        )
         raise InputError(f"{place}: {problem}. {LAYOUT}") from None
     if not questions:
         raise InputError(f"{place} has no questions. {LAYOUT}")

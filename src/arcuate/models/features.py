@@ -44,7 +44,7 @@ def plan_features(
     poolings = [pooling] if isinstance(pooling, str) else list(dict.fromkeys(pooling))
     for name in poolings or [""]:
         check_choice("pooling", name, POOLINGS)
-    table, spans, forms = _split_words(stimuli)
+    table, spans, forms = split_words(stimuli)
     by_word = level == "word"
     if isinstance(model, StaticVectors):
         features = _static_features(model, table, forms, by_word)
@@ -62,9 +62,7 @@ def plan_features(
     if by_word:
         shifted = zip(readings, spans, strict=True)
         ranges = [one.tokenized.token_ranges(np.add(own, one.start)) for one, own in shifted]
-        rows = _word_table(table, forms).assign(
-            tokens=[stop - start for own in ranges for start, stop in own]
-        )
+        rows = word_table(table, forms).assign(tokens=[stop - start for own in ranges for start, stop in own])
     else:
         paired = zip(readings, table.text, strict=True)
         ranges = [[_pooled_range(one, text, name, context != 0) for name in poolings] for one, text in paired]
@@ -125,7 +123,7 @@ def _pooled_range(reading: Reading, text: str, pooling: str, in_context: bool) -
     return {"mean": (0, length), "cls": (0, 1), "last": (length - 1, length)}[pooling]
 
 
-def _split_words(stimuli: Any) -> tuple[pd.DataFrame, list[Spans], list[Sequence[str]]]:
+def split_words(stimuli: Any) -> tuple[pd.DataFrame, list[Spans], list[Sequence[str]]]:
     """The table, and each row's words: a treebank's own, or else what lies between spaces."""
     if isinstance(stimuli, list | tuple) and stimuli and isinstance(stimuli[0], Sentence):
         ids = pd.Index([sentence.id for sentence in stimuli], name="stimulus")
@@ -138,7 +136,7 @@ def _split_words(stimuli: Any) -> tuple[pd.DataFrame, list[Spans], list[Sequence
     return table, spans, [text.split() for text in table.text]
 
 
-def _word_table(stimuli: pd.DataFrame, forms: list[Sequence[str]]) -> pd.DataFrame:
+def word_table(stimuli: pd.DataFrame, forms: list[Sequence[str]]) -> pd.DataFrame:
     """A row for each word, which keeps its stimulus's columns."""
     words = stimuli.loc[stimuli.index.repeat([len(own) for own in forms])]
     positions = [position for own in forms for position in range(1, len(own) + 1)]
@@ -156,7 +154,7 @@ def _static_features(
     vectors = look_up(model, words)
     known = ~np.isnan(vectors[:, 0])
     if by_word:
-        rows, fate = _word_table(stimuli, forms).assign(tokens=1), "have no vector (NaN)"
+        rows, fate = word_table(stimuli, forms).assign(tokens=1), "have no vector (NaN)"
     else:
         rows, fate = stimuli.assign(tokens=[len(own) for own in forms]), "were left out of the means"
         owner = np.repeat(np.arange(len(rows)), rows.tokens)[known]

@@ -1,7 +1,6 @@
 """Mean states over ranges of tokens. Every pooling, and every word, is such a range."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 import numpy as np
@@ -10,15 +9,9 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from arcuate.errors import InputError
-from arcuate.models.forward import Tokens, make_batch, read_states, shared_length
-from arcuate.models.hub import quietly
+from arcuate.models.forward import Tokens, read_states
+from arcuate.models.inference import in_batches, inference
 from arcuate.models.transformer import Transformer
-from arcuate.progress import progress_bar
-
-#: Larger batches on a CPU only spill out of its cache.
-BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
-#: Attention holds a shared prefix once for each sentence, so sharing may stretch a batch only this far.
-MOST_SHARING = 8
 
 Ranges = Sequence[tuple[int, int]]
 
@@ -33,69 +26,17 @@ def pool_ranges(
     indices : the sequences of this batch. Each comes in exactly one batch, in no useful order.
     vectors : array of shape (n_layers, n_ranges, n_units), for those sequences' ranges in turn
     """
-    copies: dict[Tokens, list[int]] = {}
-    for index, sequence in enumerate(sequences):
-        copies.setdefault(sequence, []).append(index)
-    share = model.causal and model.packs
-    with progress_bar(f"Running {model.name}", len(copies)) as advance:
-        for chosen in _batches(model, list(copies), share):
-            batch = make_batch(model, chosen, share_prefixes=share)
-            members = [(i, rows) for one, rows in zip(chosen, batch.rows, strict=True) for i in copies[one]]
-            bags = [rows[start:stop] for index, rows in members for start, stop in ranges[index]]
-            needed, bag_rows = np.unique(np.concatenate(bags), return_inverse=True)
-            starts = np.cumsum([0, *map(len, bags[:-1])])
-            means = partial(
-                _bag_means, *(torch.as_tensor(a, device=model.device) for a in (bag_rows, starts))
-            )
-            with inference(model):
-                vectors = torch.stack(read_states(model, batch, needed, layers, means)).cpu().numpy()
-            if not np.isfinite(vectors).all():
-                raise InputError(f"{model.name} gives states that are not finite. Its weights are damaged.")
-            yield [index for index, _ in members], vectors
-            advance(len(chosen))
-
-
-@contextmanager
-def inference(model: Transformer) -> Iterator[None]:
-    """No dropout and no gradients, leaving the train mode and the random generators as they were."""
-    encoder = model.encoder
-    was_training = encoder.training
-    model.network.eval()
-    try:
-        with untouched_generators(model.device), torch.no_grad(), quietly():
-            yield
-    finally:
-        model.network.train(was_training)
-
-
-def untouched_generators(device: torch.device) -> AbstractContextManager[None]:
-    """Restores torch's generators on leaving. Some architectures draw from them even without dropout."""
-    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+    for batch, members in in_batches(model, sequences):
+        bags = [rows[start:stop] for index, rows in members for start, stop in ranges[index]]
+        needed, bag_rows = np.unique(np.concatenate(bags), return_inverse=True)
+        starts = np.cumsum([0, *map(len, bags[:-1])])
+        means = partial(_bag_means, *(torch.as_tensor(a, device=model.device) for a in (bag_rows, starts)))
+        with inference(model):
+            vectors = torch.stack(read_states(model, batch, needed, layers, means)).cpu().numpy()
+        if not np.isfinite(vectors).all():
+            raise InputError(f"{model.name} gives states that are not finite. Its weights are damaged.")
+        yield [index for index, _ in members], vectors
 
 
 def _bag_means(rows: torch.Tensor, starts: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
     return functional.embedding_bag(rows, states.float(), starts, mode="mean")
-
-
-def _batches(model: Transformer, sequences: list[Tokens], share: bool) -> Iterator[list[Tokens]]:
-    budget = BATCH_TOKENS[model.device.type]
-    # Some encoders let padding leak, through convolutions or pooling, so unlisted ones get none.
-    equal_lengths = model.architecture is None and not model.causal
-    batch: list[Tokens] = []
-    computed = held = 0
-    for sequence in sorted(sequences, key=lambda one: one.ids if share else -len(one.ids)):
-        length = len(sequence.ids)
-        if not batch:
-            cost = length
-        elif share:
-            cost = length - shared_length(batch[-1].ids, sequence.ids)
-        else:
-            cost = length if model.packs else len(batch[0].ids)
-        full = computed + cost > budget or held + length > MOST_SHARING * budget
-        if batch and (full or (equal_lengths and length != len(batch[0].ids))):
-            yield batch
-            batch, computed, held, cost = [], 0, 0, length
-        batch.append(sequence)
-        computed, held = computed + cost, held + length
-    if batch:
-        yield batch

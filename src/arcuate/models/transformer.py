@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -84,30 +85,48 @@ class Transformer:
             is refused.
         **settings : changes to the configuration, such as ``num_labels``
         """
-        bare = head is None
-        if bare:
-            encoder_only = type(self.config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
-            use_encoder = self.is_half_of_a_pair and encoder_only
-            head = transformers.AutoModelForTextEncoding if use_encoder else transformers.AutoModel
         with reading(self.name, "weights"):
-            network, report = head.from_pretrained(
+            network, report = (head or self._bare_class).from_pretrained(
                 self.source,
                 revision=self.revision or "main",
-                dtype=getattr(torch, self.precision),
-                attn_implementation=PACKED_ATTENTION if self.packs else None,
-                trust_remote_code=self.trust_remote_code,
                 weights_only=True,
                 ignore_mismatched_sizes=True,  # They are refused below, unless they are the new head's.
                 output_loading_info=True,
+                **self._build_options,
                 **settings,
             )
         random = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
-        unread = ("pooler.", "decoder.") if bare else ()
+        unread = ("pooler.", "decoder.") if head is None else ()
         if lacking := sorted(name for name in random if not (name.startswith(unread) or may_be_new(name))):
             raise InputError(
                 f"The checkpoint {self.name} lacks weights of the right shape that {type(network).__name__} "
                 f"needs, and they would be random: {listed(lacking, most=3)}. Use a checkpoint that has them."
             )
+        return self._with(network)
+
+    def untrained(self) -> "Transformer":
+        """A copy of this model with the random weights that training starts from, drawn on the CPU."""
+        with reading(self.name, "configuration"):
+            return self._with(self._bare_class.from_config(deepcopy(self.config), **self._build_options))
+
+    @property
+    def _bare_class(self) -> Any:
+        has_encoder_class = type(self.config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
+        return (
+            transformers.AutoModelForTextEncoding
+            if self.is_half_of_a_pair and has_encoder_class
+            else transformers.AutoModel
+        )
+
+    @property
+    def _build_options(self) -> dict[str, Any]:
+        return {
+            "dtype": getattr(torch, self.precision),
+            "attn_implementation": PACKED_ATTENTION if self.packs else None,
+            "trust_remote_code": self.trust_remote_code,
+        }
+
+    def _with(self, network: Any) -> "Transformer":
         use_faster_kernels(network, self.device)
         return replace(self, network=network.to(self.device).eval())
 

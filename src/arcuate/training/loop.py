@@ -10,9 +10,10 @@ import torch
 
 from arcuate.errors import InputError
 from arcuate.models.hub import quietly
-from arcuate.models.pooling import inference, untouched_generators
+from arcuate.models.inference import inference, untouched_generators
 from arcuate.models.transformer import Transformer
 from arcuate.progress import progress_bar
+from arcuate.training.allocator import keeping_freed_memory
 from arcuate.training.optimizer import Optimizer, Schedule
 from arcuate.training.task import Example, Task, in_parts
 
@@ -75,7 +76,11 @@ def train(
     """
     stream = example_stream(task, pretrained, data, seed)
     losses = []
-    with untouched_generators(pretrained.device), progress_bar(label, schedule.steps + 1) as advance:
+    with (
+        untouched_generators(pretrained.device),
+        keeping_freed_memory(),
+        progress_bar(label, schedule.steps + 1) as advance,
+    ):
         torch.manual_seed(seed)
         model = task.head(pretrained)
         model.network.train()

@@ -76,7 +76,7 @@ def _tokenize(model: Transformer, lines: list[Line]) -> list[Pieces]:
 
 def _gather(sentences: list[Pieces], target: int, at_least: int) -> list[Pieces]:
     enough = np.searchsorted(np.cumsum([len(sentence.ids) for sentence in sentences]), target) + 1
-    return sentences[: max(enough, at_least)]
+    return sentences[: max(int(enough), at_least)]
 
 
 def _cut(

@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import Any
+
+from arcuate.api import surprisal as api
+from arcuate.api.reading import read_stimuli
+from arcuate.api.saving import check_out
+from arcuate.cli.options import with_options
+from arcuate.cli.showing import show_and_save
+
+
+@with_options(selection=read_stimuli, surprisal=api.surprisal)
+def surprisal(
+    *, stimuli: str, model: str, out: Path | None = None, selection: dict[str, Any], surprisal: dict[str, Any]
+) -> None:
+    """Measure how unexpected each word and sentence is to a model.
+
+    Parameters
+    ----------
+    stimuli
+        A table with a text column, a text file with one stimulus a line, or the name of a built-in set.
+    model
+        A causal model's Hugging Face name or folder, such as openai-community/gpt2.
+    out
+        The folder for words.csv, sentences.csv and the report.
+    """
+    check_out(out, api.SurprisalResult)
+    show_and_save(api.surprisal(model, read_stimuli(stimuli, **selection), **surprisal), out)

@@ -1,0 +1,81 @@
+"""Features that a trained model should have to beat, each made from that model's name or folder."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from arcuate.data.labelled import as_stimuli, stimulus_coords
+from arcuate.errors import InputError
+from arcuate.models.features import plan_features
+from arcuate.models.opening import ModelLike, open_model
+from arcuate.models.static import StaticVectors
+
+if TYPE_CHECKING:
+    from arcuate.models.transformer import Transformer
+
+SURPRISAL_MODEL = "openai-community/gpt2"
+
+
+def untrained_features(
+    model: ModelLike,
+    stimuli: Any,
+    *,
+    layer: int = -1,
+    pooling: str = "mean",
+    context: int | str = 0,
+    seed: int = 0,
+    device: str = "auto",
+) -> xr.DataArray:
+    """What `embed` gives for the same architecture and tokenizer with seeded random weights."""
+    import torch
+
+    from arcuate.models.inference import untouched_generators
+
+    opened = _open_transformer(model, device)
+    plan = plan_features(opened, stimuli, layers=layer, pooling=pooling, context=context)
+    with untouched_generators(opened.device):
+        torch.manual_seed(seed)
+        untrained = opened.untrained()
+    return plan(untrained).assign_coords(model=f"{opened.name}, untrained").assign_attrs(seed=seed)
+
+
+def token_table_features(model: ModelLike, stimuli: Any) -> xr.DataArray:
+    """Static vectors from the model itself: the mean of its input embeddings, without special tokens."""
+    opened, table = _open_transformer(model, "cpu"), as_stimuli(stimuli)
+    embeddings = opened.encoder.get_input_embeddings().weight.detach().float().cpu().numpy()
+    pieces = opened.tokenizer(list(table.text), add_special_tokens=False, verbose=False)["input_ids"]
+    for name, ids in zip(table.index, pieces, strict=True):
+        if not ids:
+            raise InputError(f'The tokenizer of {opened.name} finds nothing to read in "{name}".')
+    vectors = np.stack([embeddings[ids].mean(0) for ids in pieces])
+    return _labelled(vectors, table, f"{opened.name}, token table", opened)
+
+
+def surprisal_features(
+    model: ModelLike, stimuli: Any, *, context: int | str = 0, device: str = "auto"
+) -> xr.DataArray:
+    """Each stimulus's surprisal and its mean per word, in nats: the model's own if it is causal, else GPT-2's."""
+    from arcuate.models.surprisal import measure_surprisal
+
+    opened, table = open_model(model, device=device), as_stimuli(stimuli)
+    if isinstance(opened, StaticVectors) or not opened.causal:
+        opened = _open_transformer(SURPRISAL_MODEL, device)
+    sentences = measure_surprisal(opened, table, context=context).sentences
+    values = sentences[["surprisal", "mean_surprisal"]].to_numpy(np.float32)
+    return _labelled(values, table, f"{opened.name}, surprisal", opened).assign_coords(unit=["sum", "mean"])
+
+
+def _open_transformer(model: ModelLike, device: str) -> Transformer:
+    opened = open_model(model, device=device)
+    if isinstance(opened, StaticVectors):
+        raise InputError(f"{opened.name} holds static vectors, and this control needs a transformer.")
+    return opened
+
+
+def _labelled(values: np.ndarray, stimuli: pd.DataFrame, name: str, model: Transformer) -> xr.DataArray:
+    coords = {"model": name, **stimulus_coords(stimuli)}
+    return xr.DataArray(values, coords, ("stimulus", "unit"), attrs={"source": model.source})
