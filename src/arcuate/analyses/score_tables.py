@@ -167,7 +167,9 @@ def control_table(scored: StimulusScores) -> pd.DataFrame:
     controls = are_controls(cells)
     pairs = [(cell, control) for control in cells.index[controls] for cell in cells.index[~controls]]
     labels = cells.drop(columns="control").iloc[[cell for cell, _ in pairs]]
-    return _differences(scored, labels, [[pair] for pair in pairs]).dropna(subset="difference")
+    table = _differences(scored, labels, [[pair] for pair in pairs])
+    # A control has too few units for its MSE to be on a model's scale.
+    return table[table.difference.notna() & (table.metric != "mse")].reset_index(drop=True)
 
 
 def task_table(scored: StimulusScores) -> pd.DataFrame:

@@ -41,11 +41,18 @@ def _beyond(scores: Scores) -> str:
 def _unique_findings(scores: Scores) -> list[str]:
     if "unique_r2" not in scores.summary:
         return []
+    rows = scores.final.dropna(subset="unique_r2")
+    if len(rows) > MOST_FINDINGS:
+        low, high = (number(value) for value in rows.unique_r2.agg(["min", "max"]))
+        return [
+            f"Unique R² beyond {_beyond(scores)} is from {low} to {high}, and clearly above 0 in "
+            f"{(rows.unique_r2_low > 0).sum()} of {len(rows)} cases."
+        ]
     return [
         f"{scores.describe(row)} explains {'variance' if row['unique_r2_low'] > 0 else 'no clear variance'} "
         f"beyond {_beyond(scores)}: unique R² {number(row['unique_r2'])}, 95% interval "
         f"{interval(row['unique_r2_low'], row['unique_r2_high'])}."
-        for row in scores.final.dropna(subset="unique_r2").head(2 * MOST_FINDINGS).to_dict("records")
+        for row in rows.to_dict("records")
     ]
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from arcuate.report.phrases import counted, interval, joined, number, p_clause
 from arcuate.report.scores import Scores
 
-MOST_FINDINGS = 4
+MOST_FINDINGS = 3
 ALPHA = 0.05
 TASK_ALPHA = 0.01
 
@@ -26,8 +26,8 @@ def _score_findings(scores: Scores, table: pd.DataFrame, where: str = "") -> lis
         above = sum(_standing(row, name) == "scores above chance" for row in rows)
         low, high = (number(value, decimals) for value in table[name].agg(["min", "max"]))
         return [
-            f"Of the {len(rows)} rows{where.replace('its', 'their') or ' at the last layer'}, {above} score "
-            f"above chance, with {headline.phrase} from {low} to {high}."
+            f"{'At the best layers, ' * bool(where)}{above} of the {len(rows)} scores "
+            f"{'is' if above == 1 else 'are'} above chance, with {headline.phrase} from {low} to {high}."
         ]
     return [
         f"{scores.describe(row)}{where} {_standing(row, name)}: {headline.phrase} "
@@ -73,7 +73,7 @@ def _control_findings(scores: Scores) -> list[str]:
         .groupby([rows[name] for name in scores.labels], dropna=False)
         .all()
     )
-    verdict = f"{ahead.sum()} of the {len(ahead)} final rows" if len(ahead) > 1 else "The model"
+    verdict = f"Of the {len(ahead)} final scores, {ahead.sum()}" if len(ahead) > 1 else "The model"
     verb = "is not" if len(ahead) == 1 and not ahead.all() else "is" if ahead.sum() == 1 else "are"
     return [f"The controls' {headline.phrase}: {shown}. {verdict} {verb} clearly ahead of every control."]
 
@@ -83,7 +83,10 @@ def findings(scores: Scores) -> list[str]:
     tables, best = scores.tables, scores.tables["best"]
     found = _score_findings(scores, scores.final)
     if len(best):
-        found += _score_findings(scores, scores.last(best, "step"), " at its best layer")
+        swept = scores.summary.groupby("model").layer.nunique() > 1
+        found += _score_findings(
+            scores, scores.last(best[best.model.map(swept)], "step"), " at its best layer"
+        )
     if len(tables["tasks"]):
         found += _difference_findings(scores, tables["tasks"], TASK_ALPHA)
     elif len(tables["best_comparisons"]):

@@ -80,7 +80,10 @@ def draw_map(scores: Scores, participant: str, voxels: pd.DataFrame, reach: floa
         symmetric_cbar=True,
         black_bg=False,
         resampling_interpolation="nearest",
+        # Without an affine of the data's own, nobody knows which side is left.
+        annotate=not np.array_equal(values.affine, np.eye(4)),
         figure=figure,
+        axes=(0.01, 0, 0.98, 0.9),
     )
     return figure
 

@@ -76,7 +76,7 @@ def brain_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page
 def _named_pairs(
     pairs: pd.DataFrame, provenance: Mapping[str, Any]
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """The pairs with the names `first` and `second`, every representation, and the names to draw."""
+    """The pairs to show, named `first` and `second`; every representation; and the names to draw."""
     labels = [name for name in provenance["labels"] if name in pairs]
     others = pairs[[f"other_{name}" for name in labels]].set_axis(labels, axis=1)
     sides = pd.concat([pairs[labels], others], ignore_index=True)
@@ -91,7 +91,11 @@ def _named_pairs(
         )
         drawn |= (cells.step.eq(0).fillna(False) & ~cells.duplicated(same_start)).to_numpy(dtype=bool)
     first, second = np.split(names[codes], 2)
-    return pairs.assign(first=first, second=second), cells, list(names[drawn])
+    return (
+        pairs.assign(first=first, second=second)[np.all(np.split(drawn[codes], 2), axis=0)],
+        cells,
+        list(names[drawn]),
+    )
 
 
 def draw_similarity(pairs: pd.DataFrame, names: list[str], metric: Metric) -> Figure:
@@ -126,10 +130,9 @@ def draw_similarity(pairs: pd.DataFrame, names: list[str], metric: Metric) -> Fi
 
 def models_page(table: pd.DataFrame, provenance: Mapping[str, Any]) -> Page:
     metric = _metric(provenance)
-    pairs, cells, names = _named_pairs(table, provenance)
-    shown = pairs[pairs["first"].isin(names) & pairs["second"].isin(names)]
+    shown, cells, names = _named_pairs(table, provenance)
     same, found = shown["first"] == shown["second"], []
-    for rows, what in [(shown[~same], "pair"), (shown[same], "set of runs")]:
+    for rows, what in [(shown[~same], "pair"), (shown[same & (shown.rho < 1 - 1e-9)], "set of runs")]:
         ordered = (
             rows.dropna(subset="rho").sort_values("rho", ascending=False, kind="stable").to_dict("records")
         )
@@ -138,7 +141,7 @@ def models_page(table: pd.DataFrame, provenance: Mapping[str, Any]) -> Page:
             members = " and ".join(dict.fromkeys([row["first"], row["second"]]))
             found.append(f"The {end} {what} is {members}: {metric.name} = {number(row['rho'])}.")
     runs = "A cell is the mean over pairs of runs, and the diagonal uses distinct runs only."
-    runs *= bool((pairs.n_run_pairs > 1).any() or same.any())
+    runs *= bool((table.n_run_pairs > 1).any() or same.any())
     caption = f"How alike the representations' distances are. Grey cells have no pair to compare. {runs}"
     if len(names) > MOST_CELLS:
         caption += f" These are the first {MOST_CELLS} of {len(names)}; scores.csv has all."

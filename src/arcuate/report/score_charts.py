@@ -45,6 +45,8 @@ def draw_scores(scores: Scores) -> Figure:
         people = scores.rows_like(scores.tables["scores"], row).groupby("participant")
         for axes, metric in zip(panels, metrics, strict=True):
             name, ink = metric.column, colour.get(row["model"], CONTROL_GREY)
+            if name == "mse" and row["model"] not in colour:
+                continue  # A control's error is on a scale of its own.
             dots = people[name].mean()
             if len(dots) > 1:
                 axes.plot(
@@ -66,7 +68,7 @@ def draw_scores(scores: Scores) -> Figure:
                     )
     for axes, metric in zip(panels, metrics, strict=True):
         axes.set_xlabel(metric.axis)
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     panels[0].set_yticks(range(len(rows)), [scores.describe(row, gap="\n") for row in rows])
     panels[0].set_ylim(len(rows) - 0.5, -0.5)
     return figure
@@ -121,25 +123,23 @@ def draw_layers(scores: Scores) -> Figure:
     lines = {}
     for axes, metric, part in panels:
         name = metric.column
+        # Chance errors differ between models, and each then has a line in its own colour.
+        if one_chance := np.ptp(part[f"chance_{name}"]) < 1e-9:
+            axes.axhline(part[f"chance_{name}"].iloc[0], **CHANCE_LINE)
         for label, curve, style in _curves(scores, part, "layer"):
-            # Chance errors differ between models, so each then has a line of its own colour.
-            chance_line = CHANCE_LINE | (
-                {"color": style["color"]} if part[f"chance_{name}"].std() > 1e-9 else {}
-            )
+            own_chance = CHANCE_LINE | {"color": style["color"], "visible": not one_chance}
             if curve.layer.isna().all():
                 lines[label] = axes.axhline(curve[name].iloc[0], **style)
-                axes.axhline(curve[f"chance_{name}"].iloc[0], **chance_line)
+                axes.axhline(curve[f"chance_{name}"].iloc[0], **own_chance)
                 continue
-            x = curve["depth" if relative else "layer"].to_list()
-            axes.plot(x, curve[f"chance_{name}"], **chance_line)
-            (lines[label],) = axes.plot(x, curve[name], marker="o", ms=3, **style)
-            axes.fill_between(
-                x, curve[f"{name}_low"], curve[f"{name}_high"], color=style["color"], alpha=0.13, lw=0
+            x, ends = (
+                curve["depth" if relative else "layer"].to_list(),
+                [curve[f"{name}_{end}"] for end in ("low", "high")],
             )
-        axes.set(
-            xlabel="Relative depth (0: embeddings)" if relative else "Layer (0: embeddings)",
-            ylabel=metric.axis,
-        )
+            (lines[label],) = axes.plot(x, curve[name], marker="o", ms=3, **style)
+            axes.fill_between(x, *ends, color=style["color"], alpha=0.13, lw=0)
+            axes.plot(x, curve[f"chance_{name}"], **own_chance)
+        axes.set(xlabel=f"{'Relative depth' if relative else 'Layer'} (0: embeddings)", ylabel=metric.axis)
         if not relative:
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     add_legend(figure, lines | {"chance": Line2D([], [], **CHANCE_LINE)})
@@ -167,6 +167,6 @@ def draw_steps(scores: Scores) -> Figure:
             )
         axes.axhline(0, **CHANCE_LINE)
         axes.set(xlabel="Fine-tuning step", ylabel=metric.change_axis)
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     add_legend(figure, lines)
     return figure

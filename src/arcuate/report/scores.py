@@ -93,6 +93,14 @@ class Scores:
     def names(self) -> dict[str, str]:
         return short_names(list(self.summary.model.unique()))
 
+    @cached_property
+    def pretrained(self) -> dict[str, str]:
+        """What each fine-tuned model was at step 0."""
+        if "pretrained" not in self.summary:
+            return {}
+        starts = self.summary.dropna(subset="pretrained").groupby("model").pretrained.first()
+        return dict(starts.map(short_names(list(starts.unique()))) + " before fine-tuning")
+
     def varies(self, column: str) -> bool:
         """Whether some model has several values of this label."""
         return column in self.summary and bool(self.summary.groupby("model")[column].nunique().max() > 1)
@@ -129,6 +137,9 @@ class Scores:
     ) -> str:
         """``bert-base-uncased (layer 12, mean)``. With the prefix "reference_", the row's reference."""
         model, parts = row["reference" if prefix else "model"], []
+        step = row.get(prefix + "step")
+        if "step" not in without and not pd.isna(step) and step == 0 and model in self.pretrained:
+            model, without = self.pretrained[model], [*without, "step"]
         for name in self.labels:
             value = row.get(prefix + name)
             if name not in ("model", *without) and not pd.isna(value):
