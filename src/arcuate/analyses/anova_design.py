@@ -232,5 +232,5 @@ def _weights(entry: Any, means: Mapping[str, FloatArray]) -> FloatArray | None:
     for terms in readings:
         parts = [w * one for name, w in terms if isinstance(w, Real) and (one := side(str(name))) is not None]
         if parts and len(parts) == len(terms):
-            return np.sum(parts, axis=0)
+            return np.array(parts, dtype=float).sum(axis=0)
     return None

@@ -5,7 +5,6 @@ Arrays of shape (n_items, n_conditions, n_representations) have the base as cond
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -187,7 +186,7 @@ def _batches(
             yield (
                 numbers,
                 z[np.ix_(rows, columns, numbers)],
-                one_way("condition", list(compress(names, columns))),
+                one_way("condition", [names[at] for at in np.flatnonzero(columns)]),
             )
 
 

@@ -87,7 +87,7 @@ def draw_similarities(pairs: Pairs, tables: Tables) -> Figure:
         dots = dict(iter(similarities[similarities.analysed].groupby("condition").z))
         summary = medians.rename(columns={"median_z": "centre"})
         draw_conditions(axes, summary, dots, _marked(pairs, tables, row), bars=True)
-        for place in np.flatnonzero(medians.identical):
+        for place in np.flatnonzero(medians.identical).tolist():
             middle = axes.get_xaxis_transform()
             axes.text(
                 place, 0.5, "identical to the base", transform=middle, rotation=90, ha="center", va="center"

@@ -1,0 +1,99 @@
+"""The sentences that a probe learns from and is scored on. No text is among both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+
+from arcuate.data.treebank import Sentence
+from arcuate.errors import InputError, check_count
+from arcuate.models.opening import Model
+from arcuate.models.words import too_long
+from arcuate.numerics.arrays import IntArray
+from arcuate.numerics.trees import tree_distances
+
+# The work grows with the square of a sentence's length, and static vectors set no limit of their own.
+MOST_WORDS = 512
+HELD_OUT_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Split:
+    """Sentences with their trees, and how many others were left out for each reason."""
+
+    sentences: list[Sentence]
+    left_out: dict[str, int]
+
+    @cached_property
+    def distances(self) -> list[IntArray]:
+        return tree_distances([sentence.heads for sentence in self.sentences])
+
+    @cached_property
+    def bounds(self) -> IntArray:
+        """Where each sentence starts among all the words, and where the last one ends."""
+        return np.cumsum([0, *(len(sentence.forms) for sentence in self.sentences)])
+
+    def rows(self, numbers: Sequence[int] | IntArray) -> IntArray:
+        """The positions of these sentences' words."""
+        return np.concatenate([np.arange(self.bounds[at], self.bounds[at + 1]) for at in numbers])
+
+    def facts(self) -> dict[str, object]:
+        return {"sentences": len(self.sentences), "words": int(self.bounds[-1]), "left_out": self.left_out}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`held_out` says that the test sentences were drawn from the training treebank."""
+
+    train: Split
+    test: Split
+    held_out: bool
+
+
+def _usable(sentences: Sequence[Sentence], models: Sequence[Model], role: str) -> Split:
+    """Those that every model can read, so that all are scored on the same."""
+    several = [sentence for sentence in sentences if len(sentence.forms) > 1]
+    fits = np.array([len(sentence.forms) <= MOST_WORDS for sentence in several], dtype=bool)
+    for model in models if several else []:
+        fits &= ~too_long(model, [sentence.text for sentence in several])
+    left_out = {"one_word": len(sentences) - len(several), "too_long": int(np.sum(~fits))}
+    if not fits.any():
+        raise InputError(
+            f"No {role} sentence can be used: {left_out['one_word']:,} have one word, and "
+            f"{left_out['too_long']:,} are too long for the model. Give a treebank with other sentences."
+        )
+    return Split(list(compress(several, fits)), left_out)
+
+
+def choose_sentences(
+    train: Sequence[Sentence],
+    test: Sequence[Sentence] | None,
+    models: Sequence[Model],
+    max_train: int | None,
+    seed: int,
+) -> Corpus:
+    """Without a test treebank, or with one that has every training text, a share of the texts is held out."""
+    if max_train is not None:
+        check_count("max_train", max_train, 1)
+    rng = np.random.default_rng(seed)
+    learning = _usable(train, models, "training")
+    scoring = Split(learning.sentences, {}) if test is None else _usable(test, models, "test")
+    tested = {sentence.text for sentence in scoring.sentences}
+    if held_out := all(sentence.text in tested for sentence in learning.sentences):
+        texts = sorted({sentence.text for sentence in learning.sentences})
+        if len(texts) < 2:
+            raise InputError("The treebank has only one sentence. A probe needs others to be tested on.")
+        tested -= {
+            texts[at] for at in rng.permutation(len(texts))[max(1, int(HELD_OUT_SHARE * len(texts))) :]
+        }
+        scoring = Split([one for one in scoring.sentences if one.text in tested], scoring.left_out)
+    if all(sum(not mark for mark in sentence.is_punctuation) < 2 for sentence in scoring.sentences):
+        raise InputError(
+            "No test sentence has two words besides punctuation. Give a treebank with longer ones."
+        )
+    unseen = [sentence for sentence in learning.sentences if sentence.text not in tested]
+    left_out = learning.left_out | {"in_test": len(learning.sentences) - len(unseen)}
+    sample = np.sort(rng.permutation(len(unseen))[:max_train])
+    return Corpus(Split([unseen[at] for at in sample], left_out), scoring, held_out)
