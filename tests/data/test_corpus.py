@@ -53,15 +53,19 @@ def test_each_file_and_each_parquet_row_is_a_document(tmp_path):
     assert found == {(0, 0): ["One.", "Two."], (0, 2): ["Three."], (1, 0): ["Four."]}
 
 
-def test_memory_does_not_grow_with_the_corpus(tmp_path):
-    (tmp_path / "long.txt").write_text(f"{WRAPPED}\n\n" * 150)
-    open_corpus(tmp_path, "train")  # Its first call imports libraries.
-    tracemalloc.start()
-    corpus = open_corpus(tmp_path, "train")
-    assert len(corpus.sections([0, corpus.numbers[-1]])) == 2
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < (tmp_path / "long.txt").stat().st_size / 3
+def test_memory_does_not_grow_with_the_corpus(tmp_path, monkeypatch):
+    def peak(copies):
+        (tmp_path / "long.txt").write_text(f"{WRAPPED}\n\n" * copies)
+        tracemalloc.start()
+        try:
+            corpus = open_corpus(tmp_path, "train")
+            assert len(corpus.sections([0, corpus.numbers[-1]])) == 2
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    monkeypatch.setattr("arcuate.data.cells.CHUNK_CHARACTERS", 10_000)
+    assert peak(10) * 1.5 > peak(100)
 
 
 @pytest.mark.parametrize(

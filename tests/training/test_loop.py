@@ -106,6 +106,17 @@ def test_runs_have_their_own_samples_and_go_straight_into_decode(bert, data):
     assert sorted(zip(scores.run, scores.step, strict=True)) == [(1, 0), (1, 4), (2, 0), (2, 4)]
 
 
+def test_the_live_probe_starts_from_probe_and_leaves_the_training_alone(bert, data, tmp_path):
+    probing = {"probe_train": data["lm-pos"], "probe_max_train": 40, "probe_every": 3}
+    result = finetune(bert, "sst2", data["sst2"], **probing, **QUICK)
+    assert list(result.probes.step) == [0, 3, 4]
+    alone = arcuate.probe(bert, data["lm-pos"], layers=-1, max_train=40).scores
+    assert result.probes.spearman.iloc[0] == pytest.approx(alone.spearman.item())
+    assert result.probes.spearman.iloc[-1] != pytest.approx(alone.spearman.item())
+    assert result.curves.equals(finetune(bert, "sst2", data["sst2"], **QUICK).curves)
+    assert "UUAS went from" in arcuate.save(result, tmp_path).read_text()
+
+
 def test_training_in_bfloat16_is_close_to_float32_and_snapshots_stay_float32(bert, data):
     full, half = (
         finetune(bert, "lm", data["lm"], stimuli=STIMULI, precision=p, **QUICK)

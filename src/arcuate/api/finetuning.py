@@ -4,53 +4,21 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from arcuate.api.results import Result, new_provenance
+from arcuate.api.finetuning_result import FinetuneResult, data_origin, with_run
+from arcuate.api.probing import live_probe
+from arcuate.api.results import new_provenance
 from arcuate.errors import InputError, check_choice, check_count
 
 if TYPE_CHECKING:
     import pandas as pd
-    import xarray as xr
 
     from arcuate.models.opening import ModelLike
     from arcuate.models.transformer import Transformer
-    from arcuate.report.page import Page
     from arcuate.training.task import Task
-
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class FinetuneResult(Result):
-    """What `finetune` recorded. Step t is the model after t updates.
-
-    Attributes
-    ----------
-    curves
-        A row for each run and step: the training `loss`, the `learning_rate`, and the task's held-out scores
-        at the steps where they were taken.
-    features
-        The stimuli's vectors, with dimensions ([run,] step, [layer,] [pooling,] stimulus, unit). None without
-        stimuli.
-    """
-
-    curves: pd.DataFrame
-    features: xr.DataArray | None
-
-    other_files: ClassVar = ("features.nc", "figures/curves.*")
-
-    def page(self) -> Page:
-        from arcuate.report.training import training_page
-
-        return training_page(self.curves, self.provenance)
-
-    def write_other_files(self, folder: Path) -> None:
-        from arcuate.data.writing import write_features
-
-        if self.features is not None:
-            write_features(self.features, folder / "features.nc")
 
 
 def finetune(
@@ -77,6 +45,11 @@ def finetune(
     stride: int | None = None,
     scramble: Literal["words", "pieces"] = "words",
     tagger: str = "en_core_web_sm",
+    probe_train: str | Path | None = None,
+    probe_test: str | Path | None = None,
+    probe_every: int = 50,
+    probe_layers: int | Literal["all"] | Sequence[int] = -1,
+    probe_max_train: int | None = None,
     save_model: Path | None = None,
     precision: Literal["auto", "float32", "bfloat16"] = "auto",
     device: str = "auto",
@@ -128,6 +101,16 @@ def finetune(
         What the scrambled tasks shuffle. The paper says words, and its code shuffled word pieces.
     tagger
         For lm-pos on plain text, the spaCy pipeline that gives the tags.
+    probe_train
+        A treebank (a CoNLL-U file or a dataset's name) on which to train a structural probe as the model learns.
+    probe_test
+        The treebank that scores the probe. By default a dataset's dev split, or else a fifth of probe-train.
+    probe_every
+        The steps between two probes. The first and last steps always have one.
+    probe_layers
+        The layers to probe: one, several, or "all".
+    probe_max_train
+        Train each probe on a random sample of this many sentences, not on all.
     save_model
         A new folder for the fine-tuned model, in Hugging Face's form. Several runs go into run-1, run-2 and so on.
     precision
@@ -151,6 +134,16 @@ def finetune(
     if stimuli is not None:
         plan = plan_features(pretrained, stimuli, layers=layers, pooling=pooling, context=context)
         readers["features"] = (every, plan)
+    treebanks = None
+    if probe_train is not None:
+        probe, treebanks = live_probe(
+            pretrained, probe_train, probe_test, layers=probe_layers, max_train=probe_max_train, seed=seed
+        )
+        readers["probes"] = (probe_every, probe)
+    elif probe_test is not None:
+        raise InputError(
+            "A probe needs a treebank to learn from. Add --probe-train, or leave out --probe-test."
+        )
     if save_model is not None:
         save_model = Path(save_model).expanduser().absolute()
         check_model_folder(save_model)
@@ -170,7 +163,7 @@ def finetune(
     facts = {
         "task": chosen.name,
         "model": {"name": pretrained.name, "source": pretrained.source, "revision": pretrained.revision},
-        "inputs": {"train": _origin(train, "train"), "dev": _origin(dev, "dev")},
+        "inputs": {"train": data_origin(train, "train"), "dev": data_origin(dev, "dev"), "probe": treebanks},
         "held_out_examples": len(held_out),
         "max_length": min(max_length, pretrained.window),
         "precision": "bfloat16" if bfloat16 else "float32",
@@ -199,7 +192,7 @@ def finetune(
             raise
         rates = [schedule.rate(step) for step in range(steps + 1)]
         provenance = new_provenance("finetune", options, **facts, task_method=chosen.describe())
-        result = _with_run(
+        result = with_run(
             result, run, {"loss": losses, "learning_rate": rates}, recorder.readings, provenance
         )
         if after_run is not None:
@@ -238,7 +231,7 @@ def preview_task(
 
 def _open(model: ModelLike, task: str | Task, options: dict[str, Any]) -> tuple[Transformer, Task]:
     """Check the options; then open the model, without weights, and the task."""
-    for name in ("steps", "every", "runs", "score_every", "max_dev", "batch_size"):
+    for name in ("steps", "every", "runs", "score_every", "probe_every", "max_dev", "batch_size"):
         check_count(name, options[name], 1)
     check_count("seed", options["seed"], 0)
     check_count("max_length", options["max_length"], 8)
@@ -271,70 +264,3 @@ def _open(model: ModelLike, task: str | Task, options: dict[str, Any]) -> tuple[
 
 def _score(task: Task, examples: list[Any], model: Transformer) -> dict[str, float]:
     return {name: float(value) for name, value in task.score(model, examples).items()}
-
-
-def _origin(source: Any, split: str) -> dict[str, Any] | None:
-    """The name and hash of a task's data, for the provenance."""
-    import hashlib
-
-    import pandas as pd
-
-    from arcuate.analyses.representations import table_hash
-    from arcuate.data.corpus import corpus_files
-    from arcuate.data.datasets import dataset_named, locate
-
-    if isinstance(source, pd.DataFrame):
-        return {"source": "a table", "sha256": table_hash(source)}
-    sources = source if isinstance(source, list | tuple) else [source]
-    if not sources or not all(isinstance(one, str | Path) and locate(one, split).exists() for one in sources):
-        return None if source is None else {"source": f"a {type(source).__name__}"}
-    digest = hashlib.sha256()
-    for path in (locate(one, split) for one in sources):
-        for name in corpus_files(path) if path.is_dir() else [path]:
-            with name.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)
-    origin = {"source": ", ".join(map(str, sources)), "sha256": digest.hexdigest()}
-    return origin | ({"citation": dataset.citation} if (dataset := dataset_named(sources[0])) else {})
-
-
-def _with_run(
-    earlier: FinetuneResult | None,
-    run: int,
-    training: dict[str, list[float]],
-    readings: dict[str, dict[int, Any]],
-    provenance: dict[str, Any],
-) -> FinetuneResult:
-    """The earlier runs' result, with one more run."""
-    import pandas as pd
-    import xarray as xr
-
-    from arcuate.analyses.representations import table_hash
-    from arcuate.data.labelled import stimuli_of
-
-    scores = pd.DataFrame.from_dict(readings.get("scores", {}), orient="index")
-    curves = pd.DataFrame(training).join(scores).rename_axis("step").reset_index()
-    curves.insert(0, "run", run)
-    features = None
-    if snapshots := readings.pop("features", None):
-        join = partial(xr.concat, coords="minimal", compat="override", join="override")
-        names = {
-            "model": provenance["task"],
-            "task": provenance["task"],
-            "pretrained": provenance["model"]["name"],
-        }
-        features = join(list(snapshots.values()), pd.Index(list(snapshots), name="step")).assign_coords(names)
-        provenance["inputs"] = provenance["inputs"] | {
-            "stimuli": {
-                "count": features.sizes["stimulus"],
-                "sha256": table_hash(stimuli_of(features)),
-                "layers": features.layer.values.ravel().tolist(),
-                "poolings": features.pooling.values.ravel().tolist(),
-            }
-        }
-        if provenance["options"]["runs"] > 1:
-            features = features.expand_dims(run=[run])
-        if earlier is not None:
-            features = join([earlier.features, features], "run")
-    if earlier is not None:
-        curves = pd.concat([earlier.curves, curves], ignore_index=True)
-    return FinetuneResult(curves=curves, features=features, provenance=provenance)

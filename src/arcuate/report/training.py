@@ -10,6 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from arcuate.report.page import Chart, Page, Section, Table
 from arcuate.report.phrases import counted, joined, number
+from arcuate.report.probe import probe_method, treebank_notes
+from arcuate.report.probe_charts import trajectory_chart
 from arcuate.report.style import CHANCE_LINE, PALETTE, new_figure
 
 NOT_SCORES = ("run", "step", "loss", "learning_rate", "baseline")
@@ -17,7 +19,7 @@ SMOOTHING_STEPS = 10
 MOST_PANELS = 4
 
 
-def training_page(curves: pd.DataFrame, provenance: Mapping[str, Any]) -> Page:
+def training_page(curves: pd.DataFrame, probes: pd.DataFrame, provenance: Mapping[str, Any]) -> Page:
     scores = [name for name in curves if name not in NOT_SCORES]
     title = f"{provenance['model']['name']} fine-tuned on {provenance['task']}"
     runs, asked = curves.run.nunique(), provenance["options"]["runs"]
@@ -39,13 +41,23 @@ def training_page(curves: pd.DataFrame, provenance: Mapping[str, Any]) -> Page:
     if "baseline" in curves:
         caption += " The dotted line is the best constant answer."
     chart = Chart("curves", partial(draw_curves, curves, scores, title), caption)
+    findings, sections, methods = (
+        _findings(curves, scores, provenance),
+        [Section("Learning", [chart])],
+        _methods(provenance),
+    )
+    if treebanks := provenance["inputs"]["probe"]:
+        findings += _probe_findings(probes)
+        notes += treebank_notes(treebanks)
+        sections.append(Section("Syntax", [trajectory_chart(probes)]))
+        methods += f" {probe_method(treebanks)}"
     return Page(
         title=title,
-        findings=_findings(curves, scores, provenance),
+        findings=findings,
         notes=notes,
         headline=Table(_first_and_last(curves, scores)),
-        sections=[Section("Learning", [chart])],
-        methods=_methods(provenance),
+        sections=sections,
+        methods=methods,
     )
 
 
@@ -117,6 +129,15 @@ def _findings(curves: pd.DataFrame, scores: list[str], provenance: Mapping[str, 
             f"{snapshots} They are saved as features.nc, which decode, rsa and pairs read (--features)."
         )
     return findings
+
+
+def _probe_findings(probes: pd.DataFrame) -> list[str]:
+    layer = probes.layer.max()
+    uuas = probes[probes.layer == layer].groupby("step").uuas.mean()
+    return [
+        f"At layer {layer}, the structural probe's UUAS went from {number(uuas.iloc[0])} to "
+        f"{number(uuas.iloc[-1])}. Linking each word to the next scores {number(probes.chain_uuas.iloc[0])}."
+    ]
 
 
 def _snapshots(provenance: Mapping[str, Any]) -> str:
