@@ -139,6 +139,7 @@ def test_a_missing_cell_gives_one_message_as_nan_and_as_an_absent_row(table):
             {"missing": "drop"},
             '"i001" has more than one row for the condition "A"',
         ),
+        (lambda t: t[:0], {}, "no rows"),
         (lambda t: t[:4], {}, 'Only item "i001"'),
         (lambda t: t[t.condition == "A"], {}, "only the level"),
         (lambda t: t.assign(value=t.value.mask(t.index == 3, np.inf)), {}, "Row 3 has"),

@@ -85,6 +85,12 @@ def test_a_wide_table_gives_a_row_for_each_sentence_and_keeps_the_items_columns(
     assert list(long.verb) == ["see"] * 3 + ["lead"] * 2
 
 
+def test_no_break_spaces_do_not_hide_a_condition():
+    pasted = WIDE.assign(**{"Different meaning": WIDE["Different meaning"].str.replace(" ", "\xa0")})
+
+    assert lengthen(pasted).condition.nunique() == 3
+
+
 def test_a_wide_table_may_call_its_base_anything():
     renamed = WIDE.rename(columns={"Base": "sentence"})
 

@@ -104,6 +104,8 @@ def arrange(
 ) -> Arrangement:
     """Find the one row for each item and cell. Rows that are not `present` count as absent."""
     check_choice("missing", missing, ("error", "drop"))
+    if table.empty:
+        raise InputError(f"The table has no rows. Give it one for each {unit} and condition.")
     typed = pd.DataFrame({column: _labels(table, column) for column in [unit, *within]})
     # "Passive" is "passive", unless some item has both.
     folded = typed.apply(lambda labels: labels.groupby(labels.str.casefold()).transform("first"))

@@ -186,7 +186,7 @@ def _batches(
             yield (
                 numbers,
                 z[np.ix_(rows, columns, numbers)],
-                one_way("condition", [names[at] for at in np.flatnonzero(columns)]),
+                one_way("condition", [names[at] for at in np.flatnonzero(columns).tolist()]),
             )
 
 

@@ -128,11 +128,11 @@ def _sentence_columns(table: pd.DataFrame, reference: str | None) -> list[str]:
             texts.str.count(r"[^\s\d.,+-]").gt(0).any()
             and not texts.str.lower().isin(["true", "false"]).all()
         )
-        if name == reference or (worded and 2 * texts.nunique() > len(texts)):
-            lengths[str(name)] = (texts.str.len().median(), texts.str.contains(" ").mean() > 0.5)
+        if worded and (name == reference or 2 * texts.nunique() > len(texts)):
+            lengths[str(name)] = (texts.str.len().median(), texts.str.split().str.len().gt(1).mean() > 0.5)
     if not lengths:
         return []
-    usual, spaced = lengths[reference] if reference else max(lengths.values())
+    usual, spaced = lengths.get(reference or "", max(lengths.values()))
     return [
         name
         for name, (length, has_spaces) in lengths.items()
