@@ -18,7 +18,7 @@ from arcuate.data.treebank import read_treebank
 from arcuate.models.opening import open_model
 
 MODEL, N_LAYERS, LAYER = "google-bert/bert-base-uncased", 13, 7
-RANK, EPOCHS, BATCH, RATE = 30, 10, 40, 3e-3
+RANK, EPOCHS, BATCH, RATE = 30, 10, 40, 1.1e-3
 TRAIN, DEV = (REAL_DATA / "text" / "ud" / f"en_ewt-ud-{split}.conllu" for split in ("train", "dev"))
 
 
@@ -47,14 +47,14 @@ def with_arcuate(folder):
 
 
 def with_usual_loop(folder):
-    """Pad each batch and expand pairwise differences, from the same standardised vectors and rate schedule."""
+    """Pad each batch and expand pairwise differences, with the same standardised vectors, size of start and rates."""
     gold = [torch.tensor(own, dtype=torch.float32) for own in corpus().train.distances]
     layer = torch.tensor(np.load(folder / "train.npy", mmap_mode="r")[LAYER], dtype=torch.float32)
     sentences = layer.split([len(own) for own in gold])
 
     def job():
         torch.manual_seed(0)
-        projection = torch.empty(layer.shape[1], RANK).uniform_(-0.01, 0.01).requires_grad_()
+        projection = torch.empty(layer.shape[1], RANK).uniform_(-0.0025, 0.0025).requires_grad_()
         adam = torch.optim.Adam([projection], lr=RATE, fused=True)
         falling = torch.optim.lr_scheduler.LinearLR(adam, 1, 0, EPOCHS * len(gold) // BATCH)
         for _ in range(EPOCHS):

@@ -20,9 +20,9 @@ BATCH_SENTENCES = 40
 # A small treebank gets smaller batches, or its few updates would leave the probe untrained.
 FEWEST_BATCHES = 25
 # For vectors of length 1: divided by √units, it holds for any number of standardised units.
-LEARNING_RATE = 0.1
+LEARNING_RATE = 0.03
 # The squared distance that an untrained probe gives two unrelated words.
-START_DISTANCE = 1.0
+START_DISTANCE = 0.1
 MOST_RANK = 4096
 
 
