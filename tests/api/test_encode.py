@@ -105,6 +105,7 @@ def test_chunks_batches_and_torch_change_nothing(monkeypatch):
     people = {"A": brain[:, :13], "B": brain[:, 13:]}
     expected = encode(people, vectors, cv=4, permutations=4)
     monkeypatch.setattr("arcuate.numerics.encoding.CHUNK_VOXELS", 5)
+    monkeypatch.setattr("arcuate.analyses.encode.SCORED_VOXELS", 7)
     monkeypatch.setattr("arcuate.analyses.encode.RESPONSES_BYTES", 1)
 
     for device in ("cpu", "cpu:0"):
@@ -259,3 +260,20 @@ def test_refusals_say_why():
         encode(brain, vectors, cv=4, beyond="controls")
     with pytest.raises(InputError, match="made from a transformer"):
         encode(brain, vectors, cv=4, controls="all")
+
+
+def test_all_controls_follow_the_first_transformer():
+    texts = [
+        f"The {animal} {verb}."
+        for animal in ("cat", "old dog", "bird", "young horse")
+        for verb in ("ran", "slept well", "ate")
+    ]
+    features = arcuate.embed("distilbert/distilgpt2", texts, layers=[1, 2])
+    surprisal = arcuate.surprisal("distilbert/distilgpt2", texts).sentences.surprisal.to_numpy()
+
+    controls = encode(surprisal, features, cv=3, controls="all").controls.set_index("model")
+
+    assert list(controls.index) == [
+        f"{name} (control)" for name in ("length", "static", "untrained", "surprisal")
+    ]
+    assert controls.r["surprisal (control)"] > 0.99

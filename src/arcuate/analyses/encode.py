@@ -13,12 +13,14 @@ from arcuate.analyses.participants import Recording, cohorts
 from arcuate.analyses.parts import Part, stacked
 from arcuate.analyses.representations import Representations
 from arcuate.errors import InputError
-from arcuate.numerics.arrays import FloatArray, IntArray, batched_by_size
+from arcuate.numerics.arrays import FloatArray, IntArray, Outcome, batched_by_size, threaded_map
 from arcuate.numerics.encoding import Encoded, encode_voxels, voxel_shares
-from arcuate.numerics.gram import Screening, centred_units, column_chunks, screened_block
+from arcuate.numerics.folds import Fold
+from arcuate.numerics.gram import Screening, centred_units, screened_block
 from arcuate.numerics.ridge import SpectralRidge
 
 RESPONSES_BYTES = 250_000_000
+SCORED_VOXELS = 1024
 FEWEST_TESTED = 3
 # In banded ridge, the model's share of the kernel: each gives the two spaces another ratio of penalties.
 MODEL_SHARES = (0.0, 0.003, 0.03, 0.3, 0.8, 1.0)
@@ -26,12 +28,29 @@ MODEL_SHARES = (0.0, 0.003, 0.03, 0.3, 0.8, 1.0)
 
 def standardised_voxels(responses: NDArray[Any], screening: Screening) -> FloatArray:
     """The usable responses in float32, each voxel with mean 0 and variance 1, which changes no score."""
-    voxels, filled = np.empty((len(screening.rows), screening.usable.sum()), dtype=np.float32), 0
-    for columns in column_chunks(*responses.shape):
+    voxels = np.empty((len(screening.rows), screening.usable.sum()), dtype=np.float32)
+    places = np.cumsum(screening.usable) - screening.usable
+
+    def fill(columns: slice) -> None:
         block = centred_units(screened_block(responses, screening, columns), standardize=True)
-        voxels[:, filled : filled + block.shape[1]] = block
-        filled += block.shape[1]
+        voxels[:, places[columns.start] : places[columns.start] + block.shape[1]] = block
+
+    _over_chunks(fill, responses)
     return voxels
+
+
+def _over_chunks(work: Callable[[slice], Outcome], matrix: NDArray[Any]) -> list[Outcome]:
+    chunks = [slice(start, start + SCORED_VOXELS) for start in range(0, matrix.shape[1], SCORED_VOXELS)]
+    return threaded_map(work, chunks, 40 * len(matrix) * SCORED_VOXELS)
+
+
+def _correlations(encoded: Encoded, responses: FloatArray, folds: list[Fold]) -> FloatArray:
+    def of_chunk(chunk: slice) -> FloatArray:
+        return voxel_shares(encoded.predictions[:, chunk], responses[:, chunk], folds)[0].mean(
+            axis=0, dtype=float
+        )
+
+    return np.concatenate(_over_chunks(of_chunk, responses))
 
 
 @dataclass(frozen=True)
@@ -101,11 +120,17 @@ class _Cohort:
             np.empty((2, len(self.owners))),
             np.zeros((2, len(self.members), len(self.rows))),
         )
-        for chunk, *both in voxel_shares(encoded.predictions, self.responses, self.folds):
+
+        def of_chunk(chunk: slice) -> tuple[IntArray, FloatArray]:
+            shares = np.stack(
+                voxel_shares(encoded.predictions[:, chunk], self.responses[:, chunk], self.folds)
+            )
+            by_voxel[:, chunk] = shares.mean(axis=1, dtype=np.float64)
             owners, starts = np.unique(self.owners[chunk], return_index=True)
-            for metric, shares in enumerate(both):
-                by_voxel[metric, chunk] = shares.mean(axis=0, dtype=np.float64)
-                by_stimulus[metric, owners] += np.add.reduceat(shares, starts, axis=1).T
+            return owners, np.add.reduceat(shares, starts, axis=2).mT
+
+        for owners, sums in _over_chunks(of_chunk, self.responses):
+            by_stimulus[:, owners] += sums
         return by_voxel, by_stimulus / self.widths[:, None]
 
     def fit(self, ridges: Iterable[SpectralRidge], responses: FloatArray | None = None) -> Encoded:
@@ -145,10 +170,7 @@ class _Cohort:
                 responses = np.hstack([self.responses[np.argsort(orders[draw])] for draw in draws])
             else:
                 responses, ridge = self.responses, self.ridge(self.features(vectors, orders[draws[0]]))
-            shares = voxel_shares(self.fit([ridge], responses).predictions, responses, self.folds)
-            r = np.concatenate([r.mean(axis=0, dtype=np.float64) for _, r, _ in shares]).reshape(
-                len(draws), -1
-            )
+            r = _correlations(self.fit([ridge], responses), responses, self.folds).reshape(len(draws), -1)
             for member, own in zip(self.members, self.by_member(r), strict=True):
                 member.scores["null"][number, draws] = own.mean(axis=1)
             advance(len(draws))

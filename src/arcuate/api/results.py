@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -61,17 +62,22 @@ class Result(ABC):
         return notebook_html(page, {chart.name: render(chart, ["svg"])["svg"] for chart in page.charts[:1]})
 
 
-def new_provenance(analysis: str, options: Mapping[str, Any], **facts: Any) -> dict[str, Any]:
-    """The record that is saved as provenance.json. `facts` holds the inputs' hashes, among others."""
+@cache
+def _versions() -> dict[str, str]:
     import platform
     from importlib.metadata import version
 
+    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+
+
+def new_provenance(analysis: str, options: Mapping[str, Any], **facts: Any) -> dict[str, Any]:
+    """The record that is saved as provenance.json. `facts` holds the inputs' hashes, among others."""
     return {
         "format": "arcuate results",
         "format_version": FORMAT_VERSION,
         "analysis": analysis,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        "versions": dict(_versions()),
         "options": dict(options),
         **facts,
     }

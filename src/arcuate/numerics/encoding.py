@@ -1,18 +1,29 @@
 """Ridge from features to many voxels, with a penalty for each, in float32 chunks of voxels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from arcuate.numerics.arrays import Array, FloatArray, IntArray, beside, on_host, threaded_map
+from arcuate.numerics.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    batched_by_size,
+    beside,
+    on_host,
+    threaded_map,
+)
 from arcuate.numerics.folds import Fold
 from arcuate.numerics.ridge import SpectralRidge
 
 # A chunk and its gathered copies should stay in a core's cache.
-CHUNK_VOXELS = 512
+CHUNK_VOXELS = 256
 GPU_CHUNK_VOXELS = 32_768
+OPERATORS_BYTES = 300_000_000
 
 
 def voxel_chunks(responses: Array) -> list[slice]:
@@ -24,7 +35,7 @@ def _inner_operators(maker: Array, fold: Fold) -> tuple[Array, Array]:
     """Rows, and matrices that turn those rows of ``R Y`` into each inner fold's residuals.
 
     An inner fold leaves out its own rows and the outer test rows, so its residuals need those rows alone.
-    The shapes are (n_inner, width + n_test) and (n_inner, width, width + n_test), padded with zeros to the
+    The shapes are (n_inner × (width + n_test),) and (n_inner, width, width + n_test), padded with zeros to the
     largest inner fold. The residuals are scaled so that their squares add up to the mean of the folds' MSEs.
     """
     xp, width = array_namespace(maker), max(map(len, fold.inner_tests))
@@ -41,31 +52,34 @@ def _inner_operators(maker: Array, fold: Fold) -> tuple[Array, Array]:
             inverse,
             -inverse @ own,
         )
-    return beside(rows, maker), operators
+    return beside(rows.ravel(), maker), operators
 
 
 def inner_losses(ridge: SpectralRidge, responses: Array) -> FloatArray:
     """Shape (n_alphas, n_folds, n_voxels): the mean of the inner folds' MSEs."""
-    xp = ridge.xp
+    xp, n = ridge.xp, ridge.n
+    losses = np.empty((len(ridge.alphas), len(ridge.folds), responses.shape[1]), dtype=np.float32)
 
-    def of_alpha(alpha: int) -> FloatArray:
+    def prepare(alpha: int) -> tuple[int, Array, list[tuple[Array, Array]]]:
         maker = ridge.residual_maker(alpha)
         # The operators undo R's scale, which may lie outside float32's range.
         maker /= xp.max(maker)
-        operators, maker = (
-            [_inner_operators(maker, fold) for fold in ridge.folds],
-            xp.astype(maker, xp.float32),
-        )
-        losses = xp.empty((len(operators), responses.shape[1]), dtype=xp.float32, device=maker.device)
-        for chunk in voxel_chunks(responses):
-            residuals = maker @ responses[:, chunk]
-            for fold, (rows, operator) in enumerate(operators):
-                errors = operator @ residuals[rows]
-                errors *= errors
-                losses[fold, chunk] = xp.sum(errors, axis=(0, 1))
-        return on_host(losses)
+        return alpha, xp.astype(maker, xp.float32), [_inner_operators(maker, fold) for fold in ridge.folds]
 
-    return np.stack(threaded_map(of_alpha, range(len(ridge.alphas)), 32 * ridge.n**2))
+    def apply(prepared: list[Any], chunk: slice) -> None:
+        for alpha, maker, operators in prepared:
+            residuals, sums = maker @ responses[:, chunk], []
+            for rows, operator in operators:
+                errors = operator @ xp.reshape(
+                    xp.take(residuals, rows, axis=0), (len(operator), -1, residuals.shape[1])
+                )
+                sums.append(xp.einsum("fsv,fsv->v", errors, errors))
+            losses[alpha, :, chunk] = on_host(xp.stack(sums))
+
+    for alphas in batched_by_size(range(len(ridge.alphas)), lambda _: 12 * n**2, OPERATORS_BYTES):
+        prepared = threaded_map(prepare, alphas, 32 * n**2)
+        threaded_map(partial(apply, prepared), voxel_chunks(responses), 16 * n * CHUNK_VOXELS)
+    return losses
 
 
 @dataclass(frozen=True)
@@ -104,9 +118,9 @@ def _predict(ridge: SpectralRidge, responses: Array, alphas: IntArray, predictio
         test, chosen = ridge.folds[fold].test, alphas[fold]
         used = np.unique(chosen[chosen >= 0]).tolist()
         weights = {alpha: xp.astype(ridge.outer_weights(fold, alpha), xp.float32) for alpha in used}
-        for start in range(0, len(chosen), 4 * CHUNK_VOXELS):
+        for start in range(0, len(chosen), 8 * CHUNK_VOXELS):
             for alpha in used:
-                voxels = start + np.flatnonzero(chosen[start : start + 4 * CHUNK_VOXELS] == alpha)
+                voxels = start + np.flatnonzero(chosen[start : start + 8 * CHUNK_VOXELS] == alpha)
                 predictions[test[:, None], voxels] = on_host(weights[alpha] @ responses[:, voxels])
 
     threaded_map(of_fold, range(len(ridge.folds)), 8 * ridge.n**2)
@@ -121,25 +135,23 @@ def _unit_columns(values: FloatArray) -> FloatArray:
 
 
 def voxel_shares(
-    predictions: FloatArray, responses: FloatArray, folds: list[Fold]
-) -> Iterator[tuple[slice, FloatArray, FloatArray]]:
-    """For each chunk of voxels, what each stimulus adds to r and to R², so that their means are the scores.
+    predicted: FloatArray, observed: FloatArray, folds: list[Fold]
+) -> tuple[FloatArray, FloatArray]:
+    """What each stimulus adds to each voxel's r and R², so that their means over stimuli are the scores.
 
     r is taken within each fold, since pooling folds with different intercepts would bias it downwards. R²
     compares the squared error with that of the training mean.
     """
-    for chunk in voxel_chunks(responses):
-        predicted, observed = predictions[:, chunk], responses[:, chunk]
-        r, baseline, total = np.empty_like(observed), np.empty_like(observed), observed.sum(axis=0)
-        for fold in folds:
-            held_out = observed[fold.test]
-            first, second = _unit_columns(predicted[fold.test]), _unit_columns(held_out)
-            own = np.einsum("ij,ij->j", first, second)
-            r[fold.test] = own + len(held_out) * (first * second - own / 2 * (first**2 + second**2))
-            baseline[fold.test] = held_out - (total - held_out.sum(axis=0)) / len(fold.train)
-        errors, baseline = (baseline - predicted) ** 2, baseline**2
-        unexplained = errors.mean(axis=0) / baseline.mean(axis=0)
-        yield chunk, r, 1 - unexplained - (errors - unexplained * baseline) / baseline.mean(axis=0)
+    r, baseline, total = np.empty_like(observed), np.empty_like(observed), observed.sum(axis=0)
+    for fold in folds:
+        held_out = observed[fold.test]
+        first, second = _unit_columns(predicted[fold.test]), _unit_columns(held_out)
+        own = np.einsum("ij,ij->j", first, second)
+        r[fold.test] = own + len(held_out) * (first * second - own / 2 * (first**2 + second**2))
+        baseline[fold.test] = held_out - (total - held_out.sum(axis=0)) / len(fold.train)
+    errors, baseline = (baseline - predicted) ** 2, baseline**2
+    unexplained = errors.mean(axis=0) / baseline.mean(axis=0)
+    return r, 1 - unexplained - (errors - unexplained * baseline) / baseline.mean(axis=0)
 
 
 def reliabilities(trials: FloatArray, stimulus: IntArray) -> FloatArray:
