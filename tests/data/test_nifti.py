@@ -216,4 +216,5 @@ def test_a_flat_folder_names_participants_without_the_ending_they_share(tmp_path
     brain = read_brain(tmp_path, stimuli, mask="{participant}_lang.nii")
 
     assert list(brain) == ["M01", "M02"]
+    assert [file.name for file in brain.files["M02"]] == ["M02_betas.nii", "M02_trials.tsv", "M02_lang.nii"]
     assert_voxels(brain["M02"], betas)

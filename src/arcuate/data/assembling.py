@@ -79,6 +79,7 @@ def assemble(
         {**attrs, **details},
         {name: partial(presentations, recordings[name], layout) for name, layout in layouts.items()},
         {name: layout.rows for name, layout in layouts.items()},
+        {name: recording.files for name, recording in recordings.items()},
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ class Brain(Mapping[str, xr.DataArray]):
         `files` and `matched_by`.
     rows : dict
         For each participant who was read from a file, the file's rows that make each stimulus's response.
+    files : dict
+        For each such participant, every file that went into their responses.
     """
 
     def __init__(
@@ -37,10 +40,12 @@ class Brain(Mapping[str, xr.DataArray]):
         attrs: Mapping[str, Any] | None = None,
         presentations: Mapping[str, Loader] | None = None,
         rows: Mapping[str, list[np.ndarray]] | None = None,
+        files: Mapping[str, tuple[Path, ...]] | None = None,
     ) -> None:
         self._loaders = dict(loaders)
         self._presentations = dict(presentations or {})
         self.rows = dict(rows or {})
+        self.files = dict(files or {})
         self.stimuli = stimuli
         self.attrs = dict(attrs or {})
 
