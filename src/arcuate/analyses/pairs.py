@@ -130,12 +130,12 @@ def compare_versions(
     for group in items.equally_long:
         eligible &= np.ptp(counts[:, group], axis=1) == 0
 
-    def analyse(kind: int) -> PairTables:
-        own = labels.assign(units=("raw", "standardized")[kind])
-        parts = _tables(cosines[kind], counts, eligible, items, bound, shuffling)
+    def analyse(units: str, cosines: FloatArray) -> PairTables:
+        own = labels.assign(units=units)
+        parts = _tables(cosines, counts, eligible, items, bound, shuffling)
         return PairTables(**{name: _labelled(frames, own) for name, frames in parts.items()})
 
-    return dict(zip(("raw", "standardized"), threaded_map(analyse, (0, 1), 0), strict=True))
+    return {units: analyse(units, own) for units, own in zip(("raw", "standardized"), cosines, strict=True)}
 
 
 def _labelled(frames: Sequence[pd.DataFrame], labels: pd.DataFrame) -> pd.DataFrame:

@@ -39,6 +39,10 @@ class Split:
         """The positions of these sentences' words."""
         return np.concatenate([np.arange(self.bounds[at], self.bounds[at + 1]) for at in numbers])
 
+    def ids_with_edges(self) -> list[str]:
+        """The sentences that have two words besides punctuation."""
+        return [sentence.id for sentence in self.sentences if sentence.is_punctuation.count(False) > 1]
+
     def facts(self) -> dict[str, object]:
         return {"sentences": len(self.sentences), "words": int(self.bounds[-1]), "left_out": self.left_out}
 
@@ -89,7 +93,7 @@ def choose_sentences(
             texts[at] for at in rng.permutation(len(texts))[max(1, int(HELD_OUT_SHARE * len(texts))) :]
         }
         scoring = Split([one for one in scoring.sentences if one.text in tested], scoring.left_out)
-    if all(sum(not mark for mark in sentence.is_punctuation) < 2 for sentence in scoring.sentences):
+    if not scoring.ids_with_edges():
         raise InputError(
             "No test sentence has two words besides punctuation. Give a treebank with longer ones."
         )

@@ -151,8 +151,8 @@ def probe(
         names = [str(one) for one in given]
     asked = [resolve_layers(one, layers) for one in models]
     corpus, inputs = _corpus(train, test, models, max_train, seed)
-    if example is not None and all(sentence.id != example for sentence in corpus.test.sentences):
-        raise InputError(f'No test sentence has the id "{example}". One has "{corpus.test.sentences[0].id}".')
+    if example is not None and example not in (ids := corpus.test.ids_with_edges()):
+        raise InputError(f'No scored test sentence has the id "{example}". One has "{ids[0]}".')
     facts = {
         name: {"revision": getattr(one, "revision", None)} for name, one in zip(names, models, strict=True)
     }

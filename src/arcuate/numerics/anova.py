@@ -14,6 +14,7 @@ import numpy as np
 
 from arcuate.numerics.arrays import FloatArray, IntArray
 from arcuate.numerics.permutation import count_as_extreme, p_from_count
+from arcuate.progress import progress_bar
 
 Effect = tuple[int, ...]
 
@@ -162,6 +163,8 @@ def effect_p(
     observed = f_test(values, basis).f
     residuals = np.ascontiguousarray(exchangeable_part(values, levels, effect, scheme))
     count = np.zeros(len(observed), dtype=np.int64)
-    for orders in random_orders(len(values), levels, effect, scheme, n_permutations, seed):
-        count += count_as_extreme(permuted_f(residuals, basis, orders), observed)
+    with progress_bar("Permuting", n_permutations) as advance:
+        for orders in random_orders(len(values), levels, effect, scheme, n_permutations, seed):
+            count += count_as_extreme(permuted_f(residuals, basis, orders), observed)
+            advance(len(orders))
     return np.where(np.isnan(observed) | (n_permutations == 0), np.nan, p_from_count(count, n_permutations))
