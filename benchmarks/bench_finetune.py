@@ -24,11 +24,11 @@ from arcuate.training.tasks import task_named
 
 # Each task's data, transformers' class for it, and the steps to time.
 TASKS = {
-    "sst2": ("sst2/train.tsv", "AutoModelForSequenceClassification", 6),
-    "mnli": ("mnli/train.tsv", "AutoModelForSequenceClassification", 3),
-    "qqp": ("qqp/train.tsv", "AutoModelForSequenceClassification", 3),
-    "lm": ("books", "AutoModelForPreTraining", 2),
-    "squad2": ("squad2/train.json", "AutoModelForQuestionAnswering", 2),
+    "sst2": ("sst2/train.tsv", "AutoModelForSequenceClassification", 5),
+    "mnli": ("mnli/train.tsv", "AutoModelForSequenceClassification", 2),
+    "qqp": ("qqp/train.tsv", "AutoModelForSequenceClassification", 2),
+    "lm": ("books", "AutoModelForPreTraining", 1),
+    "squad2": ("squad2/train.json", "AutoModelForQuestionAnswering", 1),
 }
 
 

@@ -18,7 +18,7 @@ class Tagger:
         except (ImportError, OSError, KeyError) as error:
             raise InputError(
                 f'To tag plain text, lm-pos needs spaCy and the tagger of its pipeline "{pipeline}": run '
-                f'"pip install \'arcuate[tags]\'", then "python -m spacy download {pipeline}". '
+                f'"pip install spacy", then "python -m spacy download {pipeline}". '
                 "A CoNLL-U corpus brings its own tags."
             ) from error
 

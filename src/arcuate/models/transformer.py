@@ -80,7 +80,7 @@ class Transformer:
 
         Parameters
         ----------
-        head : one of transformers' ``AutoModelFor...`` classes, or None for the bare model
+        head : a model class of transformers, such as ``AutoModelForMaskedLM``, or None for the bare model
         may_be_new : tells, by name, the weights that may start at random. Any other that the checkpoint lacks
             is refused.
         **settings : changes to the configuration, such as ``num_labels``

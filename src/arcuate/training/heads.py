@@ -24,22 +24,25 @@ def with_linear_head(model: Transformer, n_outputs: int) -> Transformer:
     return loaded
 
 
-def with_own_head(model: Transformer, auto_class: Any, n_outputs: int, **settings: Any) -> Transformer:
-    """The model with a new head of one of transformers' kinds, or with a linear one if it has none such."""
-    if model.is_half_of_a_pair or type(model.config) not in auto_class._model_mapping:
+def with_own_head(model: Transformer, classes: Any, n_outputs: int, **settings: Any) -> Transformer:
+    """The model with its head from one of transformers' ``MODEL_FOR_...`` mappings, else with a linear one."""
+    if model.is_half_of_a_pair or type(model.config) not in classes:
         return with_linear_head(model, n_outputs)
-    body = auto_class._model_mapping[type(model.config)].base_model_prefix + "."
+    head = classes[type(model.config)]
+    body = head.base_model_prefix + "."
 
     def belongs_to_head(name: str) -> bool:
         return not name.startswith(body) or ".pooler." in name
 
-    return model.loaded(auto_class, may_be_new=belongs_to_head, num_labels=n_outputs, **settings)
+    return model.loaded(head, may_be_new=belongs_to_head, num_labels=n_outputs, **settings)
 
 
 def with_sequence_head(model: Transformer, labels: Sequence[str]) -> Transformer:
     """The model with a new head that gives one number per label for a whole input."""
     names = {"id2label": dict(enumerate(labels)), "label2id": {name: n for n, name in enumerate(labels)}}
-    loaded = with_own_head(model, transformers.AutoModelForSequenceClassification, len(labels), **names)
+    loaded = with_own_head(
+        model, transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, len(labels), **names
+    )
     if model.causal:
         # These heads find the last token by the padding's id.
         model.tokenizer.pad_token = model.tokenizer.pad_token or model.tokenizer.eos_token

@@ -96,7 +96,7 @@ class SpanPrediction(Task):
             yield Example(tokens, Window(question, first, offsets[start : start + room], span))
 
     def head(self, model: Transformer) -> Transformer:
-        return with_own_head(model, transformers.AutoModelForQuestionAnswering, 2)
+        return with_own_head(model, transformers.MODEL_FOR_QUESTION_ANSWERING_MAPPING, 2)
 
     def loss(self, model: Transformer, part: Sequence[Example], batch: Sequence[Example]) -> Tensor:
         logits = pad_sequence(_logits(model, part), batch_first=True, padding_value=-torch.inf)
