@@ -29,7 +29,7 @@ MODEL_SHARES = (0.0, 0.003, 0.03, 0.3, 0.8, 1.0)
 def standardised_voxels(responses: NDArray[Any], screening: Screening) -> FloatArray:
     """The usable responses in float32, each voxel with mean 0 and variance 1, which changes no score."""
     voxels = np.empty((len(screening.rows), screening.usable.sum()), dtype=np.float32)
-    places = np.cumsum(screening.usable) - screening.usable
+    places: IntArray = np.cumsum(screening.usable) - screening.usable
 
     def fill(columns: slice) -> None:
         block = centred_units(screened_block(responses, screening, columns), standardize=True)

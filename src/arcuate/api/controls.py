@@ -68,14 +68,14 @@ def control_features(
             raise InputError(
                 f'The control "{costly[0]}" is made from a transformer and the texts. Give --model and --stimuli.'
             )
-        from arcuate.models import controls as of_model
+        from arcuate.models.controls import surprisal_features, token_table_features, untrained_features
 
         makers = {
-            "static": lambda: of_model.token_table_features(model, stimuli),
-            "untrained": lambda: of_model.untrained_features(
+            "static": lambda: token_table_features(model, stimuli),
+            "untrained": lambda: untrained_features(
                 model, stimuli, layer=layer, pooling=pooling, seed=seed, device=device
             ),
-            "surprisal": lambda: of_model.surprisal_features(model, stimuli, device=device),
+            "surprisal": lambda: surprisal_features(model, stimuli, device=device),
         }
         found |= {name: makers[name]().values for name in costly}
     return {

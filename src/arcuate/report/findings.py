@@ -51,7 +51,7 @@ def _difference_findings(scores: Scores, table: pd.DataFrame, alpha: float) -> l
         direction = "scores higher than" if row["difference"] > 0 else "scores lower than"
         findings.append(
             f"{scores.describe(row)} {direction if row['p_holm'] < alpha else 'cannot be told apart from'} "
-            f"{scores.describe(row, prefix='reference_')}: difference "
+            f"{scores.describe(row, prefix='reference_')} at α = {alpha}: difference "
             f"{number(row['difference'], headline.decimals)}, 95% interval "
             f"{interval(row['low'], row['high'], headline.decimals)}, Holm's {p_clause(row['p_holm'])}."
         )

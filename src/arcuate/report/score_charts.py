@@ -127,7 +127,7 @@ def draw_layers(scores: Scores) -> Figure:
         if one_chance := np.ptp(part[f"chance_{name}"]) < 1e-9:
             axes.axhline(part[f"chance_{name}"].iloc[0], **CHANCE_LINE)
         for label, curve, style in _curves(scores, part, "layer"):
-            own_chance = CHANCE_LINE | {"color": style["color"], "visible": not one_chance}
+            own_chance: dict[str, Any] = CHANCE_LINE | {"color": style["color"], "visible": not one_chance}
             if curve.layer.isna().all():
                 lines[label] = axes.axhline(curve[name].iloc[0], **style)
                 axes.axhline(curve[f"chance_{name}"].iloc[0], **own_chance)
