@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from arcuate.api.finetuning_result import FinetuneResult, data_origin, with_run
+from arcuate.api.finetuning_result import FinetuneResult, data_origin, join_runs, one_run, with_snapshots
 from arcuate.api.probing import live_probe
 from arcuate.api.results import new_provenance
 from arcuate.errors import InputError, check_choice, check_count
@@ -123,82 +123,104 @@ def finetune(
     """
     data_and_hooks = ("model", "task", "train", "dev", "stimuli", "after_run")
     options = {name: value for name, value in locals().items() if name not in data_and_hooks}
+    from arcuate.training.record import check_model_folder
+
+    if save_model is not None:
+        save_model = Path(save_model).expanduser().absolute()
+        check_model_folder(save_model)
+    train_run = prepare_runs(model, task, train, dev, [] if stimuli is None else [stimuli], options)
+    finished: list[FinetuneResult] = []
+    for run in range(1, runs + 1):
+        try:
+            finished.append(train_run(run, model_folder(save_model, run, runs))[-1])
+        except BaseException as error:
+            if finished:
+                error.finished = join_runs(finished)  # type: ignore[attr-defined]
+                error.add_note("The runs that finished are in this exception's attribute `finished`.")
+            raise
+        if after_run is not None:
+            after_run(join_runs(finished))
+    return join_runs(finished)
+
+
+def model_folder(save_model: Path | None, run: int, runs: int) -> Path | None:
+    return save_model / f"run-{run}" if save_model and runs > 1 else save_model
+
+
+def prepare_runs(
+    model: ModelLike, task: str | Task, train: Any, dev: Any, stimuli: Sequence[Any], options: dict[str, Any]
+) -> Callable[[int, Path | None], list[FinetuneResult]]:
+    """Make every refusal, without weights. `options` are all of `finetune`'s, and `stimuli` are several sets.
+
+    Returns the function that trains one run, by its number, and saves its model in a folder if given one. That
+    gives the run's result without features, and then with those of each set.
+    """
     from arcuate.data.datasets import dataset_named
     from arcuate.models.features import plan_features
     from arcuate.training import loop
     from arcuate.training.optimizer import Schedule
-    from arcuate.training.record import Reader, Recorder, check_model_folder
+    from arcuate.training.record import Reader, Recorder
 
     pretrained, chosen = _open(model, task, options)
-    readers: dict[str, Reader] = {}
-    if stimuli is not None:
-        plan = plan_features(pretrained, stimuli, layers=layers, pooling=pooling, context=context)
-        readers["features"] = (every, plan)
+    steps, runs, seed, precision = (options[name] for name in ("steps", "runs", "seed", "precision"))
+    embedding = {name: options[name] for name in ("layers", "pooling", "context")}
+    followed = {f"features {number}": own for number, own in enumerate(stimuli)}
+    readers: dict[str, Reader] = {
+        name: (options["every"], plan_features(pretrained, own, **embedding))
+        for name, own in followed.items()
+    }
     treebanks = None
-    if probe_train is not None:
-        probe, treebanks = live_probe(
-            pretrained, probe_train, probe_test, layers=probe_layers, max_train=probe_max_train, seed=seed
-        )
-        readers["probes"] = (probe_every, probe)
-    elif probe_test is not None:
+    if options["probe_train"] is not None:
+        probing = {name: options[f"probe_{name}"] for name in ("train", "test", "layers", "max_train")}
+        probe, treebanks = live_probe(pretrained, **probing, seed=seed)
+        readers["probes"] = (options["probe_every"], probe)
+    elif options["probe_test"] is not None:
         raise InputError(
             "A probe needs a treebank to learn from. Add --probe-train, or leave out --probe-test."
         )
-    if save_model is not None:
-        save_model = Path(save_model).expanduser().absolute()
-        check_model_folder(save_model)
     if dev is None and isinstance(train, str) and "dev" in getattr(dataset_named(train), "splits", ()):
         dev = train
-    train_data, dev_data = chosen.read(pretrained, train, dev, steps * batch_size)
-    held_out = [] if dev_data is None else chosen.held_out(pretrained, dev_data, max_dev)
+    train_data, dev_data = chosen.read(pretrained, train, dev, steps * options["batch_size"])
+    held_out = [] if dev_data is None else chosen.held_out(pretrained, dev_data, options["max_dev"])
     if held_out:
-        readers["scores"] = (score_every, partial(_score, chosen, held_out))
+        readers["scores"] = (options["score_every"], partial(_score, chosen, held_out))
     elif dev is not None:
         raise InputError(
             f"The held-out data gives no example for {chosen.name}. Add more, or leave out --dev."
         )
 
-    schedule = Schedule(steps, batch_size, learning_rate, warmup, optimizer)
+    schedule = Schedule(
+        steps, *(options[name] for name in ("batch_size", "learning_rate", "warmup", "optimizer"))
+    )
     bfloat16 = loop.has_fast_bfloat16(pretrained.device) if precision == "auto" else precision == "bfloat16"
     facts = {
         "task": chosen.name,
         "model": {"name": pretrained.name, "source": pretrained.source, "revision": pretrained.revision},
         "inputs": {"train": data_origin(train, "train"), "dev": data_origin(dev, "dev"), "probe": treebanks},
         "held_out_examples": len(held_out),
-        "max_length": min(max_length, pretrained.window),
+        "max_length": min(options["max_length"], pretrained.window),
         "precision": "bfloat16" if bfloat16 else "float32",
         "device": str(pretrained.device),
     }
-    result = None
-    for run in range(1, runs + 1):
-        folder = save_model / f"run-{run}" if save_model and runs > 1 else save_model
+
+    def train_run(run: int, folder: Path | None) -> list[FinetuneResult]:
         recorder = Recorder(readers, steps, folder)
-        label = f"Fine-tuning on {chosen.name}" + (f", run {run} of {runs}" if runs > 1 else "")
-        try:
-            losses = loop.train(
-                pretrained,
-                chosen,
-                train_data,
-                schedule,
-                seed=loop.seed_of_run(seed, run),
-                bfloat16=bfloat16,
-                snapshot=recorder,
-                label=label,
-            )
-        except BaseException as error:
-            if result is not None:
-                error.finished = result  # type: ignore[attr-defined]
-                error.add_note("The runs that finished are in this exception's attribute `finished`.")
-            raise
+        losses = loop.train(
+            pretrained,
+            chosen,
+            train_data,
+            schedule,
+            seed=loop.seed_of_run(seed, run),
+            bfloat16=bfloat16,
+            snapshot=recorder,
+            label=f"Fine-tuning on {chosen.name}" + (f", run {run} of {runs}" if runs > 1 else ""),
+        )
         rates = [schedule.rate(step) for step in range(steps + 1)]
         provenance = new_provenance("finetune", options, **facts, task_method=chosen.describe())
-        result = with_run(
-            result, run, {"loss": losses, "learning_rate": rates}, recorder.readings, provenance
-        )
-        if after_run is not None:
-            after_run(result)
-    assert result is not None
-    return result
+        result = one_run(run, {"loss": losses, "learning_rate": rates}, recorder.readings, provenance)
+        return [result, *(with_snapshots(result, recorder.readings.pop(name)) for name in followed)]
+
+    return train_run
 
 
 def preview_task(

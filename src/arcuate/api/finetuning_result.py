@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -74,19 +74,14 @@ def data_origin(source: Any, split: str) -> dict[str, Any] | None:
     return origin | ({"citation": dataset.citation} if (dataset := dataset_named(sources[0])) else {})
 
 
-def with_run(
-    earlier: FinetuneResult | None,
+def one_run(
     run: int,
     training: dict[str, list[float]],
     readings: dict[str, dict[int, Any]],
     provenance: dict[str, Any],
 ) -> FinetuneResult:
-    """The earlier runs' result, with one more run."""
+    """A run's curves and probes."""
     import pandas as pd
-    import xarray as xr
-
-    from arcuate.analyses.representations import table_hash
-    from arcuate.data.labelled import stimuli_of
 
     scores = pd.DataFrame.from_dict(readings.get("scores", {}), orient="index")
     curves = pd.DataFrame(training).join(scores).rename_axis("step").reset_index()
@@ -95,28 +90,46 @@ def with_run(
     if probed := readings.get("probes"):
         by_step = {(provenance["task"], run, step): table for step, table in probed.items()}
         probes = pd.concat(by_step, names=["task", "run", "step"]).droplevel(-1).reset_index()
-    features = None
-    if snapshots := readings.pop("features", None):
-        join = partial(xr.concat, coords="minimal", compat="override", join="override")
-        names = {
-            "model": provenance["task"],
-            "task": provenance["task"],
-            "pretrained": provenance["model"]["name"],
-        }
-        features = join(list(snapshots.values()), pd.Index(list(snapshots), name="step")).assign_coords(names)
-        provenance["inputs"] = provenance["inputs"] | {
-            "stimuli": {
-                "count": features.sizes["stimulus"],
-                "sha256": table_hash(stimuli_of(features)),
-                "layers": features.layer.values.ravel().tolist(),
-                "poolings": features.pooling.values.ravel().tolist(),
-            }
-        }
-        if provenance["options"]["runs"] > 1:
-            features = features.expand_dims(run=[run])
-        if earlier is not None:
-            features = join([earlier.features, features], "run")
-    if earlier is not None:
-        curves = pd.concat([earlier.curves, curves], ignore_index=True)
-        probes = pd.concat([earlier.probes, probes], ignore_index=True)
-    return FinetuneResult(curves=curves, probes=probes, features=features, provenance=provenance)
+    return FinetuneResult(curves=curves, probes=probes, features=None, provenance=provenance)
+
+
+def with_snapshots(result: FinetuneResult, snapshots: dict[int, xr.DataArray]) -> FinetuneResult:
+    """One run's result, with the features of each step."""
+    from arcuate.analyses.representations import table_hash
+    from arcuate.data.labelled import stimuli_of
+
+    provenance = result.provenance
+    features = _stacked("step", snapshots).assign_coords(
+        model=provenance["task"], task=provenance["task"], pretrained=provenance["model"]["name"]
+    )
+    stimuli = {
+        "count": features.sizes["stimulus"],
+        "sha256": table_hash(stimuli_of(features)),
+        "layers": features.layer.values.ravel().tolist(),
+        "poolings": features.pooling.values.ravel().tolist(),
+    }
+    inputs = provenance["inputs"] | {"stimuli": stimuli}
+    return replace(result, features=features, provenance=provenance | {"inputs": inputs})
+
+
+def join_runs(runs: Sequence[FinetuneResult]) -> FinetuneResult:
+    """Single runs as one result. Its features have the dimension `run` if several were asked for."""
+    import pandas as pd
+
+    features, provenance = runs[-1].features, runs[-1].provenance
+    if features is not None and provenance["options"]["runs"] > 1:
+        features = _stacked("run", {one.curves.run.iloc[0]: one.features for one in runs})
+    return FinetuneResult(
+        curves=pd.concat([one.curves for one in runs], ignore_index=True),
+        probes=pd.concat([one.probes for one in runs], ignore_index=True),
+        features=features,
+        provenance=provenance,
+    )
+
+
+def _stacked(dimension: str, arrays: dict[int, Any]) -> xr.DataArray:
+    import pandas as pd
+    import xarray as xr
+
+    labels = pd.Index(list(arrays), name=dimension)
+    return xr.concat(list(arrays.values()), labels, coords="minimal", compat="override", join="override")
