@@ -38,6 +38,14 @@ def labelled():
     return make
 
 
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """Every test starts with an empty cache, and none touches the user's."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("ARCUATE_CACHE", str(folder))
+    return folder / "tasks"
+
+
 @pytest.fixture
 def command(capsys):
     """Runs the command line in this process, and gives its status, output and errors."""

@@ -15,6 +15,8 @@ from arcuate.api.similarity import RsaResult, rsa
 from arcuate.api.simulating import simulate_brain
 from arcuate.api.surprisal import SurprisalResult, surprisal
 from arcuate.errors import InputError
+from arcuate.study.results import StudyError, StudyResult
+from arcuate.study.running import run
 
 __all__ = [
     "AnovaResult",
@@ -26,6 +28,8 @@ __all__ = [
     "ParseResult",
     "ProbeResult",
     "RsaResult",
+    "StudyError",
+    "StudyResult",
     "SurprisalResult",
     "anova",
     "compare_pairs",
@@ -43,6 +47,7 @@ __all__ = [
     "read_features",
     "read_stimuli",
     "rsa",
+    "run",
     "save",
     "simulate_brain",
     "surprisal",

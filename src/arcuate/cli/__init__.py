@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import cyclopts
 
 from arcuate.errors import InputError
+from arcuate.study.results import StudyError
 
+TASKS_FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 
@@ -23,6 +25,9 @@ COMMANDS = {
     "parse": ("probe", "Parse a sentence with a saved probe."),
     "embed": ("embed", "Save a model's vectors for the stimuli."),
     "surprisal": ("surprisal", "Measure how unexpected each word and sentence is to a model."),
+    "init": ("run", "Write a commented study file to start from."),
+    "run": ("run", "Run a study file, or go on with one that was interrupted."),
+    "cache": ("run", "Show the size of the cache, or clear it."),
     "inspect": ("inspect", "Show what arcuate understands of a file or folder."),
     "datasets": ("datasets", "List the public datasets that arcuate knows by name."),
     "fetch": ("datasets", "Download a public dataset."),
@@ -47,6 +52,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"arcuate: {error}", file=sys.stderr)
         return BAD_INPUT
+    except StudyError as error:
+        print(f"arcuate: {error}", file=sys.stderr)
+        return TASKS_FAILED
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0

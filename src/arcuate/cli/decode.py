@@ -7,7 +7,6 @@ from arcuate.api.reading import read_brain
 from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
-from arcuate.study.decoding import run_decoding
 from arcuate.study.inputs import Inputs
 
 
@@ -30,7 +29,7 @@ def decode(
     out
         The folder for tables, figures and the report.
     """
+    from arcuate.study.commands import run_with_brain
+
     check_out(out, api.DecodeResult)
-    show_and_save(
-        run_decoding(brain, Inputs(**inputs), reading=reading, embedding=embedding, decoding=decoding), out
-    )
+    show_and_save(run_with_brain("decode", brain, Inputs(**inputs), reading, embedding, decoding), out)

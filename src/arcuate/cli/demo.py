@@ -1,13 +1,14 @@
 from pathlib import Path
 
 from arcuate.api.decoding import DecodeResult
+from arcuate.api.finetuning import FinetuneResult
 from arcuate.api.pairs import PairsResult
+from arcuate.api.results import Result
 from arcuate.api.saving import check_out
 from arcuate.cli.showing import show_and_save
-from arcuate.study.demo import demo_decoding, demo_pairs
 
 NEXT_STEPS = """
-With your own data:
+With your own data (or, for a whole study in one file, arcuate init):
 
   arcuate decode --stimuli stimuli.csv --brain responses/ --model {encoder} --layers all --out results/
   arcuate pairs --stimuli items.csv --model {causal} --out pairs/"""
@@ -24,16 +25,27 @@ def demo(
     Parameters
     ----------
     out
-        The folder for the decoding results. The minimal pairs go into its subfolder, pairs.
+        The folder for the decoding results. The other two parts go into its subfolders, pairs and finetune.
     encoder
-        The model that is decoded.
+        The model that is decoded and fine-tuned.
     causal
         The model from which the participants are simulated. Both models take the minimal-pair test.
     """
-    check_out(out, DecodeResult)
-    check_out(out / "pairs", PairsResult)
-    print(f"Part 1 of 2: decoding {encoder} from participants simulated from {causal}.\n", flush=True)
-    show_and_save(demo_decoding(encoder, causal), out)
-    print("\nPart 2 of 2: do the two models know who did what to whom?\n", flush=True)
-    show_and_save(demo_pairs(encoder, causal), out / "pairs")
+    from arcuate.study.demo import demo_results
+
+    parts: list[tuple[str, Path, type[Result]]] = [
+        (f"decoding {encoder} from participants simulated from {causal}.", out, DecodeResult),
+        ("do the two models know who did what to whom?", out / "pairs", PairsResult),
+        (
+            f"a few steps of teaching {encoder} to tell actives from passives.",
+            out / "finetune",
+            FinetuneResult,
+        ),
+    ]
+    for _, folder, kind in parts:
+        check_out(folder, kind)
+    results = demo_results(encoder, causal)
+    for number, (about, folder, _) in enumerate(parts, start=1):
+        print("\n" * (number > 1) + f"Part {number} of {len(parts)}: {about}\n", flush=True)
+        show_and_save(next(results), folder)
     print(NEXT_STEPS.format(encoder=encoder, causal=causal))

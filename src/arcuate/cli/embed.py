@@ -22,8 +22,10 @@ def embed(
     out
         A NetCDF file (.nc) that --features reads, or a folder in which to write features.nc.
     """
+    from arcuate.study.commands import run_embedding
+
     check_features_out(out)
-    features = api.embed(model, read_stimuli(stimuli, **selection), **embedding)
+    features = run_embedding(model, stimuli, selection=selection, embedding=embedding)
     labels = [
         f"{name} {features[name].values.tolist()}" for name in ("layer", "pooling") if name in features.coords
     ]

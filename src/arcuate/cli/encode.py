@@ -7,7 +7,6 @@ from arcuate.api.reading import read_brain
 from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
-from arcuate.study.encoding import run_encoding
 from arcuate.study.inputs import Inputs
 
 
@@ -30,7 +29,7 @@ def encode(
     out
         The folder for tables, figures, maps and the report.
     """
+    from arcuate.study.commands import run_with_brain
+
     check_out(out, api.EncodeResult)
-    show_and_save(
-        run_encoding(brain, Inputs(**inputs), reading=reading, embedding=embedding, encoding=encoding), out
-    )
+    show_and_save(run_with_brain("encode", brain, Inputs(**inputs), reading, embedding, encoding), out)

@@ -9,9 +9,12 @@ from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
 from arcuate.errors import InputError
-from arcuate.study.finetuning import one_or_several, run_finetuning
 
 Sources = Annotated[tuple[str, ...], Parameter(consume_multiple=1, negative=(), show_default=False)]
+
+
+def one_or_several(sources: tuple[str, ...]) -> str | list[str] | None:
+    return None if not sources else sources[0] if len(sources) == 1 else list(sources)
 
 
 @with_options(training=api.finetune)
@@ -46,6 +49,8 @@ def finetune(
     out
         The folder for features.nc, the learning curves and the report.
     """
+    from arcuate.study.commands import run_finetuning
+
     if preview:
         examples = api.preview_task(model, task, one_or_several(train), dev=one_or_several(dev), **training)
         print("\n\n".join(f"Input:  {row.input}\nTarget: {row.target}" for row in examples.itertuples()))
@@ -54,7 +59,9 @@ def finetune(
         raise InputError("The stimuli's vectors would be lost. Add --out FOLDER, which receives features.nc.")
     check_out(out, api.FinetuneResult)
     try:
-        result = run_finetuning(model, task, train, dev, stimuli, out, training)
+        result = run_finetuning(
+            model, task, one_or_several(train), one_or_several(dev), stimuli, out, training
+        )
     except BaseException as error:
         if out is not None and hasattr(error, "finished"):
             print(

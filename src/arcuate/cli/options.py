@@ -3,21 +3,12 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from types import NoneType, SimpleNamespace, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from types import NoneType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 import cyclopts
-import docstring_parser
 
-
-def _members(hint: Any) -> list[Any]:
-    return list(get_args(hint)) if get_origin(hint) in (Union, UnionType) else [hint]
-
-
-def _is_word(hint: Any) -> bool:
-    """Whether one word of a command line can spell this type."""
-    return hint in (bool, int, float, str, Path) or get_origin(hint) is Literal
+from arcuate.study.options import is_word, members, options_of
 
 
 def _pieces(word: str) -> list[str]:
@@ -25,19 +16,26 @@ def _pieces(word: str) -> list[str]:
     return [word] if "=" in word or "(" in word or os.path.exists(word) else word.split(",")  # noqa: PTH110
 
 
+class _Converted:
+    """Once pydantic is imported, cyclopts would check converted values against the type of the words."""
+
+    def __get_pydantic_core_schema__(self, *_: Any) -> dict[str, str]:
+        return {"type": "any"}
+
+
 def _spelled(hint: Any, **settings: Any) -> Any:
     """The annotation that lets cyclopts read as much of the type `hint` as a command line can spell."""
-    single = [member for member in _members(hint) if _is_word(member)]
+    single = [member for member in members(hint) if is_word(member)]
     several = [
         element
-        for member in _members(hint)
+        for member in members(hint)
         if get_origin(member) in (Sequence, list)
-        for element in _members(get_args(member)[0])
-        if _is_word(element)
+        for element in members(get_args(member)[0])
+        if is_word(element)
     ]
     word: Any = Union[tuple(single + several)]  # noqa: UP007
     if not several:
-        optional = word | None if NoneType in _members(hint) else word
+        optional = word | None if NoneType in members(hint) else word
         return Annotated[optional, cyclopts.Parameter(negative_none=(), **settings)]
 
     def convert(_: Any, tokens: Sequence[cyclopts.Token]) -> Any:
@@ -45,29 +43,18 @@ def _spelled(hint: Any, **settings: Any) -> Any:
         return values[0] if single and len(values) == 1 else values
 
     many = cyclopts.Parameter(converter=convert, consume_multiple=1, negative=(), **settings)
-    return Annotated[list[str], many]
+    return Annotated[list[str], many, _Converted()]
 
 
-def _options_of(
+def _offered_by(
     function: Callable[..., Any], heading: cyclopts.Group, defaults: Mapping[str, Any]
 ) -> dict[str, inspect.Parameter]:
-    """The keyword-only parameters that the docstring describes. One that it leaves out is not an option."""
-    described = docstring_parser.parse(function.__doc__ or "", docstring_parser.DocstringStyle.NUMPYDOC)
-    helps = {
-        name.strip(): " ".join((entry.description or "").split())
-        for entry in described.params
-        for name in entry.arg_name.split(",")
-    }
     options = {}
-    for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind is parameter.KEYWORD_ONLY and name in helps:
-            # One at a time, since the other annotations name libraries that are not imported yet.
-            alone = SimpleNamespace(__annotations__={name: parameter.annotation})
-            hint = get_type_hints(alone, vars(inspect.getmodule(function)))[name]
-            default = defaults.get(name, parameter.default)
-            shown = default not in (None, (), parameter.empty)
-            spelled = _spelled(hint, help=helps[name], group=heading, show_default=shown)
-            options[name] = parameter.replace(annotation=spelled, default=default)
+    for name, (parameter, described) in options_of(function).items():
+        default = defaults.get(name, parameter.default)
+        shown = default not in (None, (), parameter.empty)
+        spelled = _spelled(parameter.annotation, help=described, group=heading, show_default=shown)
+        options[name] = parameter.replace(annotation=spelled, default=default)
     return options
 
 
@@ -86,7 +73,7 @@ def with_options(
         signature = inspect.signature(command, eval_str=True)
         own = {name: parameter for name, parameter in signature.parameters.items() if name not in sources}
         offered = {
-            role: _options_of(function, cyclopts.Group.create_ordered(role.capitalize()), defaults or {})
+            role: _offered_by(function, cyclopts.Group.create_ordered(role.capitalize()), defaults or {})
             for role, function in sources.items()
         }
         merged = dict(own)

@@ -6,8 +6,7 @@ from arcuate.api.pairs import PairsResult, compare_pairs
 from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
-from arcuate.study.inputs import Inputs
-from arcuate.study.pairs import run_pairs
+from arcuate.study.inputs import PAIRS_EMBEDDING, Inputs
 
 
 @with_options(
@@ -15,7 +14,7 @@ from arcuate.study.pairs import run_pairs
     embedding=embed,
     comparison=compare_pairs,
     without=["level", "context"],
-    defaults={"pooling": "last"},
+    defaults=PAIRS_EMBEDDING,
 )
 def pairs(
     *, out: Path | None = None, inputs: dict[str, Any], embedding: dict[str, Any], comparison: dict[str, Any]
@@ -30,5 +29,7 @@ def pairs(
     out
         The folder for tables, figures and the report.
     """
+    from arcuate.study.commands import run_pairs
+
     check_out(out, PairsResult)
     show_and_save(run_pairs(Inputs(**inputs), embedding=embedding, comparison=comparison), out)

@@ -32,8 +32,10 @@ def probe(
     out
         The folder for tables, figures, the report and the trained probe.
     """
+    from arcuate.study.commands import run_probe
+
     check_out(out, api.ProbeResult)
-    show_and_save(api.probe(model, train, test, **probing), out)
+    show_and_save(run_probe(model, train, test, probing), out)
 
 
 @with_options(parsing=api.parse)

@@ -8,7 +8,6 @@ from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
 from arcuate.study.inputs import Inputs
-from arcuate.study.similarity import run_rsa
 
 
 @with_options(inputs=Inputs, reading=read_brain, embedding=embed, similarity=api.rsa, without=["level"])
@@ -30,7 +29,7 @@ def rsa(
     out
         The folder for tables, figures and the report.
     """
+    from arcuate.study.commands import run_with_brain
+
     check_out(out, api.RsaResult)
-    show_and_save(
-        run_rsa(brain, Inputs(**inputs), reading=reading, embedding=embedding, similarity=similarity), out
-    )
+    show_and_save(run_with_brain("rsa", brain, Inputs(**inputs), reading, embedding, similarity), out)

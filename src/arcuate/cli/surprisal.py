@@ -23,5 +23,7 @@ def surprisal(
     out
         The folder for words.csv, sentences.csv and the report.
     """
+    from arcuate.study.commands import run_surprisal
+
     check_out(out, api.SurprisalResult)
-    show_and_save(api.surprisal(model, read_stimuli(stimuli, **selection), **surprisal), out)
+    show_and_save(run_surprisal(model, stimuli, selection=selection, options=surprisal), out)

@@ -1,1 +1,1 @@
-"""Gathers a command's inputs, checks them whole, and calls the public functions."""
+"""Reads a study or a command's inputs, plans tasks, caches them, and runs them here or on a cluster."""

@@ -1,31 +1,49 @@
 """The demonstration: real models, with built-in sentences and simulated participants."""
 
+from collections.abc import Iterator
 from importlib.resources import as_file, files
 
-from arcuate.api.decoding import DecodeResult, decode
-from arcuate.api.embedding import embed
-from arcuate.api.pairs import PairsResult
+import pandas as pd
+
 from arcuate.api.reading import read_stimuli
-from arcuate.api.simulating import simulate_brain
-from arcuate.study.inputs import Inputs
-from arcuate.study.pairs import run_pairs
+from arcuate.api.results import Result
+from arcuate.study.analyses import plan_pairs
+from arcuate.study.commands import new_plan
+from arcuate.study.decoding import plan_decoding
+from arcuate.study.features import embedded, simulated
+from arcuate.study.finetuning import Finetuning
+from arcuate.study.inputs import PAIRS_EMBEDDING
+from arcuate.study.schedule import run_alone
+from arcuate.study.subjects import Source, gather
 
 NOISE = 4.0
 PERMUTATIONS = 99
+NOTE = "The demonstration's sentences are model-written."
+TRAINING = {"steps": 16, "every": 8, "score_every": 8, "batch_size": 8, "learning_rate": 5e-5}
+HELD_OUT_ITEMS = 16
 
 
-def demo_decoding(encoder: str, causal: str) -> DecodeResult:
-    """Decode each of the encoder's layers from participants simulated from the other model."""
+def demo_results(encoder: str, causal: str) -> Iterator[Result]:
+    """Decoding, minimal pairs and a short fine-tuning, each run when it is asked for."""
     with as_file(files("arcuate.data") / "demo_passages.tsv") as path:
         stimuli = read_stimuli(path)
-    scored = Inputs(model=[encoder]).open(stimuli, {"layers": "all"})
-    brain = simulate_brain(embed(causal, stimuli), noise=NOISE)
-    brain.attrs["note"] = "The demonstration's sentences are model-written."
-    return decode(brain, scored.features(), reference="layer=0", permutations=PERMUTATIONS)
+    plan, items = new_plan(), read_stimuli("roles-1")
+
+    responses = simulated(embedded(plan, causal, stimuli, {}), stimuli, {"noise": NOISE}, NOTE)
+    subject = gather(plan, [Source(encoder, embedding={"layers": "all"})], stimuli, responses)
+    options = {"reference": "layer=0", "permutations": PERMUTATIONS}
+    yield run_alone(plan, plan_decoding(plan, "decode", subject, options))
+
+    embedding = PAIRS_EMBEDDING | {"layers": "all"}
+    sources = [Source(model, embedding=embedding) for model in dict.fromkeys([encoder, causal])]
+    yield run_alone(plan, plan_pairs(plan, "pairs", gather(plan, sources, items), {}, "roles-1"))
+
+    yield run_alone(plan, Finetuning(plan, encoder, "classify", *_voices(items), TRAINING).analysis(stimuli))
 
 
-def demo_pairs(encoder: str, causal: str) -> PairsResult:
-    """Experiment 1 of Guo, Sneffjella and Blank, on the built-in items."""
-    return run_pairs(
-        Inputs(stimuli="roles-1", model=[encoder, causal]), embedding={"layers": "all"}, comparison={}
-    )
+def _voices(items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Sentences labelled as active or passive: those to learn from, and those of other items to score."""
+    voices = items.condition.map({"base": "active", "passive": "passive"})
+    table = pd.DataFrame({"text": items.text, "label": voices}).dropna()
+    held_out = items.item.isin(items.item.unique()[:HELD_OUT_ITEMS])[table.index]
+    return table[~held_out].reset_index(drop=True), table[held_out].reset_index(drop=True)

@@ -1,0 +1,154 @@
+"""The analyses that are one task each."""
+
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from arcuate.api.embedding import check_model
+from arcuate.api.encoding import EncodeResult, check_encode, encode
+from arcuate.api.pairs import PairsResult, check_pairs, compare_pairs
+from arcuate.api.probing import ProbeResult, live_probe, probe
+from arcuate.api.results import Result
+from arcuate.api.similarity import RsaResult, check_rsa, rsa
+from arcuate.api.surprisal import SurprisalResult, surprisal
+from arcuate.errors import InputError
+from arcuate.models.opening import open_model, resolve_layers
+from arcuate.study.cache import Cache
+from arcuate.study.features import load_features
+from arcuate.study.finetuning import Finetuning, write_weights
+from arcuate.study.plan import Analysis, Plan, keyed, on_device, with_defaults
+from arcuate.study.sources import checkpoint, split_contents
+from arcuate.study.subjects import Subject
+
+
+def _against_responses(
+    plan: Plan, name: str, subject: Subject, function: Callable[..., Result], options: dict[str, Any]
+) -> str:
+    subject.check_reference(options["reference"])
+    _, controls, maker = subject.controls(plan, options)
+    solver = options.get("device", "auto").replace("auto", "cpu")
+
+    def work(cache: Cache) -> Result:
+        brain = subject.responses and subject.responses.open(cache)
+        return function(brain=brain, features=load_features(subject.entries, cache), **options)
+
+    identity = [function.__name__, subject.identity, keyed(options, solver), controls]
+    device = maker if solver == "cpu" else solver
+    return plan.add_one(name, identity, work, needs=subject.needs, device=device)
+
+
+def plan_encoding(plan: Plan, name: str, subject: Subject, given: Mapping[str, Any]) -> Analysis:
+    options = with_defaults(encode, given)
+    check_encode(subject.stimuli, **on_device(options, "cpu"))
+    return subject.analysis(EncodeResult, _against_responses(plan, name, subject, encode, options), options)
+
+
+def plan_rsa(plan: Plan, name: str, subject: Subject, given: Mapping[str, Any]) -> Analysis:
+    options = with_defaults(rsa, given)
+    check_rsa(subject.stimuli, with_brain=subject.responses is not None, **options)
+    return subject.analysis(RsaResult, _against_responses(plan, name, subject, rsa, options), options)
+
+
+def plan_pairs(plan: Plan, name: str, subject: Subject, given: Mapping[str, Any], file: object) -> Analysis:
+    from arcuate.analyses.anova_design import naming_file
+
+    options = with_defaults(compare_pairs, given)
+    with naming_file(file):
+        check_pairs(subject.stimuli, **options)
+    key = plan.add_one(
+        name,
+        ["pairs", subject.identity, options],
+        lambda cache: compare_pairs(load_features(subject.entries, cache), **options),
+        needs=subject.needs,
+    )
+    return subject.analysis(PairsResult, key, options)
+
+
+def _loading(kind: type[Result], key: str, options: Mapping[str, Any]) -> Analysis:
+    def assemble(cache: Cache) -> Result:
+        result = cache.load(key)
+        result.provenance["options"] |= options
+        return result
+
+    return Analysis(kind, [key], assemble)
+
+
+def plan_probe(
+    plan: Plan,
+    name: str,
+    models: Sequence[str | Finetuning],
+    train: str,
+    test: str | None,
+    given: Mapping[str, Any],
+) -> Analysis:
+    """A fine-tuning stands for its first run's final model. Saved probes name their models, so the key does too."""
+    options = with_defaults(probe, given)
+    tuned = {one.name: one.weights() for one in models if isinstance(one, Finetuning)}
+    names = [one.name if isinstance(one, Finetuning) else one for one in models]
+    found = [one.pretrained if isinstance(one, Finetuning) else checkpoint(plan, one) for one in models]
+    device = "cpu" if all(one.static for one in found) else plan.device(options["device"])
+
+    def work(cache: Cache) -> ProbeResult:
+        with tempfile.TemporaryDirectory() as folder:
+            places = {
+                own: str(write_weights(cache.load(key), Path(folder) / own)) for own, key in tuned.items()
+            }
+            result = probe([places.get(own, own) for own in names], train, test, **on_device(options, device))
+        gone = {place: own for own, place in places.items()}
+        for facts in result.provenance["inputs"]["models"].values():
+            facts["source"] = gone.get(facts["source"], facts["source"])
+        return replace(
+            result, probes=[replace(one, source=gone.get(one.source, one.source)) for one in result.probes]
+        )
+
+    def check() -> None:
+        if not models:
+            raise InputError("Name a model to probe.")
+        opened = [
+            open_model(one.source, device="cpu", trust_remote_code=options["trust_remote_code"])
+            for one in found
+        ]
+        for one in opened:
+            resolve_layers(one, options["layers"])
+        shared = {own: options[own] for own in ("layers", "max_train", "rank", "epochs", "seed")}
+        live_probe(opened[0], train, test, **shared)
+
+    contents = [[one.contents, Path(one.source).absolute() if one.static else one.source] for one in found]
+    treebanks = [train, test, split_contents(plan, train, test, "test")]
+    identity = ["probe", names, tuned, contents, treebanks, keyed(options, device)]
+    key = plan.add_one(
+        name, identity, work, needs=list(tuned.values()), check=check, device=device, long=True
+    )
+    return _loading(ProbeResult, key, options)
+
+
+def plan_surprisal(
+    plan: Plan, name: str, model: str, stimuli: pd.DataFrame, given: Mapping[str, Any]
+) -> Analysis:
+    options, found = with_defaults(surprisal, given), checkpoint(plan, model)
+    device = "cpu" if found.static else plan.device(options["device"])
+
+    def check() -> None:
+        opened = open_model(model, device="cpu", trust_remote_code=options["trust_remote_code"])
+        if not getattr(opened, "causal", False):
+            surprisal(opened, stimuli)  # which refuses it
+        check_model(opened, stimuli, context=options["context"])
+
+    key = plan.add_one(
+        name,
+        ["surprisal", found.contents, stimuli, keyed(options, device)],
+        lambda _: surprisal(model, stimuli, **on_device(options, device)),
+        check=check,
+        device=device,
+    )
+
+    def assemble(cache: Cache) -> Result:
+        result = _loading(SurprisalResult, key, options).assemble(cache)
+        result.provenance["model"] |= {"name": found.name, "source": found.source}
+        return result
+
+    return Analysis(SurprisalResult, [key], assemble)

@@ -1,0 +1,92 @@
+"""Each command as a study of one analysis."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from arcuate.api.finetuning_result import FinetuneResult
+from arcuate.api.reading import read_stimuli
+from arcuate.api.results import Result
+from arcuate.api.saving import save
+from arcuate.study.analyses import plan_encoding, plan_pairs, plan_probe, plan_rsa, plan_surprisal
+from arcuate.study.cache import Cache
+from arcuate.study.decoding import plan_decoding
+from arcuate.study.features import embedded, load_features
+from arcuate.study.finetuning import Finetuning
+from arcuate.study.inputs import PAIRS_EMBEDDING, Inputs
+from arcuate.study.plan import Analysis, Plan
+from arcuate.study.schedule import run_alone
+from arcuate.study.sources import recorded
+from arcuate.study.subjects import Source, gather
+
+Options = Mapping[str, Any]
+WITH_BRAIN = {"decode": plan_decoding, "encode": plan_encoding, "rsa": plan_rsa}
+
+
+def new_plan() -> Plan:
+    return Plan(Cache(optional=True))
+
+
+def _sources(inputs: Inputs, embedding: Options) -> list[Source]:
+    origins: list[str | Path] = [*inputs.model, *map(Path, inputs.features)]
+    return [Source(origin, embedding=embedding) for origin in dict.fromkeys(origins)]
+
+
+def run_with_brain(
+    kind: str, brain: str | None, inputs: Inputs, reading: Options, embedding: Options, options: Options
+) -> Result:
+    plan, stimuli = new_plan(), None if inputs.stimuli is None else read_stimuli(inputs.stimuli)
+    responses = None if brain is None else recorded(plan, brain, stimuli, reading)
+    stimuli = responses.stimuli if responses else stimuli
+    subject = gather(plan, _sources(inputs, embedding), stimuli, responses, where=inputs.where)
+    return run_alone(plan, WITH_BRAIN[kind](plan, kind, subject, options))
+
+
+def run_pairs(inputs: Inputs, *, embedding: Options, comparison: Options) -> Result:
+    plan, base = new_plan(), comparison.get("base", "base")
+    stimuli = None if inputs.stimuli is None else read_stimuli(inputs.stimuli, base=base)
+    subject = gather(plan, _sources(inputs, {**PAIRS_EMBEDDING, **embedding}), stimuli, where=inputs.where)
+    return run_alone(plan, plan_pairs(plan, "pairs", subject, comparison, inputs.stimuli))
+
+
+def run_embedding(model: str, stimuli: str, *, selection: Options, embedding: Options) -> xr.DataArray:
+    plan = new_plan()
+    entry = embedded(plan, model, read_stimuli(stimuli, **selection), embedding)
+    return run_alone(
+        plan, Analysis(xr.DataArray, entry.needs, lambda cache: load_features([entry], cache)[entry.name])
+    )
+
+
+def run_probe(models: Sequence[str], train: str, test: str | None, probing: Options) -> Result:
+    plan = new_plan()
+    return run_alone(plan, plan_probe(plan, "probe", models, train, test, probing))
+
+
+def run_surprisal(model: str, stimuli: str, *, selection: Options, options: Options) -> Result:
+    plan = new_plan()
+    return run_alone(
+        plan, plan_surprisal(plan, "surprisal", model, read_stimuli(stimuli, **selection), options)
+    )
+
+
+def run_finetuning(
+    model: str, task: str, train: Any, dev: Any, stimuli: str | None, out: Path | None, training: Options
+) -> FinetuneResult:
+    """Fine-tune. `out` is written after each run but the last, and an error carries the runs that `finished`."""
+    plan, followed = new_plan(), None if stimuli is None else read_stimuli(stimuli)
+    finetuning, so_far = Finetuning(plan, model, task, train, dev, training), None
+    whole = finetuning.analysis(followed)
+    for missing in plan.tasks_for(whole.needs, only_missing=True):
+        plan.check(missing)
+    try:
+        for run in finetuning.runs[:-1]:
+            if out is not None and not all(key in plan.cache for key in whole.needs):
+                so_far = run_alone(plan, finetuning.analysis(followed, run))
+                save(so_far, out)
+        return run_alone(plan, whole)
+    except BaseException as error:
+        if so_far is not None:
+            error.finished = so_far  # type: ignore[attr-defined]
+        raise

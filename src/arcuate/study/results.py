@@ -1,0 +1,149 @@
+"""What a study gives, and how it is saved."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from arcuate.api.results import Result, new_provenance
+from arcuate.api.saving import save
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from arcuate.report.page import Page
+    from arcuate.study.plan import Analysis, Task
+    from arcuate.study.planning import Planner
+    from arcuate.study.schedule import Failure, Schedule
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class StudyResult(Result):
+    """What `run` found. ``result["decode"]`` is ``result.results["decode"]``.
+
+    Attributes
+    ----------
+    results
+        Each finished analysis by the name of its folder: ``decode`` for [decode], ``rsa-last`` for [rsa.last].
+    analyses
+        A row for each analysis: whether it is `complete`, and if not, the failed tasks that it `waits_for`.
+    failures
+        A row for each failed task, with the `reason` and its `log`.
+    """
+
+    results: dict[str, Result]
+    analyses: pd.DataFrame
+    failures: pd.DataFrame
+
+    def __getitem__(self, analysis: str) -> Any:
+        return self.results[analysis]
+
+    def page(self) -> Page:
+        from arcuate.report.study import study_page
+
+        pages = {name: result.page() for name, result in self.results.items()}
+        probes = {
+            name: own
+            for name, result in self.results.items()
+            if len(own := result.tables().get("probes", ()))
+        }
+        return study_page(pages, probes, self.analyses, self.failures, self.provenance)
+
+    def write_other_files(self, folder: Path) -> None:
+        from arcuate.data.result_folder import replacing_results
+        from arcuate.data.writing import write_table
+
+        for name, result in self.results.items():
+            with replacing_results(folder / name, result.provenance) as draft:
+                for table_name, table in result.tables().items():
+                    write_table(table, draft / f"{table_name}.csv")
+                result.write_other_files(draft)
+
+
+class StudyError(RuntimeError):
+    """Some tasks failed. `result` has the analyses that did not need them."""
+
+    def __init__(self, result: StudyResult) -> None:
+        lines = [
+            f"{failure.task} failed: {failure.reason}" + f"\n  Its log is {failure.log}" * bool(failure.log)
+            for failure in result.failures.itertuples()
+        ]
+        missing = ", ".join(result.analyses.analysis[~result.analyses.complete])
+        super().__init__(
+            "\n".join([*lines, f"Missing: {missing}. The same command goes on from what is finished."])
+        )
+        self.result = result
+
+
+def study_result(file: str, planner: Planner, schedule: Schedule) -> StudyResult:
+    import pandas as pd
+
+    from arcuate.study.keys import code_version, fingerprint
+
+    results, rows = {}, []
+    failed: dict[Task, Failure] = {}
+    for name, analysis in planner.analyses.items():
+        if (result := schedule.result_of(analysis)) is not None:
+            results[name] = result
+        missing = [] if name in results else planner.plan.tasks_for(analysis.needs, only_missing=True)
+        own = {task: schedule.failures[task] for task in missing if task in schedule.failures}
+        rows.append((name, name in results, "; ".join(task.name for task in own)))
+        failed |= own
+    failures = [(task.name, failure.reason, str(failure.log or "")) for task, failure in failed.items()]
+    settings, text = planner.study.settings, planner.study.text
+    provenances = json.dumps({name: result.provenance for name, result in results.items()}, default=str)
+    key = fingerprint([code_version(with_reports=True), file, text, planner.needs, provenances, failures])
+    return StudyResult(
+        results=results,
+        analyses=pd.DataFrame(rows, columns=["analysis", "complete", "waits_for"]),
+        failures=pd.DataFrame(failures, columns=["task", "reason", "log"]),
+        provenance=new_provenance(
+            "study",
+            {"title": settings.title or file, "note": settings.note},
+            study={"file": file, "text": text},
+            key=key,
+        ),
+    )
+
+
+def check_study_out(out: Path | None, analyses: Mapping[str, Analysis]) -> None:
+    """Make the refusals that saving would make, before the work is done."""
+    from arcuate.data.result_folder import PROVENANCE, check_folder
+
+    patterns = ["report.html", "figures/probes.*", *(f"{name}.csv" for name in StudyResult.table_names())]
+    for name, analysis in analyses.items():
+        for own in [
+            PROVENANCE,
+            *(f"{table}.csv" for table in analysis.kind.table_names()),
+            *analysis.kind.other_files,
+        ]:
+            is_figure = own.startswith("figures/")
+            patterns.append(own.replace("/", f"/{name}-", 1) if is_figure else f"{name}/{own}")
+    if out is not None:
+        check_folder(out, patterns)
+
+
+def save_study(result: StudyResult, out: Path) -> None:
+    """Save, unless `out` holds these very results, whole."""
+    from arcuate.data.result_folder import PROVENANCE
+
+    try:
+        record = json.loads((out / PROVENANCE).read_bytes())
+        # That they are unchanged was checked before the run.
+        if record["key"] == result.provenance["key"] and all(
+            (out / name).is_file() for name in record["files"]
+        ):
+            return
+    except (OSError, ValueError, KeyError, TypeError):
+        pass
+    # Saving replaces the earlier run, but a failure must not cost the tables that it cannot make again.
+    for name in result.analyses.analysis[~result.analyses.complete]:
+        if (out / name / PROVENANCE).is_file():
+            aside = (out / name).rename(out / f"earlier-{name}-{time.strftime('%Y%m%d-%H%M%S')}")
+            print(f"The earlier run's {name} is kept in {aside}.", file=sys.stderr)
+    save(result, out)

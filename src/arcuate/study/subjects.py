@@ -1,0 +1,135 @@
+"""What one analysis is about: its stimuli, features and responses, checked against each other."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from arcuate.analyses.references import conditions
+from arcuate.analyses.representations import as_representations
+from arcuate.api.controls import OF_A_MODEL, control_names
+from arcuate.api.results import Result
+from arcuate.data.labelled import select_rows, stimuli_of
+from arcuate.errors import InputError, listed
+from arcuate.study.cache import Cache
+from arcuate.study.features import Features, embedded, needs_of, saved
+from arcuate.study.finetuning import Finetuning
+from arcuate.study.plan import Analysis, Plan, kind_of
+from arcuate.study.sources import Responses, checkpoint
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model's name or folder, the path of saved features, or a fine-tuning. Without `name`, it has its own."""
+
+    origin: str | Path | Finetuning
+    name: str | None = None
+    embedding: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`stimuli` are the rows that the analysis will have, with the columns that are known beforehand."""
+
+    stimuli: pd.DataFrame
+    entries: list[Features]
+    responses: Responses | None
+
+    @property
+    def needs(self) -> list[str]:
+        return [*needs_of(self.entries), *(self.responses.needs if self.responses else ())]
+
+    @property
+    def names(self) -> list[Any]:
+        """Those that end up in tables."""
+        people = list(self.responses.identities) if self.responses else None
+        return [people, [[entry.name, entry.labels] for entry in self.entries]]
+
+    @property
+    def identity(self) -> list[Any]:
+        people = list(self.responses.identities.values()) if self.responses else None
+        return [people, [entry.identity for entry in self.entries], self.names]
+
+    def check_reference(self, reference: Any) -> None:
+        conditions(reference, [entry.name for entry in self.entries])
+
+    def controls(self, plan: Plan, options: Mapping[str, Any]) -> tuple[list[Features], Any, str]:
+        """The features that the controls follow, the controls' identity, and the device that makes them."""
+        names = control_names(options["controls"])
+        transformers = [
+            one for one in self.entries if "layer" in one.outline.coords and "source" in one.attrs
+        ]
+        if not (transformers and set(names) & set(OF_A_MODEL)):
+            return [], names, "cpu"
+        first, device = transformers[0], plan.device(options.get("device", "auto"))
+        weights = checkpoint(plan, first.attrs["source"]).contents
+        return [first], [names, first.identity, weights, options["seed"], kind_of(device)], device
+
+    def analysis(self, kind: type[Result], key: str, options: Mapping[str, Any]) -> Analysis:
+        """The cached result, with the paths and options of this call in its provenance."""
+
+        def assemble(cache: Cache) -> Result:
+            result = cache.load(key)
+            inputs = result.provenance["inputs"]
+            result.provenance["options"] |= options
+            for entry in self.entries:
+                facts = inputs["features"][entry.name]
+                inputs["features"][entry.name] = entry.described(facts)
+            if self.responses:
+                inputs["brain"] = self.responses.attrs | {"sha256": inputs["brain"]["sha256"]}
+            return result
+
+        return Analysis(kind, [key], assemble)
+
+
+def gather(
+    plan: Plan,
+    sources: Sequence[Source],
+    stimuli: pd.DataFrame | None,
+    responses: Responses | None = None,
+    *,
+    where: Sequence[str] = (),
+    select: Mapping[str, Sequence[Any]] | None = None,
+) -> Subject:
+    """Plan the features. Unlabelled files meet all `stimuli`, before `where` chooses among them."""
+    if not sources:
+        raise InputError("Name a model with --model, or saved vectors with --features.")
+    paths = [source.origin for source in sources if isinstance(source.origin, Path)]
+    files = {path: saved(plan, path, stimuli, None) for path in paths if stimuli is None or not where}
+    known = stimuli_of(files[paths[0]][0].outline) if stimuli is None and paths else stimuli
+    if (len(paths) < len(sources) or where) and (known is None or "text" not in known):
+        raise InputError("The texts of the stimuli are needed. Give them with --stimuli.")
+    if where:
+        known = select_rows(known, where)
+        files = {path: saved(plan, path, stimuli, known) for path in paths}
+
+    def entries_of(source: Source) -> list[Features]:
+        if isinstance(source.origin, Path):
+            return files[source.origin]
+        if isinstance(source.origin, Finetuning):
+            return [source.origin.features(known)]
+        return [embedded(plan, source.origin, known, source.embedding)]
+
+    entries = [entry.selecting(select or {}) for entry in _named(sources, entries_of)]
+    brain = responses.open(plan.cache) if responses and not responses.needs else None
+    outlines = as_representations({entry.name: entry.outline for entry in entries}, brain)
+    return Subject(outlines.stimuli, entries, responses)
+
+
+def _named(sources: Sequence[Source], entries_of: Callable[[Source], list[Features]]) -> list[Features]:
+    """Features are named as the study says, else by model, or with their path where two would share a name."""
+    found = []
+    for source in sources:
+        own = entries_of(source)
+        place = source.name or str(source.origin)
+        found += [(place, source.name if source.name and len(own) == 1 else one.name, one) for one in own]
+    names = [name for _, name, _ in found]
+    entries = [
+        replace(entry, name=name if names.count(name) == 1 or name == place else f"{name} ({place})")
+        for place, name, entry in found
+    ]
+    if len({entry.name for entry in entries}) < len(entries):
+        raise InputError(f"Two sets of features have the same name, among {listed(names)}. Rename one.")
+    return entries

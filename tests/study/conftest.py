@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from arcuate.study import decoding
+
+WORDS = "ant bee cat dog eel fox gnu hen ibis jay kiwi lark mole newt owl pig".split()  # noqa: SIM905
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    """The working folder: 40 stimuli in 10 passages, three participants, two sets of features and word vectors."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    texts = [" ".join(rng.choice(WORDS, rng.integers(3, 7))) for _ in range(40)]
+    rows = np.arange(40)
+    pd.DataFrame({"text": texts, "passage": rows // 4, "half": rows // 20}).to_csv("stimuli.csv", index=False)
+    Path("words.txt").write_text("".join(f"{w} {' '.join(map(str, rng.normal(size=5)))}\n" for w in WORDS))
+    vectors = rng.normal(size=(40, 6))
+    np.save("good.npy", vectors)
+    np.save("noisy.npy", vectors + 2 * rng.normal(size=(40, 6)))
+    Path("responses").mkdir()
+    for name in "ABC":
+        np.save(f"responses/{name}.npy", vectors @ rng.normal(size=(6, 50)) + 3 * rng.normal(size=(40, 50)))
+    return tmp_path
+
+
+@pytest.fixture
+def study(lab):
+    """Writes a study of the lab's data and saved features, with these further tables."""
+
+    def write(tables):
+        (lab / "study.toml").write_text(
+            '[data]\nstimuli = "stimuli.csv"\nbrain = "responses"\n'
+            f'[models.good]\nfeatures = "good.npy"\n[models.noisy]\nfeatures = "noisy.npy"\n{tables}\n'
+        )
+        return lab / "study.toml"
+
+    return write
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """The participants and models of each call that fits decoders."""
+    calls, fit = [], decoding.decode_part
+
+    def spy(brain, representations, options):
+        calls.append((list(brain), list(representations.arrays)))
+        return fit(brain, representations, options)
+
+    monkeypatch.setattr(decoding, "decode_part", spy)
+    return calls
+
+
+@pytest.fixture(scope="session")
+def assert_same_tables():
+    def check(result, expected, tolerance=1e-9):
+        assert result.tables().keys() == expected.tables().keys()
+        for name, table in expected.tables().items():
+            pd.testing.assert_frame_equal(
+                result.tables()[name], table, rtol=tolerance, atol=tolerance, obj=name
+            )
+
+    return check
