@@ -37,7 +37,9 @@ def test_a_wide_table_gives_the_long_ones_result_on_the_last_token(tmp_path, cap
 
 
 def test_bad_items_are_refused_before_the_model_runs(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("arcuate.models.transformer.Transformer.loaded", lambda *_, **__: pytest.fail("the model ran"))
+    monkeypatch.setattr(
+        "arcuate.models.transformer.Transformer.loaded", lambda *_, **__: pytest.fail("the model ran")
+    )
     read_stimuli("roles-1").drop(index="item009-base").to_csv(tmp_path / "items.csv")
 
     assert main(["pairs", "--stimuli", str(tmp_path / "items.csv"), "--model", TINY]) == 2
