@@ -107,7 +107,7 @@ def test_renamed_files_are_found_and_shown_by_their_new_names(lab, command, fitt
     assert not any(old in saved for old in ("words.txt", "good.npy", "responses/", "A.npy"))
 
 
-@pytest.mark.parametrize("file", ["responses/B.npy", "good.npy", "stimuli.csv"])
+@pytest.mark.parametrize("file", ["responses/B.npy", "good.npy", "stimuli.csv", "words.txt"])
 def test_an_edit_that_keeps_the_size_and_the_date_is_noticed(study, file, monkeypatch):
     monkeypatch.setattr("arcuate.study.keys._WORTH_REMEMBERING_BYTES", 0)
     monkeypatch.setattr("arcuate.study.keys._CLOCK_TICK_NS", 0)

@@ -199,7 +199,7 @@ def test_workers_are_bounded_by_cores_memory_work_and_cards(
 
     monkeypatch.setattr("loky.cpu_count", lambda: cores)
     monkeypatch.setattr("arcuate.numerics.arrays.thread_count", lambda: cores)
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=gigabytes * 1e9))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=gigabytes * 1e9))
     monkeypatch.setattr("arcuate.study.pool._cards", lambda: cards)
     work = [SimpleNamespace(long=number < long, device="cuda" if cards else "cpu") for number in range(20)]
 

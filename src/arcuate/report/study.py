@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from arcuate.report.page import Chart, Page, Section, Table
-from arcuate.report.phrases import counted
 from arcuate.report.probe_charts import trajectory_chart
 
 
@@ -49,7 +48,9 @@ def study_page(
             "Contents": [pages[name].title if name in pages else "missing" for name in analyses.analysis],
         }
     )
-    caption = f"{counted(len(pages), 'analysis', 'analyses')}. Each has its tables in a folder of its name."
+    caption = (
+        f"Complete: {len(pages)} of {len(analyses)}. Each analysis has its tables in a folder of its name."
+    )
     return Page(
         title=provenance["options"]["title"],
         findings=[],

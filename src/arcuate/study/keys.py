@@ -97,10 +97,15 @@ def check_unchanged(stamps: Mapping[Path | str, Any]) -> None:
             raise InputError(f"{source} changed while arcuate was running. Run the command again.")
 
 
+def is_settled(stamps: Stamps, moment_ns: int) -> bool:
+    """Whether the files last changed well before that moment."""
+    return all(moment_ns - stamp[2] > _CLOCK_TICK_NS for stamp in stamps.values())
+
+
 def about_files(store: Cache, stamps: Stamps, question: Any, find_out: Callable[[], Any]) -> Any:
     """Something about files, which is remembered for as long as their sizes and times stay the same."""
-    settled = all(time.time_ns() - stamp[2] > _CLOCK_TICK_NS for stamp in stamps.values())
-    if not settled or sum(stamp[0] for stamp in stamps.values()) < _WORTH_REMEMBERING_BYTES:
+    size = sum(stamp[0] for stamp in stamps.values())
+    if size < _WORTH_REMEMBERING_BYTES or not is_settled(stamps, time.time_ns()):
         return find_out()
     return store.remember(fingerprint([list(stamps.items()), question]), find_out)
 

@@ -1,8 +1,10 @@
 """The local engine: worker processes where they pay, else this one."""
 
 import os
-from collections.abc import Iterable, Sequence
+import signal
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
 from typing import Any
 
 from arcuate.study.cache import Cache
@@ -17,9 +19,11 @@ IDLE_SECONDS = 60
 
 
 def local_engine(cache: Cache, tasks: Sequence[Task], *, workers: int | None, memory: float) -> Engine:
-    """`memory` is the gigabytes that a worker may need."""
-    if not tasks:
-        return InProcess(cache)
+    """`memory` is the gigabytes that a worker may need.
+
+    The number of threads changes the rounding. So it follows from all of a study's `tasks` and all of the
+    machine's memory, never from what is left of them, and a resumed run gives the same numbers.
+    """
     import loky
     import psutil
 
@@ -28,7 +32,7 @@ def local_engine(cache: Cache, tasks: Sequence[Task], *, workers: int | None, me
     cores, devices = min(loky.cpu_count(), thread_count()), {task.device for task in tasks} - {"cpu"}
     cards = _cards() if devices == {"cuda"} else []
     if workers is None:
-        room = int(psutil.virtual_memory().available / 1e9 / memory)
+        room = int(psutil.virtual_memory().total / 1e9 / memory)
         workers = min(len(cards) or cores // THREADS_PER_WORKER, room, sum(task.long for task in tasks))
     if devices:
         workers = min(workers, len(cards))
@@ -65,14 +69,15 @@ class Pool:
             for _ in range(2):  # A worker may have died since its last task.
                 if worker not in self._executors:
                     self._executors[worker] = loky.ProcessPoolExecutor(
-                        1, timeout=IDLE_SECONDS, initializer=_leave_interrupts, env=self.environments[worker]
+                        1, timeout=IDLE_SECONDS, env=self.environments[worker]
                     )
                 try:
-                    future = self._executors[worker].submit(attempt, portable(task), self.cache)
+                    with _interrupts_held():
+                        future = self._executors[worker].submit(attempt, portable(task), self.cache)
+                        self._running[future] = worker, task
                     break
                 except loky.BrokenProcessPool:
                     self._executors.pop(worker).shutdown()
-            self._running[future] = worker, task
         return [task for _, task in pairs]
 
     def wait(self) -> Iterable[Ending]:
@@ -90,8 +95,14 @@ class Pool:
         self._running.clear()
 
 
-def _leave_interrupts() -> None:
-    """Ctrl-C reaches every process of the terminal, and the run ends its workers itself."""
-    import signal
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Ctrl-C reaches every process of the terminal. A worker started in here never hears it: the run ends it."""
+    if os.name != "posix":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

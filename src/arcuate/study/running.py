@@ -35,19 +35,18 @@ def run(
         "local" works on this machine. "slurm" sends the tasks to a cluster, with the file's [slurm] settings.
     """
     from arcuate.study.pool import local_engine
-    from arcuate.study.schedule import Engine, Schedule
+    from arcuate.study.schedule import Engine, InProcess, Schedule
     from arcuate.study.slurm import Cluster
 
     with _planned(Path(study), engine, out, fetch=True) as planner:
         plan, settings = planner.plan, planner.study.settings
         tasks = plan.tasks_for(planner.needs, only_missing=True)
+        chosen: Engine = Cluster(plan.cache, settings.slurm) if engine == "slurm" else InProcess(plan.cache)
         if tasks:
             plan.cache.check_writable()
-        chosen: Engine = (
-            Cluster(plan.cache, settings.slurm)
-            if engine == "slurm"
-            else local_engine(plan.cache, tasks, **settings.local.model_dump())
-        )
+        if tasks and engine == "local":
+            everything = plan.tasks_for(planner.needs, only_missing=False)
+            chosen = local_engine(plan.cache, everything, **settings.local.model_dump())
         schedule = Schedule(plan, chosen, _Teller(tasks))
         schedule.complete(planner.needs)
         result = study_result(Path(study).name, planner, schedule)

@@ -1,6 +1,7 @@
 """Models, corpora and responses as a plan knows them: by what they hold, and without torch."""
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from arcuate.data.brain import Brain
 from arcuate.data.datasets import dataset_named, locate, place_of
 from arcuate.data.naming import entities
 from arcuate.study.cache import Cache
-from arcuate.study.keys import Contents, file_contents
+from arcuate.study.keys import Contents, file_contents, is_settled, stamps_of
 from arcuate.study.plan import Plan, with_defaults
 
 
@@ -130,9 +131,11 @@ class _BrainFiles:
 def recorded(plan: Plan, path: str, stimuli: pd.DataFrame | None, reading: Mapping[str, Any]) -> Responses:
     reading = with_defaults(read_brain, reading)
     files = _BrainFiles(path, stimuli, reading)
-    brain = files(plan.cache)
+    began, brain = time.time_ns(), files(plan.cache)
     readers = Counter(file for own in brain.files.values() for file in own)
     contents = {file: file_contents(plan.cache, file) for file in readers}
+    if not is_settled(stamps_of(readers), began):
+        files.brain = None  # What was read may be older than what was hashed.
     # A dataset's name chooses an experiment.
     how = [reading, getattr(dataset_named(path), "experiment", None), stimuli is None, brain.stimuli]
     shared = plan.key(how)
