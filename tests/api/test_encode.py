@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 from himalaya.kernel_ridge import KernelRidgeCV
 from scipy import stats
+from scipy.spatial.distance import cosine
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 
@@ -38,7 +39,11 @@ def test_every_voxel_equals_its_own_nested_scikit_learn(n_units):
         r, errors, alphas = 0, np.zeros(2), []
         for train, test in cv.split(vectors, groups=groups):
             predicted = search.fit(vectors[train], voxel[train], groups=groups[train]).predict(vectors[test])
-            r += stats.pearsonr(predicted, voxel[test]).statistic * len(test) / 50
+            r += (
+                (1 - cosine(predicted - voxel[train].mean(), voxel[test] - voxel[train].mean()))
+                * len(test)
+                / 50
+            )
             errors += [np.sum((voxel[test] - guess) ** 2) for guess in (predicted, voxel[train].mean())]
             alphas.append(search.best_params_["alpha"])
         expected.append([r, 1 - errors[0] / errors[1], np.median(alphas)])
@@ -71,6 +76,28 @@ def test_pure_noise_has_a_mean_r_of_zero():
     rng = np.random.default_rng(2)
     result = encode(rng.normal(10_000, size=(64, 3000)), rng.normal(size=(64, 30)), groups=np.arange(64) // 4)
     assert abs(result.scores.r.item()) < 0.01
+
+
+def test_a_table_sorted_by_the_signal_scores_nearly_as_an_unsorted_one():
+    rng = np.random.default_rng(13)
+    cause = np.sort(rng.normal(size=(400, 1)), axis=0)
+    brain = cause + rng.normal(size=(400, 20))
+    in_blocks, shuffled = (
+        encode(brain, cause, cv=cv).scores.r.item() for cv in (8, KFold(8, shuffle=True, random_state=0))
+    )
+    assert shuffled == pytest.approx(0.5**0.5, abs=0.03)
+    assert in_blocks > 0.75 * shuffled
+
+
+def test_real_regions_are_predicted_and_shuffled_rows_are_not(real_data):
+    brain = arcuate.read_brain(real_data / "brain" / "tuckute-regions" / "bold_response_LH.csv")
+    vectors = arcuate.embed("google/bert_uncased_L-2_H-128_A-2", brain.stimuli).values
+    features = {"real": vectors, "shuffled": np.random.default_rng(0).permutation(vectors)}
+
+    r = encode(brain, features, controls="none", cv=4).scores.groupby("model").r
+
+    assert r.min()["real"] > 0.12
+    assert abs(r.mean()["shuffled"]) < 0.07
 
 
 def test_knowing_only_passages_scores_chance(labelled):

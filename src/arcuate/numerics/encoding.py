@@ -127,11 +127,9 @@ def _predict(ridge: SpectralRidge, responses: Array, alphas: IntArray, predictio
 
 
 def _unit_columns(values: FloatArray) -> FloatArray:
-    """Centred and of length 1; zeros where a column is constant up to rounding."""
-    centred = values - values.mean(axis=0)
-    squares = np.einsum("ij,ij->j", centred, centred)
-    varies = squares > 1e-10 * np.einsum("ij,ij->j", values, values)
-    return centred / np.sqrt(np.where(varies, squares, np.inf))
+    """Of length 1; zeros where a column of standardised values is zero up to rounding."""
+    lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
+    return values / np.where(lengths > 1e-10, lengths, np.inf)
 
 
 def voxel_shares(
@@ -139,16 +137,18 @@ def voxel_shares(
 ) -> tuple[FloatArray, FloatArray]:
     """What each stimulus adds to each voxel's r and R², so that their means over stimuli are the scores.
 
-    r is taken within each fold, since pooling folds with different intercepts would bias it downwards. R²
-    compares the squared error with that of the training mean.
+    Both are about the training means. Centring a test fold on itself would discard whatever tells it from the
+    other folds, which in a sorted table is much of the signal. r is taken within each fold, since pooling folds
+    would bias it downwards.
     """
     r, baseline, total = np.empty_like(observed), np.empty_like(observed), observed.sum(axis=0)
     for fold in folds:
         held_out = observed[fold.test]
+        held_out -= (total - held_out.sum(axis=0)) / len(fold.train)
         first, second = _unit_columns(predicted[fold.test]), _unit_columns(held_out)
         own = np.einsum("ij,ij->j", first, second)
         r[fold.test] = own + len(held_out) * (first * second - own / 2 * (first**2 + second**2))
-        baseline[fold.test] = held_out - (total - held_out.sum(axis=0)) / len(fold.train)
+        baseline[fold.test] = held_out
     errors, baseline = (baseline - predicted) ** 2, baseline**2
     unexplained = errors.mean(axis=0) / baseline.mean(axis=0)
     return r, 1 - unexplained - (errors - unexplained * baseline) / baseline.mean(axis=0)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from arcuate.report.findings import findings, input_notes, score_notes
@@ -99,14 +100,16 @@ def _stimulus_section(scores: Scores) -> Section:
 
 
 def decoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page:
-    summary, protocol = tables["summary"], provenance["options"]["protocol"]
+    summary, protocol = tables["summary"].copy(), provenance["options"]["protocol"]
+    # Constant features, such as [CLS] in the embeddings, have an error of 0 that would read as the best.
+    summary.loc[summary.r2.isna(), summary.filter(like="mse").columns] = np.nan
     metrics = [
         Metric("pairwise_accuracy", "Pairwise accuracy", higher_is_better=True, decimals=3),
         Metric("rank", "Rank", higher_is_better=False, decimals=1),
         Metric("mse", "MSE", higher_is_better=False, decimals=6 if summary.mse.min() < 0.02 else 4),
         Metric("r2", "R²", higher_is_better=True, decimals=3),
     ]
-    scores = Scores(tables, provenance, metrics)
+    scores = Scores({**tables, "summary": summary}, provenance, metrics)
     chance = []
     for metric in metrics:
         ends = [
@@ -114,7 +117,7 @@ def decoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
         ]
         chance.append(f"{' to '.join(dict.fromkeys(ends))} for {metric.phrase}")
     people = counted(tables["participants"].participant.nunique(), scores.participant)
-    caption = f"Means of {people}. {PLAIN_WORDS} Chance is {joined(chance)}."
+    caption = f"Held-out scores of {people}. {PLAIN_WORDS} Chance is {joined(chance)}."
     headline, sections = headline_and_sections(scores, caption)
     return Page(
         title=f"Decoding {len(tables['stimuli']):,} stimuli from {people} ({protocol} protocol)",

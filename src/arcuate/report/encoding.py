@@ -61,8 +61,9 @@ def _encoder_method(scores: Scores) -> str:
     text = "Units were scaled to variance 1. " * options["standardize"] + (
         "Ridge regression with an intercept predicted each voxel from the features, in "
         f"{folds_method(scores)}. Each voxel's penalty was chosen from {grid_method(scores)}, by the inner "
-        "folds' mean squared error. Pearson's r was taken within each test fold and averaged; R² compares "
-        "the held-out squared error with that of the training mean. Both were averaged over voxels."
+        "folds' mean squared error. The correlation r of predictions and responses, both less the training "
+        "mean, was taken within each test fold and averaged; R² compares the held-out squared error with "
+        "that of the training mean. Both were averaged over voxels."
     )
     if "unique_r2" in scores.summary:
         text += (
@@ -73,7 +74,7 @@ def _encoder_method(scores: Scores) -> str:
 
 
 def encoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page:
-    names = {"r": "Pearson's r", "r2": "R²", "unique_r2": "Unique R²"}
+    names = {"r": "Correlation", "r2": "R²", "unique_r2": "Unique R²"}
     metrics = [
         Metric(column, name, higher_is_better=True, decimals=3)
         for column, name in names.items()

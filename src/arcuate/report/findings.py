@@ -73,8 +73,8 @@ def _control_findings(scores: Scores) -> list[str]:
         .groupby([rows[name] for name in scores.labels], dropna=False)
         .all()
     )
-    verdict = f"Of the {len(ahead)} final scores, {ahead.sum()}" if len(ahead) > 1 else "The model"
-    verb = "is not" if len(ahead) == 1 and not ahead.all() else "is" if ahead.sum() == 1 else "are"
+    verdict = f"Of the {len(ahead)} final scores, {ahead.sum() or 'none'}" if len(ahead) > 1 else "The model"
+    verb = "is not" if len(ahead) == 1 and not ahead.all() else "is" if ahead.sum() <= 1 else "are"
     return [f"The controls' {headline.phrase}: {shown}. {verdict} {verb} clearly ahead of every control."]
 
 

@@ -124,8 +124,8 @@ def draw_layers(scores: Scores) -> Figure:
     for axes, metric, part in panels:
         name = metric.column
         # Chance errors differ between models, and each then has a line in its own colour.
-        if one_chance := np.ptp(part[f"chance_{name}"]) < 1e-9:
-            axes.axhline(part[f"chance_{name}"].iloc[0], **CHANCE_LINE)
+        if one_chance := not part[f"chance_{name}"].std() > 1e-9:
+            axes.axhline(part[f"chance_{name}"].mean(), **CHANCE_LINE)
         for label, curve, style in _curves(scores, part, "layer"):
             own_chance: dict[str, Any] = CHANCE_LINE | {"color": style["color"], "visible": not one_chance}
             if curve.layer.isna().all():
