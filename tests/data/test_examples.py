@@ -56,6 +56,12 @@ def test_a_bad_row_is_named(name, contents, message, tmp_path):
         read_labelled(tmp_path / name, "train", **NLI)
 
 
+def test_a_closing_total_does_not_become_a_class(tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\ngood,1\nfine,1\nbad,0\nTotal,2\n")
+    with pytest.raises(InputError, match="line 5: this row sums up the table"):
+        read_labelled(tmp_path / "a.csv", "train")
+
+
 def write_squad(path, start):
     asked = [
         {"id": "q1", "question": "Who?", "answers": [{"text": "Ada", "answer_start": start}]},

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from huggingface_hub.utils import httpx
 from safetensors.torch import load_file, save_file
 
 from arcuate import InputError
@@ -104,9 +105,21 @@ def test_a_misspelt_name_is_told_from_a_missing_network(monkeypatch):
             check_model("google-bert/bert-bass", ["a"])
     with pytest.raises(InputError, match="Check the spelling"):
         check_model("./models/my bert/", ["a"])
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+
+
+def test_without_a_network_nothing_is_retried_and_a_downloaded_model_works(monkeypatch):
+    expected = embed("google/bert_uncased_L-2_H-128_A-2", ["a"])
+    requests = []
+
+    def unreachable(self, request):
+        requests.append(request)
+        raise httpx.ConnectError("no network")
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", unreachable)
     with pytest.raises(InputError, match="cannot be reached"):
         check_model("google-bert/bert-bass", ["a"])
+    assert embed("google/bert_uncased_L-2_H-128_A-2", ["a"]).identical(expected)
+    assert len(requests) == 2
 
 
 def test_loading_prints_nothing(tiny):

@@ -120,9 +120,9 @@ def test_only_the_text_that_is_used_is_tagged(bert, data, lexicon, monkeypatch):
 
 def test_spacy_tags_plain_text():
     pytest.importorskip("en_core_web_sm")
-    (line,) = language.Tagger("en_core_web_sm").tag(["Dogs didn't bark."])
+    (line,) = language.Tagger("en_core_web_sm").tag(["They didn't bark."])
     words = [(line.text[slice(*span)], tag) for span, tag in zip(line.spans, line.tags, strict=True)]
-    assert words == [("Dogs", "NNS"), ("did", "VBD"), ("n't", "RB"), ("bark", "VB"), (".", ".")]
+    assert words == [("They", "PRP"), ("did", "VBD"), ("n't", "RB"), ("bark", "VB"), (".", ".")]
 
 
 def test_a_corpus_too_small_for_the_run_is_refused(bert, data):

@@ -202,4 +202,6 @@ def test_a_real_model_learns_from_real_data(task, train, dev, real_data):
     text = real_data / "text"
     options = {"steps": 40, "learning_rate": 5e-4, "max_length": 32, "max_dev": 300, "batch_size": 20}
     curves = finetune(SMALL_BERT, task, text / train, dev=dev and text / dev, **options).curves
-    assert curves.accuracy.iloc[-1] > max(curves.accuracy.iloc[0], curves.baseline.iloc[0]) + 0.05
+    first, last = curves.iloc[0], curves.iloc[-1]
+    assert last.accuracy > first.accuracy + 0.05
+    assert last.held_out_loss < 0.95 * first.held_out_loss

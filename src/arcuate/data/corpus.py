@@ -194,12 +194,12 @@ def _parquet_documents(path: Path) -> Iterator[Iterator[str]]:
 
 def _treebank_sections(path: Path) -> list[tuple[int, list[Line]]]:
     check_file(path)
-    return _read_treebank_sections(path, path.stat().st_mtime_ns)
+    return _read_treebank_sections(path, (path.stat().st_mtime_ns, path.stat().st_ctime_ns))
 
 
 # A treebank is small, and slow to parse.
 @lru_cache(maxsize=4)
-def _read_treebank_sections(path: Path, changed: int) -> list[tuple[int, list[Line]]]:
+def _read_treebank_sections(path: Path, changed: tuple[int, int]) -> list[tuple[int, list[Line]]]:
     sentences = read_treebank(path)
     has_own_tags = any(tag != "_" for sentence in sentences for tag in sentence.xpos)
 

@@ -28,6 +28,7 @@ PAIR_COLUMNS = (
 )
 LABEL_COLUMNS = ("gold_label", "is_duplicate", "label", "labels", "class")
 MAX_LABELS = 1000
+SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|count):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,12 @@ def read_labelled(
     spelt = one_spelling(pd.Series([*given, *names])).tolist()
     given, allowed = spelt[: len(given)], spelt[len(given) :]
     if not names:
+        if given.count(given[-1]) == 1 and any(
+            SUMMARY_ROW.fullmatch(cell) for cell in (*texts[-1], given[-1])
+        ):
+            raise InputError(
+                f"{place} {table.index[-1]}: this row sums up the table, and is no example. Remove it."
+            )
         names = allowed = _distinct_labels(given, whole)
     number_of = {str(number): number for number in range(len(names))} if numbered else {}
     number_of |= {name: number for number, name in enumerate(allowed)}

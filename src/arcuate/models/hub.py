@@ -5,43 +5,66 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import huggingface_hub
 from huggingface_hub import errors
+from huggingface_hub.utils import httpx
 
 from arcuate.errors import InputError
 
 
-def find_checkpoint(model: str | os.PathLike[str]) -> tuple[str, str, str | None]:
-    """The model's name, what to give to `from_pretrained`, and its commit if it comes from the Hub."""
+class Checkpoint(NamedTuple):
+    name: str
+    source: str  # what to give to from_pretrained
+    revision: str | None = None  # its commit, if it comes from the Hub
+
+
+def find_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
+    return reach_checkpoint(model)[0]
+
+
+def reach_checkpoint(model: str | os.PathLike[str]) -> tuple[Checkpoint, bool]:
+    """The checkpoint, and whether the Hub answers for it. If not, only files already here can be read."""
     folder = Path(model).expanduser()
     if folder.is_dir():
         if not (folder / "config.json").is_file():
             raise InputError(f"{folder} has no config.json. Give the folder that save_pretrained wrote.")
         if not any(folder.glob("model*.safetensors")) and not any(folder.glob("pytorch_model*.bin")):
             raise InputError(f"{folder} has no weights: neither model.safetensors nor pytorch_model.bin.")
-        return Path(os.path.normpath(folder.absolute())).name, str(folder), None
+        return Checkpoint(Path(os.path.normpath(folder.absolute())).name, str(folder)), False
     name = os.fspath(model)
     try:
-        config = huggingface_hub.hf_hub_download(name, "config.json")
-    except errors.GatedRepoError as error:
-        raise InputError(
+        # Asked once. Without a network, a download would retry each file for half a minute.
+        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, "config.json"))
+    except errors.HFValidationError as error:
+        raise _refusal(name, error) from error
+    except (httpx.HTTPError, OSError) as error:
+        cached = huggingface_hub.try_to_load_from_cache(name, "config.json")
+        if not isinstance(cached, str):
+            raise _refusal(name, error) from error
+        return Checkpoint(name, name, Path(cached).parent.name), False
+    return Checkpoint(
+        name, name, Path(huggingface_hub.hf_hub_download(name, "config.json")).parent.name
+    ), True
+
+
+def _refusal(name: str, error: Exception) -> InputError:
+    if isinstance(error, errors.GatedRepoError):
+        return InputError(
             f'The model "{name}" is gated. Accept its terms on Hugging Face, then run "hf auth login".'
-        ) from error
-    except (errors.HFValidationError, errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
-        cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
-        status = getattr(getattr(cause, "response", None), "status_code", None)
-        if isinstance(error, errors.HFValidationError) or status in (401, 403, 404):
-            raise InputError(
-                f'There is no folder "{name}" here, and Hugging Face gives no model of that name. '
-                'Check the spelling (a full name is like "google-bert/bert-base-uncased"); for a private '
-                'model, run "hf auth login".'
-            ) from error
-        raise InputError(
-            f'Hugging Face cannot be reached, and the model "{name}" has not been downloaded before. '
-            "Connect to the network, or give a folder that holds the model."
-        ) from error
-    return name, name, Path(config).parent.name
+        )
+    denied = isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (401, 403, 404)
+    if denied or isinstance(error, errors.HFValidationError):
+        return InputError(
+            f'There is no folder "{name}" here, and Hugging Face gives no model of that name. '
+            'Check the spelling (a full name is like "google-bert/bert-base-uncased"); for a private '
+            'model, run "hf auth login".'
+        )
+    return InputError(
+        f'Hugging Face cannot be reached, and the model "{name}" has not been downloaded before. '
+        "Connect to the network, or give a folder that holds the model."
+    )
 
 
 @contextmanager

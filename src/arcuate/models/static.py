@@ -73,7 +73,7 @@ def look_up(vectors: StaticVectors, words: Sequence[str]) -> NDArray[np.float32]
     parts = {part for options in readings.values() for reading in options for part in reading}
     wanted = frozenset(spelling.encode() for part in parts for spelling in (part, part.lower()))
     status = vectors.path.stat()
-    table, n_units = _read_vectors(vectors, wanted, (status.st_size, status.st_mtime_ns))
+    table, n_units = _read_vectors(vectors, wanted, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
     found = np.full((len(readings), n_units), np.nan, np.float32)
     for row, options in enumerate(readings.values()):
@@ -112,12 +112,12 @@ def _open(vectors: StaticVectors) -> Iterator[tuple[IO[bytes] | gzip.GzipFile, C
 # A command checks its models and then embeds, and GloVe's largest file takes a minute to read.
 @lru_cache(maxsize=4)
 def _read_vectors(
-    vectors: StaticVectors, wanted: Collection[bytes], size_and_time: tuple[int, int]
+    vectors: StaticVectors, wanted: Collection[bytes], size_and_times: tuple[int, ...]
 ) -> tuple[dict[str, NDArray[np.float32]], int]:
     try:
         with (
             _open(vectors) as (stream, tell),
-            progress_bar(f"Reading {vectors.name}", size_and_time[0]) as on,
+            progress_bar(f"Reading {vectors.name}", size_and_times[0]) as on,
         ):
 
             def numbered_lines() -> Iterator[tuple[int, bytes]]:

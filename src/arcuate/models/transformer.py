@@ -12,7 +12,7 @@ import transformers
 from arcuate.errors import InputError, listed
 from arcuate.models.architectures import Architecture, architecture_of, is_causal
 from arcuate.models.attention import PACKED_ATTENTION
-from arcuate.models.hub import find_checkpoint, reading
+from arcuate.models.hub import reach_checkpoint, reading
 from arcuate.models.kernels import use_faster_kernels
 
 
@@ -26,6 +26,8 @@ class Transformer:
     precision: str
     device: torch.device
     trust_remote_code: bool
+    #: Whether files that are not here yet can be downloaded.
+    online: bool
     #: The transformers model, with its head if it has one. None until the weights are loaded.
     network: Any = field(default=None, repr=False)
 
@@ -89,6 +91,7 @@ class Transformer:
             network, report = (head or self._bare_class).from_pretrained(
                 self.source,
                 revision=self.revision or "main",
+                local_files_only=not self.online,
                 weights_only=True,
                 ignore_mismatched_sizes=True,  # They are refused below, unless they are the new head's.
                 output_loading_info=True,
@@ -137,11 +140,17 @@ def open_transformer(
     """Read a model's configuration and tokenizer, and refuse one that cannot give vectors for text."""
     chosen_device = choose_device(device)
     with reading(os.fspath(model), "files"):
-        name, source, revision = find_checkpoint(model)
-    options = {"revision": revision or "main", "trust_remote_code": trust_remote_code}
+        (name, source, revision), online = reach_checkpoint(model)
+    options = {
+        "revision": revision or "main",
+        "local_files_only": not online,
+        "trust_remote_code": trust_remote_code,
+    }
     with reading(name, "configuration"):
         config = transformers.AutoConfig.from_pretrained(source, **options)
-    opened = Transformer(name, source, revision, config, None, precision, chosen_device, trust_remote_code)
+    opened = Transformer(
+        name, source, revision, config, None, precision, chosen_device, trust_remote_code, online
+    )
     text_config = opened._text_config
     reads_only_text = text_config is config and not hasattr(config, "num_mel_bins")
     if not (reads_only_text or opened.causal) or not all(
