@@ -118,11 +118,11 @@ def test_only_the_text_that_is_used_is_tagged(bert, data, lexicon, monkeypatch):
     assert 4 <= len(tagged) < 20
 
 
-def test_spacy_tags_plain_text():
-    pytest.importorskip("en_core_web_sm")
-    (line,) = language.Tagger("en_core_web_sm").tag(["They didn't bark."])
+def test_plain_text_gets_the_tags_of_spacys_whole_pipeline():
+    whole, text = pytest.importorskip("en_core_web_sm").load(), "She didn't see the old house."
+    (line,) = language.Tagger("en_core_web_sm").tag([text])
     words = [(line.text[slice(*span)], tag) for span, tag in zip(line.spans, line.tags, strict=True)]
-    assert words == [("They", "PRP"), ("did", "VBD"), ("n't", "RB"), ("bark", "VB"), (".", ".")]
+    assert words == [(word.text, word.tag_) for word in whole(text)]
 
 
 def test_a_corpus_too_small_for_the_run_is_refused(bert, data):
