@@ -107,7 +107,9 @@ def test_embedded_features_go_into_decode_and_rsa(study, command):
     ],
 )
 def test_bad_input_ends_with_status_2_before_any_model_runs(study, command, monkeypatch, change, message):
-    monkeypatch.setattr("arcuate.models.transformer.Transformer.loaded", lambda *_, **__: pytest.fail("the model ran"))
+    monkeypatch.setattr(
+        "arcuate.models.transformer.Transformer.loaded", lambda *_, **__: pytest.fail("the model ran")
+    )
     np.save("short.npy", np.ones((39, 3)))
     (study / "taken").mkdir()
     (study / "taken" / "scores.csv").write_text("mine")
@@ -137,5 +139,5 @@ def test_the_demo_says_that_it_is_simulated_and_what_to_run_next(command, tmp_pa
     assert "simulated" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert pd.read_csv(tmp_path / "summary.csv").pairwise_accuracy_low.min() > 0.6
     assert (tmp_path / "pairs" / "report.html").exists()
-    assert arcuate.read_features(tmp_path / "finetune" / "features.nc").step.values.tolist() == [0, 8, 16]
+    assert arcuate.read_features(tmp_path / "finetune" / "features.nc").step.values.tolist() == [0, 12, 24]
     assert "arcuate decode --stimuli" in done.out.splitlines()[-2]

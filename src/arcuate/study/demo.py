@@ -19,7 +19,7 @@ from arcuate.study.subjects import Source, gather
 NOISE = 4.0
 PERMUTATIONS = 99
 NOTE = "The demonstration's sentences are model-written."
-TRAINING = {"steps": 16, "every": 8, "score_every": 8, "batch_size": 8, "learning_rate": 5e-5}
+TRAINING = {"steps": 24, "every": 12, "score_every": 8, "batch_size": 8, "optimizer": "bert-adam"}
 HELD_OUT_ITEMS = 16
 
 
