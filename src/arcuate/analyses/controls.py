@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.labelled import find_column, stimulus_coords
+from arcuate.data.labelled import find_column, passage_column, stimulus_coords
 from arcuate.numerics.arrays import FloatArray
 
 # Later positions are told apart by their number alone.
@@ -20,9 +20,7 @@ def length(stimuli: pd.DataFrame) -> FloatArray | None:
 
 def position(stimuli: pd.DataFrame) -> FloatArray | None:
     """Each stimulus's place in its passage, as a number and as an indicator of each early place."""
-    passage = find_column(
-        stimuli, *(stem + end for stem in ("passage", "story") for end in ("", "_id", "_index"))
-    )
+    passage = passage_column(stimuli)
     if passage is None:
         return None
     given = find_column(stimuli, "position_in_passage", "position")

@@ -177,10 +177,19 @@ def _frame_as_array(frame: pd.DataFrame, last: str) -> xr.DataArray:
     return xr.DataArray(values.to_numpy(dtype=float), dims=("stimulus", last), coords=coords)
 
 
+def _label_column(stimuli: pd.DataFrame, *stems: str) -> str | None:
+    return find_column(stimuli, *(stem + end for stem in stems for end in ("", "_id", "_index")))
+
+
+def passage_column(stimuli: pd.DataFrame) -> str | None:
+    """The column that says which sentences were read together: passage, else story."""
+    return _label_column(stimuli, "passage", "story")
+
+
 def group_column(stimuli: pd.DataFrame) -> str | None:
     """The column whose groups share a fold by default: passage, else story, else item beside a condition."""
-    stems = ["passage", "story", *(["item"] if find_column(stimuli, "condition") else [])]
-    return find_column(stimuli, *(stem + end for stem in stems for end in ("", "_id", "_index")))
+    item = _label_column(stimuli, "item") if find_column(stimuli, "condition") else None
+    return passage_column(stimuli) or item
 
 
 def select_rows(stimuli: pd.DataFrame, where: Sequence[str] | Mapping[str, Any]) -> pd.DataFrame:

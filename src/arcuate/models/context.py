@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from arcuate.data.labelled import as_strings, find_column
+from arcuate.data.labelled import as_strings, passage_column
 from arcuate.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -71,8 +71,7 @@ def check_context(context: object) -> None:
 
 def _preceding(stimuli: pd.DataFrame, context: int | str, most_characters: int) -> list[str]:
     """For each row, the earlier rows of its passage, each followed by a space."""
-    names = (stem + end for stem in ("passage", "story") for end in ("", "_id", "_index"))
-    if (column := find_column(stimuli, *names)) is None:
+    if (column := passage_column(stimuli)) is None:
         raise InputError(
             'Context is the earlier sentences of the same passage, but the stimuli have no "passage" or '
             '"story" column. Add one, with the sentences in the order in which they were read.'
