@@ -132,6 +132,7 @@ def test_chunks_batches_and_torch_change_nothing(monkeypatch):
     people = {"A": brain[:, :13], "B": brain[:, 13:]}
     expected = encode(people, vectors, cv=4, permutations=4)
     monkeypatch.setattr("arcuate.numerics.encoding.CHUNK_VOXELS", 5)
+    monkeypatch.setattr("arcuate.numerics.encoding.CHUNK_VALUES", 1)
     monkeypatch.setattr("arcuate.analyses.encode.SCORED_VOXELS", 7)
     monkeypatch.setattr("arcuate.analyses.encode.RESPONSES_BYTES", 1)
 

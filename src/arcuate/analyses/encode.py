@@ -13,7 +13,7 @@ from arcuate.analyses.participants import Recording, cohorts
 from arcuate.analyses.parts import Part, stacked
 from arcuate.analyses.representations import Representations
 from arcuate.errors import InputError
-from arcuate.numerics.arrays import FloatArray, IntArray, Outcome, batched_by_size, threaded_map
+from arcuate.numerics.arrays import FloatArray, IntArray, Outcome, batched_by_size, slices, threaded_map
 from arcuate.numerics.encoding import Encoded, encode_voxels, voxel_shares
 from arcuate.numerics.folds import Fold
 from arcuate.numerics.gram import Screening, centred_units, screened_block
@@ -40,8 +40,7 @@ def standardised_voxels(responses: NDArray[Any], screening: Screening) -> FloatA
 
 
 def _over_chunks(work: Callable[[slice], Outcome], matrix: NDArray[Any]) -> list[Outcome]:
-    chunks = [slice(start, start + SCORED_VOXELS) for start in range(0, matrix.shape[1], SCORED_VOXELS)]
-    return threaded_map(work, chunks, 40 * len(matrix) * SCORED_VOXELS)
+    return threaded_map(work, slices(matrix.shape[1], SCORED_VOXELS), 40 * len(matrix) * SCORED_VOXELS)
 
 
 def _correlations(encoded: Encoded, responses: FloatArray, folds: list[Fold]) -> FloatArray:

@@ -1,11 +1,11 @@
 """The word vectors of a training set, standardised and kept in 16 bits."""
 
-import os
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import psutil
 import torch
 
 from arcuate.analyses.probe_corpus import Split
@@ -59,9 +59,7 @@ def standardise(vectors: FloatArray, forms: Sequence[str], mean: FloatArray, sca
 
 def _check_memory(shape: tuple[int, int, int]) -> None:
     needed = 2 * np.prod(shape, dtype=float)
-    if hasattr(os, "sysconf") and needed > (
-        memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    ):
+    if needed > (memory := psutil.virtual_memory().total):
         raise InputError(
             f"{shape[0]} layers of {shape[1]:,} training words need {needed / 1e9:,.0f} GB, and this machine has "
             f"{memory / 1e9:,.0f} GB. Ask for fewer --layers, or set --max-train."

@@ -30,6 +30,7 @@ def control_features(
     *,
     layer: int = -1,
     pooling: str = "mean",
+    context: int | str = 0,
     seed: int = 0,
     device: str = "auto",
 ) -> dict[str, xr.DataArray]:
@@ -47,6 +48,10 @@ def control_features(
         A Hugging Face name or folder.
     layer, pooling, seed
         Of the untrained model.
+    context
+        As for `embed`: what the untrained model, and the one that gives surprisal, read first.
+    device
+        As for `embed`.
     """
     import numpy as np
     import pandas as pd
@@ -73,9 +78,9 @@ def control_features(
         makers = {
             "static": lambda: token_table_features(model, stimuli),
             "untrained": lambda: untrained_features(
-                model, stimuli, layer=layer, pooling=pooling, seed=seed, device=device
+                model, stimuli, layer=layer, pooling=pooling, context=context, seed=seed, device=device
             ),
-            "surprisal": lambda: surprisal_features(model, stimuli, device=device),
+            "surprisal": lambda: surprisal_features(model, stimuli, context=context, device=device),
         }
         found |= {name: makers[name]().values for name in costly}
     return {
@@ -99,5 +104,6 @@ def controls_for(
         first = transformers[0]
         pooling = str(first["pooling"].values.flat[0]) if "pooling" in first.coords else "mean"
         like = {"model": first.attrs["source"], "layer": int(first["layer"].max()), "pooling": pooling}
+        like["context"] = first.attrs.get("context", 0)
     found = control_features(representations.stimuli, controls, **like, seed=seed, device=device)
     return {f"{name} (control)": array.assign_coords(control=True) for name, array in found.items()}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from arcuate.api.controls import CHEAP
+from arcuate.api.defaults import with_defaults
 from arcuate.api.regression import BrainResult, Splitter, checked_method, regression_provenance, with_controls
 from arcuate.progress import progress_bar
 
@@ -145,4 +146,4 @@ def decoding_result(part: Part, brain_attrs: Mapping[str, Any], options: Mapping
 
 def check_decode(stimuli: pd.DataFrame, **options: Any) -> None:
     """Make the refusals that `decode` would make from the stimuli and options alone."""
-    checked_method(stimuli, (decode.__kwdefaults__ or {}) | options)
+    checked_method(stimuli, with_defaults(decode, options))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
+
+from arcuate.api.defaults import with_defaults
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -73,9 +74,7 @@ def embed(
 
 def check_model(model: ModelLike, stimuli: Any, **options: Any) -> None:
     """Make the refusals that `embed` would make with these options, without loading the model's weights."""
-    call = inspect.signature(embed).bind(model, stimuli, **options)
-    call.apply_defaults()
-    _plan(**call.arguments)
+    _plan(model, stimuli, **with_defaults(embed, options))
 
 
 def _plan(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from arcuate.api.controls import CHEAP
+from arcuate.api.defaults import with_defaults
 from arcuate.api.regression import BrainResult, Splitter, checked_method, regression_provenance, with_controls
 from arcuate.progress import progress_bar
 
@@ -127,4 +128,4 @@ def encode(
 
 def check_encode(stimuli: pd.DataFrame, **options: Any) -> None:
     """Make the refusals that `encode` would make from the stimuli and options alone."""
-    checked_method(stimuli, (encode.__kwdefaults__ or {}) | options)
+    checked_method(stimuli, with_defaults(encode, options))

@@ -155,7 +155,7 @@ def prepare_runs(
     Returns the function that trains one run, by its number, and saves its model in a folder if given one. That
     gives the run's result without features, and then with those of each set.
     """
-    from arcuate.data.datasets import dataset_named
+    from arcuate.data.datasets import has_dev_split
     from arcuate.models.features import plan_features
     from arcuate.training import loop
     from arcuate.training.optimizer import Schedule
@@ -178,7 +178,7 @@ def prepare_runs(
         raise InputError(
             "A probe needs a treebank to learn from. Add --probe-train, or leave out --probe-test."
         )
-    if dev is None and isinstance(train, str) and "dev" in getattr(dataset_named(train), "splits", ()):
+    if dev is None and has_dev_split(train):
         dev = train
     train_data, dev_data = chosen.read(pretrained, train, dev, steps * options["batch_size"])
     held_out = [] if dev_data is None else chosen.held_out(pretrained, dev_data, options["max_dev"])

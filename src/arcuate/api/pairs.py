@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from arcuate.api.defaults import with_defaults
 from arcuate.api.results import Result, new_provenance
 from arcuate.errors import InputError
 
@@ -144,9 +144,7 @@ def compare_pairs(
 
 def check_pairs(stimuli: pd.DataFrame, **options: Any) -> None:
     """Make the refusals that `compare_pairs` would make from the stimuli and options alone."""
-    call = inspect.signature(compare_pairs).bind_partial(**options)
-    call.apply_defaults()
-    _checked(stimuli, **call.arguments)
+    _checked(stimuli, **with_defaults(compare_pairs, options))
 
 
 def _checked(

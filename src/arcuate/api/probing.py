@@ -204,7 +204,7 @@ def _corpus(
     import hashlib
 
     from arcuate.analyses.probe_corpus import choose_sentences
-    from arcuate.data.datasets import dataset_named, locate
+    from arcuate.data.datasets import dataset_named, has_dev_split, locate
     from arcuate.data.treebank import Sentence, read_treebank
 
     origins: dict[str, dict[str, Any]] = {}
@@ -227,7 +227,7 @@ def _corpus(
 
     learning = read(train, "train", "train")
     scoring = None if test is None else read(test, "test", "test")
-    if test is None and isinstance(train, str) and dataset_named(train):
+    if test is None and has_dev_split(train):
         scoring = read(train, "test", "dev")
     corpus = choose_sentences(learning, scoring, models, max_train, seed)
     inputs: dict[str, Any] = {"held_out": corpus.held_out}

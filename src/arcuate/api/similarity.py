@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from arcuate.api.defaults import with_defaults
 from arcuate.api.regression import BrainResult, check_draws, with_controls
 from arcuate.api.results import new_provenance
 from arcuate.errors import InputError, check_choice
@@ -131,7 +132,7 @@ def check_rsa(stimuli: pd.DataFrame | None, *, with_brain: bool, **options: Any)
     from arcuate.analyses.grouping import find_grouping
     from arcuate.analyses.rsa import pairs_across
 
-    options = (rsa.__kwdefaults__ or {}) | options
+    options = with_defaults(rsa, options)
     check_choice("method", options["method"], ["spearman", "pearson"])
     check_choice("distance", options["distance"], ["cosine", "correlation", "euclidean"])
     check_draws(options)

@@ -9,6 +9,7 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
+from arcuate.data.labelled import plain_name
 from arcuate.data.limits import MAX_LINE_CHARACTERS, MAX_TABLE_BYTES
 from arcuate.data.workbooks import SPREADSHEETS, Row, read_sheets
 from arcuate.errors import InputError, listed
@@ -149,11 +150,12 @@ def _has_quoted_line_breaks(lines: list[str], literal: list[list[str]]) -> bool:
 def _table_sheet(path: Path, known_names: Container[str]) -> list[Row]:
     """A workbook's one table. Sheets of notes may lie beside it."""
     sheets = read_sheets(path)
-    tables = [
+    named = [
         name
         for name, rows in sheets.items()
-        if any(cell.strip().casefold() in known_names for _, cells in rows[:6] for cell in cells)
-    ] or list(sheets)
+        if any(plain_name(cell) in known_names for _, cells in rows[:6] for cell in cells)
+    ]
+    tables = named or [name for name, rows in sheets.items() if len(rows[0][1]) > 1] or list(sheets)
     if len(tables) > 1:
         raise InputError(
             f"{path} has several sheets: {listed(tables)}. Save the one to read as its own file."

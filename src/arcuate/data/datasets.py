@@ -147,6 +147,12 @@ def dataset_named(name_or_path: str | Path) -> Dataset | None:
     return None if Path(name_or_path).exists() else DATASETS.get(str(name_or_path).lower())
 
 
+def has_dev_split(train: object) -> bool:
+    """Whether the training data is a dataset that brings its own held-out data."""
+    dataset = dataset_named(train) if isinstance(train, str) else None
+    return dataset is not None and "dev" in dataset.splits
+
+
 def fetch_split(name: str, split: str | None = None) -> Path:
     """Download one split, the first by default, unless it is here already."""
     from arcuate.data.downloading import download

@@ -14,7 +14,7 @@ from arcuate.errors import InputError, listed
 TEXT_COLUMNS = ("text", "sentence", "sentences", "stimulus_text", "word", "words", "concept")
 ID_COLUMNS = ("stimulus", "stimulus_id", "stim_id", "id", "sentence_id")
 # These name a stimulus in some tables and a set of stimuli in others.
-ITEM_COLUMNS = ("item_id", "item")
+ITEM_COLUMNS = ("item_id", "item", "item_number", "item_no", "item_no_", "item_#")
 # Dimensions and coordinates of features and responses, which a column of the stimuli must not replace.
 RESERVED = ("unit", "voxel", "model", "layer", "pooling", "depth", "run", "step", "region", "participant")
 

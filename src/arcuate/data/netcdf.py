@@ -44,7 +44,7 @@ def _opened(path: Path, variable: str | None) -> Iterator[xr.DataArray]:
         for values in stored.variables.values():
             check_shape(values.shape, path)
         if stored.attrs.get("arcuate_format", FORMAT_VERSION) > FORMAT_VERSION:
-            raise InputError(f"{path} was written by a newer arcuate. Upgrade with: pip install -U arcuate")
+            raise InputError(f"{path} was written by a newer arcuate. Upgrade this one.")
         matrices = [str(name) for name, array in stored.items() if array.ndim > 1]
         if variable is not None:
             check_choice("--variable", variable, matrices)

@@ -9,12 +9,12 @@ from pathlib import Path
 import pandas as pd
 
 from arcuate.data.cells import HEAD_LINES, check_file, read_rows, suffix_of
-from arcuate.data.labelled import ID_COLUMNS, TEXT_COLUMNS, plain_name
+from arcuate.data.labelled import ID_COLUMNS, ITEM_COLUMNS, TEXT_COLUMNS, plain_name
 from arcuate.data.limits import MAX_TABLE_BYTES
 from arcuate.data.workbooks import Row
 from arcuate.errors import InputError, listed
 
-KNOWN_COLUMNS = frozenset({*TEXT_COLUMNS, *ID_COLUMNS, "item", "condition", "label", "onset"})
+KNOWN_COLUMNS = frozenset({*TEXT_COLUMNS, *ID_COLUMNS, *ITEM_COLUMNS, "condition", "label", "onset"})
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 INDEX_HEADER = re.compile(r"|Unnamed: \d+|\.\.\.1")
 

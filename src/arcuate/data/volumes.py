@@ -1,5 +1,6 @@
 """The voxels of NIfTI images, read a volume at a time, with their mask and atlas."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,7 +109,11 @@ def read_region_names(path: Path, codes: np.ndarray) -> dict[int, str]:
     lines = [line.strip() for line in read_lines(path) if line.strip() and not line.startswith("#")]
     cells = [line.replace(",", " ").replace(";", " ").split() for line in lines]
     if cells and all(len(row) > 1 and row[0].isdecimal() for row in cells):
-        return {int(row[0]): " ".join(word for word in row[1:] if not word.isdecimal()) for row in cells}
+        names = [" ".join(row[1:]) for row in cells]
+        # AAL's codes and FreeSurfer's colours follow every name. The 44 of "BA 44" is part of it.
+        bare = [re.sub(r"( \d+)+$", "", name) for name in names]
+        coded = not set(bare) & set(names) and len(set(bare)) == len(set(names))
+        return dict(zip((int(row[0]) for row in cells), bare if coded else names, strict=True))
     if path.suffix.lower() != ".txt" or (lines and "\t" in lines[0]):
         table = read_table(path)
         index = find_column(table, "index", "id", "value", "code", "number", "label")

@@ -3,7 +3,10 @@
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import xarray as xr
+from pyarrow import csv
 
 from arcuate.data.tables import NUMBER
 
@@ -19,12 +22,25 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if runs else cell
 
 
+def _as_texts(column: pd.Series) -> pa.Array:
+    """Each distinct value is looked at once, since a long table repeats its labels."""
+    codes, values = pd.factorize(column)
+    texts = pa.array([str(_as_text(value)) for value in values], pa.string())
+    return pa.DictionaryArray.from_arrays(pa.array(codes, pa.int32(), mask=codes < 0), texts)
+
+
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     """Write a CSV file that is safe to open in a spreadsheet. The index is written if it has a name."""
     table = frame.reset_index(drop=not any(frame.index.names) or frame.index.name in frame.columns)
-    for name in table.select_dtypes(exclude=["number", "bool"]).columns:
-        table[name] = table[name].map(_as_text)
-    table.rename(columns=_as_text).to_csv(path, index=False, encoding="utf-8", lineterminator="\n")
+    names = pa.array([str(_as_text(name)) for name in table.columns])
+    columns = [pa.array(own) if own.dtype.kind in "iuf" else _as_texts(own) for _, own in table.items()]
+    # Arrow quotes every text or none.
+    texts = [names, *(own.dictionary for own in columns if isinstance(own, pa.DictionaryArray))]
+    quoted = any(pc.any(pc.match_substring_regex(own, r'[",\r\n]')).as_py() for own in texts)
+    style = "needed" if quoted else "none"
+    options = csv.WriteOptions(quoting_style=style, quoting_header=style)
+    with Path(path).open("wb") as file:
+        csv.write_csv(pa.table(columns, names.to_pylist()), file, options)
 
 
 def write_features(features: xr.DataArray, path: str | Path) -> None:

@@ -35,18 +35,18 @@ def reach_checkpoint(model: str | os.PathLike[str]) -> tuple[Checkpoint, bool]:
         return Checkpoint(Path(os.path.normpath(folder.absolute())).name, str(folder)), False
     name = os.fspath(model)
     try:
-        # Asked once. Without a network, a download would retry each file for half a minute.
-        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, "config.json"))
+        with _silenced("huggingface_hub"):
+            # Asked once. Without a network, a download would retry each file for half a minute.
+            huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, "config.json"))
+            config, online = huggingface_hub.hf_hub_download(name, "config.json"), True
     except errors.HFValidationError as error:
         raise _refusal(name, error) from error
     except (httpx.HTTPError, OSError) as error:
-        cached = huggingface_hub.try_to_load_from_cache(name, "config.json")
-        if not isinstance(cached, str):
+        config, online = huggingface_hub.try_to_load_from_cache(name, "config.json"), False
+        if not isinstance(config, str):
             raise _refusal(name, error) from error
-        return Checkpoint(name, name, Path(cached).parent.name), False
-    return Checkpoint(
-        name, name, Path(huggingface_hub.hf_hub_download(name, "config.json")).parent.name
-    ), True
+    # The cache keeps each commit's files in a folder of its name.
+    return Checkpoint(name, name, Path(config).parent.name), online
 
 
 def _refusal(name: str, error: Exception) -> InputError:
@@ -54,8 +54,13 @@ def _refusal(name: str, error: Exception) -> InputError:
         return InputError(
             f'The model "{name}" is gated. Accept its terms on Hugging Face, then run "hf auth login".'
         )
-    denied = isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (401, 403, 404)
-    if denied or isinstance(error, errors.HFValidationError):
+    status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
+    if status == 429:
+        return InputError(
+            f'Hugging Face is limiting requests from here, and the model "{name}" has not been downloaded '
+            'before. Wait a few minutes, or run "hf auth login", which raises the limit.'
+        )
+    if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
         return InputError(
             f'There is no folder "{name}" here, and Hugging Face gives no model of that name. '
             'Check the spelling (a full name is like "google-bert/bert-base-uncased"); for a private '
@@ -68,25 +73,32 @@ def _refusal(name: str, error: Exception) -> InputError:
 
 
 @contextmanager
+def _silenced(library: str) -> Iterator[None]:
+    logger = logging.getLogger(library)
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
 def quietly() -> Iterator[None]:
     """Hold back transformers' notices, load reports and bars. Download bars stay."""
     from transformers.utils import logging as transformers_logging
 
     # Otherwise a pickled checkpoint makes transformers ask a public service to convert it.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-    loggers = [transformers_logging.get_logger("transformers"), logging.getLogger("huggingface_hub")]
-    levels = [logger.level for logger in loggers]
+    transformers_logging.get_logger()  # The first call sets its level, which would undo ours.
     hook = transformers_logging.set_tqdm_hook(
         lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True})
     )
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL)
     try:
-        yield
+        with _silenced("transformers"), _silenced("huggingface_hub"):
+            yield
     finally:
         transformers_logging.set_tqdm_hook(hook)
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
 
 
 @contextmanager

@@ -32,17 +32,20 @@ def open_model(
             )
         return model
     check_choice("precision", precision, ("float32", "bfloat16"))
-    first, *rest = Path(model).parts or [""]
-    # A public set of vectors has a name, which a file within its archive may follow.
-    is_named = getattr(dataset_named(first), "folder", None) == "glove" and all(
-        n.endswith(".txt") for n in rest
-    )
-    if vectors := find_vectors(locate(first).joinpath(*rest) if is_named else Path(model).expanduser()):
+    dataset, member = vectors_named(model)
+    if vectors := find_vectors(locate(dataset) / member if dataset else Path(model).expanduser()):
         return vectors
 
     from arcuate.models.transformer import open_transformer
 
     return open_transformer(model, precision=precision, device=device, trust_remote_code=trust_remote_code)
+
+
+def vectors_named(model: str | PathLike[str]) -> tuple[str | None, Path]:
+    """The public set of word vectors that `model` names, if any, and the file in its archive that may follow."""
+    first, *rest = Path(model).parts or [""]
+    is_vectors = getattr(dataset_named(first), "folder", None) == "glove"
+    return first if is_vectors and all(name.endswith(".txt") for name in rest) else None, Path(*rest)
 
 
 def resolve_layers(model: Model, layers: int | str | Sequence[int]) -> list[int]:

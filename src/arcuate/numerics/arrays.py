@@ -52,6 +52,10 @@ def threaded_map(work: Callable[[Item], Outcome], items: Sequence[Item], bytes_e
         return list(pool.map(work, items))
 
 
+def slices(count: int, width: int) -> list[slice]:
+    return [slice(start, start + width) for start in range(0, count, width)]
+
+
 def batched_by_size(
     items: Iterable[Item], size_of: Callable[[Item], int], budget: int
 ) -> Iterator[list[Item]]:

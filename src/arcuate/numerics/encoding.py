@@ -15,20 +15,23 @@ from arcuate.numerics.arrays import (
     batched_by_size,
     beside,
     on_host,
+    slices,
     threaded_map,
 )
 from arcuate.numerics.folds import Fold
 from arcuate.numerics.ridge import SpectralRidge
 
 # A chunk and its gathered copies should stay in a core's cache.
+CHUNK_VALUES = 50_000
 CHUNK_VOXELS = 256
 GPU_CHUNK_VOXELS = 32_768
 OPERATORS_BYTES = 300_000_000
 
 
 def voxel_chunks(responses: Array) -> list[slice]:
-    width = CHUNK_VOXELS if isinstance(responses, np.ndarray) else GPU_CHUNK_VOXELS
-    return [slice(start, start + width) for start in range(0, responses.shape[1], width)]
+    n_rows, n_voxels = responses.shape
+    width = max(CHUNK_VOXELS, CHUNK_VALUES // n_rows)
+    return slices(n_voxels, width if isinstance(responses, np.ndarray) else GPU_CHUNK_VOXELS)
 
 
 def _inner_operators(maker: Array, fold: Fold) -> tuple[Array, Array]:
@@ -118,9 +121,9 @@ def _predict(ridge: SpectralRidge, responses: Array, alphas: IntArray, predictio
         test, chosen = ridge.folds[fold].test, alphas[fold]
         used = np.unique(chosen[chosen >= 0]).tolist()
         weights = {alpha: xp.astype(ridge.outer_weights(fold, alpha), xp.float32) for alpha in used}
-        for start in range(0, len(chosen), 8 * CHUNK_VOXELS):
+        for chunk in slices(len(chosen), 8 * CHUNK_VOXELS):
             for alpha in used:
-                voxels = start + np.flatnonzero(chosen[start : start + 8 * CHUNK_VOXELS] == alpha)
+                voxels = chunk.start + np.flatnonzero(chosen[chunk] == alpha)
                 predictions[test[:, None], voxels] = on_host(weights[alpha] @ responses[:, voxels])
 
     threaded_map(of_fold, range(len(ridge.folds)), 8 * ridge.n**2)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from arcuate.numerics.arrays import FloatArray, IntArray, threaded_map
+from arcuate.numerics.arrays import FloatArray, IntArray, slices, threaded_map
 
 CHUNK_VALUES = 1_500_000
 EPSILON = float(np.finfo(np.float64).eps)
@@ -42,8 +42,7 @@ def screen(responses: NDArray[np.generic]) -> Screening:
 
 
 def column_chunks(n_rows: int, n_columns: int) -> list[slice]:
-    width = max(CHUNK_VALUES // max(n_rows, 1), n_rows)
-    return [slice(start, start + width) for start in range(0, n_columns, width)]
+    return slices(n_columns, max(CHUNK_VALUES // max(n_rows, 1), n_rows))
 
 
 def screened_block(responses: NDArray[np.generic], screening: Screening, columns: slice) -> FloatArray:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from arcuate.api.defaults import with_defaults
 from arcuate.api.embedding import check_model
 from arcuate.api.encoding import EncodeResult, check_encode, encode
 from arcuate.api.pairs import PairsResult, check_pairs, compare_pairs
@@ -20,7 +21,7 @@ from arcuate.models.opening import open_model, resolve_layers
 from arcuate.study.cache import Cache
 from arcuate.study.features import load_features
 from arcuate.study.finetuning import Finetuning, write_weights
-from arcuate.study.plan import Analysis, Plan, keyed, on_device, with_defaults
+from arcuate.study.plan import Analysis, Plan, keyed, on_device
 from arcuate.study.sources import checkpoint, split_contents
 from arcuate.study.subjects import Subject
 

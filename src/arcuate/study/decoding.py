@@ -17,12 +17,13 @@ from arcuate.analyses.parts import Part, join_parts
 from arcuate.analyses.representations import Representations, as_representations, table_hash
 from arcuate.api.controls import controls_for
 from arcuate.api.decoding import DecodeResult, check_decode, decode, decode_part, decoding_result
+from arcuate.api.defaults import with_defaults
 from arcuate.data.brain import Brain
 from arcuate.data.labelled import stimuli_of, stimulus_coords
 from arcuate.numerics.arrays import batched_by_size
 from arcuate.study.cache import Cache
 from arcuate.study.features import Features, load_features, needs_of
-from arcuate.study.plan import Analysis, Plan, keyed, on_device, with_defaults
+from arcuate.study.plan import Analysis, Plan, keyed, on_device
 from arcuate.study.sources import Responses
 from arcuate.study.subjects import Subject
 

@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.analyses.representations import named_arrays
+from arcuate.api.defaults import with_defaults
 from arcuate.api.embedding import check_model, embed
 from arcuate.api.reading import read_features
 from arcuate.api.simulating import simulate_brain
@@ -20,7 +21,7 @@ from arcuate.data.naming import files_under
 from arcuate.errors import InputError, check_choice
 from arcuate.study.cache import Cache
 from arcuate.study.keys import Contents, about_files, fingerprint, stamps_of
-from arcuate.study.plan import Plan, keyed, on_device, with_defaults
+from arcuate.study.plan import Plan, keyed, on_device
 from arcuate.study.sources import Responses, checkpoint
 
 TYPICAL_LAYERS = 13

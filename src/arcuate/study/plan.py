@@ -142,11 +142,6 @@ def kind_of(device: str) -> str:
     return device.partition(":")[0]
 
 
-def with_defaults(function: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """All of a function's options, so that writing out a default changes no key."""
-    return {**(function.__kwdefaults__ or {}), **given}
-
-
 def on_device(options: Mapping[str, Any], device: str) -> dict[str, Any]:
     return {**options, "device": device}
 

@@ -16,7 +16,10 @@ from arcuate.study.pool import THREAD_LIMITS
 from arcuate.study.schedule import Ending, Failure, attempt, portable
 from arcuate.study.tables import Slurm
 
-ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "TIMEOUT"}
+ENDED = {
+    *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED"),
+    *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
+}
 LONGEST_ARRAY = 1000  # SLURM's default limit
 LONGEST_PAUSE_SECONDS = 30
 SILENCE_SECONDS = 900

@@ -1,6 +1,5 @@
 """Models, corpora and responses as a plan knows them: by what they hold, and without torch."""
 
-import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -10,13 +9,16 @@ from typing import Any
 
 import pandas as pd
 
+from arcuate.api.defaults import with_defaults
 from arcuate.api.reading import read_brain
 from arcuate.data.brain import Brain
-from arcuate.data.datasets import dataset_named, locate, place_of
+from arcuate.data.datasets import dataset_named, has_dev_split, locate, place_of
 from arcuate.data.naming import entities
+from arcuate.models.opening import vectors_named
+from arcuate.models.static import find_vectors
 from arcuate.study.cache import Cache
 from arcuate.study.keys import Contents, file_contents, is_settled, stamps_of
-from arcuate.study.plan import Plan, with_defaults
+from arcuate.study.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,11 @@ def checkpoint(plan: Plan, model: str) -> Checkpoint:
 
 
 def _vectors(plan: Plan, model: str) -> Checkpoint | None:
-    from arcuate.models.static import find_vectors
-
-    path = Path(model).expanduser()
-    first, *rest = path.parts or [""]
-    if getattr(dataset_named(first), "folder", None) == "glove" and all(n.endswith(".txt") for n in rest):
-        if (archive := _located(plan, first, "all")) is None:
+    path, (dataset, member) = Path(model).expanduser(), vectors_named(model)
+    if dataset:
+        if (archive := _located(plan, dataset, "all")) is None:
             return Checkpoint(model, model, Contents(None), static=True)
-        path = archive.joinpath(*rest)
+        path = archive / member
     if (vectors := find_vectors(path)) is None:
         return None
     contents = [file_contents(plan.cache, vectors.path), vectors.member]
@@ -53,13 +52,7 @@ def _vectors(plan: Plan, model: str) -> Checkpoint | None:
 def _transformer(plan: Plan, model: str) -> Checkpoint:
     from arcuate.models.hub import find_checkpoint
 
-    logger = logging.getLogger("huggingface_hub")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        name, source, commit = find_checkpoint(model)
-    finally:
-        logger.setLevel(level)
+    name, source, commit = find_checkpoint(model)
     if commit is not None:
         return Checkpoint(name, source, Contents(commit, {source: commit}), static=False)
     return Checkpoint(name, source, folder_contents(plan, Path(source), "[!.]*"), static=False)
@@ -95,7 +88,7 @@ def split_contents(plan: Plan, train: Any, held_out: Any, split: str) -> list[An
             [file_contents(plan.cache, f) for f in files],
         ]
 
-    if held_out is None and isinstance(train, str) and "dev" in getattr(dataset_named(train), "splits", ()):
+    if held_out is None and has_dev_split(train):
         held_out, split = train, "dev"
     return [contents(train, "train"), contents(held_out, split)]
 
