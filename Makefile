@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test bench
+.PHONY: demo test bench reference
 
 demo: .venv/.product
 	$(BIN)/arcuate demo
@@ -12,7 +12,10 @@ test: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+reference: .venv/.product
+	$(BIN)/python docs/make_reference.py
 
 bench: .venv/.bench
 	for job in benchmarks/bench_*.py; do $(BIN)/python $$job || exit 1; done

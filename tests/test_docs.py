@@ -1,11 +1,16 @@
 """Runs every Python and Bash example of the manual, page by page, with a small model in place of each large one."""
 
+import inspect
 import re
+import runpy
 import shlex
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
+
+from arcuate.study import tables
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -47,3 +52,29 @@ def test_the_examples_run(page, command, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_is_up_to_date_and_describes_every_parameter():
+    maker = runpy.run_path(ROOT / "docs/make_reference.py")
+    assert maker["PAGE"].read_text(encoding="utf-8") == maker["reference"](), "run: make reference"
+    for function in maker["public_functions"]():
+        section = " ".join(list(maker["function_section"](function))[2:])
+        assert [name for name in inspect.signature(function).parameters if f"`{name}`" not in section] == []
+
+
+def test_every_key_of_a_study_is_described():
+    manual = "".join(
+        (ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("studies.md", "reference.md")
+    )
+    kinds = [*tables.INPUTS.values(), *tables.ANALYSES.values(), tables.Simulation, tables.Settings]
+    keys = {key for kind in (*kinds, tables.Local, tables.Slurm) for key in kind.model_fields}
+    assert [key for key in keys if not re.search(rf"`\[?{key}\b", manual)] == []
+
+
+def test_the_lower_bounds_are_the_versions_that_are_tested():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [one for name in ("tags", "slurm", "maps") for one in project["optional-dependencies"][name]]
+    pins = (ROOT / "constraints.txt").read_text().lower().replace("_", "-").splitlines()
+    for requirement in [*project["dependencies"], *extras]:
+        pin = requirement.split(",")[0].replace(">=", "==")
+        assert pin in pins or f"{pin}.0" in pins or f"{pin}.0.0" in pins

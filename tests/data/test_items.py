@@ -1,8 +1,10 @@
 import re
 
+import openpyxl
 import pandas as pd
 import pytest
 
+from arcuate import read_stimuli
 from arcuate.data.items import built_in_items, lengthen, read_lexicon
 
 SYMMETRIC = {"met", "married", "resembled", "dated", "fought", "hugged", "kissed", "joined", "accompanied"}
@@ -111,3 +113,21 @@ def test_other_tables_are_left_as_they_are(columns):
     table = pd.DataFrame(columns)
 
     assert lengthen(table) is table
+
+
+@pytest.mark.parametrize("item", ["Item #", "Item No.", "item number"])
+def test_a_labs_workbook_has_its_own_headers_a_title_and_a_sheet_of_notes(item, tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["Norming, version 3"], [], [item, "Original", "Reversed"]]
+    for row in [
+        *rows,
+        [7, "The cat saw the dog.", "The dog saw the cat."],
+        [9, "Ann met Bo.", "Bo met Ann."],
+    ]:
+        book.active.append(row)
+    book.create_sheet("About").append(["Made for the lab."])
+    book.save(tmp_path / "items.xlsx")
+    items = read_stimuli(tmp_path / "items.xlsx")
+    assert items[["item", "condition"]].values.tolist() == [
+        [number, condition] for number in (7, 9) for condition in ("Original", "Reversed")
+    ]

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from arcuate import InputError, read_brain
 from arcuate.data import limits
+from arcuate.data.volumes import read_region_names
 
 GRID = (3, 4, 5)
 AFFINE = np.array([[-2.0, 0, 0, 9], [0, 2, 0, -8], [0, 0, 3, 7], [0, 0, 0, 1]])
@@ -218,3 +219,17 @@ def test_a_flat_folder_names_participants_without_the_ending_they_share(tmp_path
     assert list(brain) == ["M01", "M02"]
     assert [file.name for file in brain.files["M02"]] == ["M02_betas.nii", "M02_trials.tsv", "M02_lang.nii"]
     assert_voxels(brain["M02"], betas)
+
+
+@pytest.mark.parametrize(
+    ("lines", "names"),
+    [
+        ("1 BA 44\n2 BA 45", ["BA 44", "BA 45"]),
+        ("1 BA 44\n2 STG", ["BA 44", "STG"]),
+        ("1 Precentral_L 2001\n2 Precentral_R 2002", ["Precentral_L", "Precentral_R"]),
+        ("1 ctx-lh-insula 255 192 32 0\n2 ctx-lh-cuneus 220 20 100 0", ["ctx-lh-insula", "ctx-lh-cuneus"]),
+    ],
+)
+def test_a_number_in_a_regions_name_stays_and_a_code_after_it_goes(tmp_path, lines, names):
+    (tmp_path / "atlas.txt").write_text(lines)
+    assert read_region_names(tmp_path / "atlas.txt", np.array([1, 2])) == dict(enumerate(names, start=1))

@@ -90,18 +90,18 @@ def test_cut_off_weights_and_other_kinds_of_model_are_refused(folder):
         check_model(folder, ["a"])
 
 
-def test_a_misspelt_name_is_told_from_a_missing_network(monkeypatch):
+@pytest.mark.parametrize(("status", "message"), [(404, "Check the spelling"), (429, "limiting requests")])
+def test_a_misspelt_name_and_a_rate_limit_are_told_from_a_missing_network(status, message, monkeypatch):
     class NoSuchModel(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            self.send_response(404)
-            self.send_header("X-Error-Code", "RepoNotFound")
+            self.send_response(status)
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), NoSuchModel) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
         template = f"http://127.0.0.1:{server.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
         monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        with pytest.raises(InputError, match="Check the spelling"):
+        with pytest.raises(InputError, match=message):
             check_model("google-bert/bert-bass", ["a"])
     with pytest.raises(InputError, match="Check the spelling"):
         check_model("./models/my bert/", ["a"])

@@ -89,6 +89,7 @@ def test_the_papers_study_runs_whole(real_data, command, tmp_path, monkeypatch):
         *(f"decode-paper-cls-{name}" for name in decoding),
         *("rsa-similarity", "probes", "probe-parse"),
     }
+    assert "glove.6B.100d.subset.txt" in Path("out/figures/probes.svg").read_text(encoding="utf-8")
     assert Path("out/report.html").read_text(encoding="utf-8").count("<img") == len(figures)
 
     again = "import sys, arcuate; arcuate.run('study.toml', out='out'); print('torch' in sys.modules)"

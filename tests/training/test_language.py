@@ -134,3 +134,18 @@ def test_the_held_out_end_of_a_corpus_is_not_trained_on(bert, data):
     train, held_out = language.LanguageModelling("lm", 40).read(bert, data["lm"], None, 1)
     assert [*train.numbers, *held_out.numbers] == list(range(sum(train.sizes)))
     assert len(held_out.numbers) > 0
+
+
+def test_an_ablation_rewrites_what_the_model_reads_and_is_named_in_the_methods(bert, data):
+    class OneWord(language.LanguageModelling):
+        def rewrite(self, sentence, rng):
+            return "the " * len(sentence.split()) if rng.random() < 0.8 else ""
+
+    task = OneWord("one-word")
+    examples = preview_task(bert, task, data["lm"], max_length=24)
+    assert set(" ".join(examples.target.str.partition("(")[0]).split()) == {"the"}
+    assert examples.input.str.split().str.len().max() == 24
+    assert task.max_length == 128
+    result = finetune(bert, task, data["lm"], steps=1, batch_size=2, max_dev=2, max_length=24)
+    assert "at most 24 tokens" in result.page().methods
+    assert "rewritten by OneWord" in result.page().methods

@@ -15,6 +15,13 @@ from arcuate.numerics.intervals import bootstrap_interval, estimate, sampling_no
 from arcuate.numerics.permutation import holm, permutation_p
 
 UNDERSTANDING_TASKS = ("sst2", "mnli", "qqp", "squad2")
+# What a metric can be, where an interval is cut. Correlations and R² only have an upper end that matters.
+RANGES = {
+    "pairwise_accuracy": (0, 1),
+    "rank": (0, np.inf),
+    "mse": (0, np.inf),
+    "unique_r2": (-np.inf, np.inf),
+}
 POOLED_TASKS = "understanding tasks, pooled"
 
 
@@ -72,18 +79,18 @@ def summary_table(scored: StimulusScores, seed: int) -> pd.DataFrame:
         for metric in scored.values:
             found = [scored.estimate(metric, people, [(1, cell)]) for cell in cells.index]
             columns[metric] = [one.mean for one in found]
-            columns[f"{metric}_low"] = [one.low for one in found]
-            columns[f"{metric}_high"] = [one.high for one in found]
+            ends = np.clip([(one.low, one.high) for one in found], *RANGES.get(metric, (-np.inf, 1)))
+            columns[f"{metric}_low"], columns[f"{metric}_high"] = ends.T
             if metric in scored.chance:
                 columns[f"chance_{metric}"] = [
                     scored.chance[metric][np.ix_(people, rows)].mean() for rows in runs
                 ]
             if scored.pool_runs:
-                ends = [
+                pooled = [
                     bootstrap_interval(scored.pooled(metric, people, cell).ravel(), seed)
                     for cell in cells.index
                 ]
-                columns[f"{metric}_paper_low"], columns[f"{metric}_paper_high"] = np.transpose(ends)
+                columns[f"{metric}_paper_low"], columns[f"{metric}_paper_high"] = np.transpose(pooled)
         tables.append(_labelled(region, cells, pd.DataFrame(columns)))
         if scored.null is not None:
             over_people = scored.null[:, people].mean(axis=1)

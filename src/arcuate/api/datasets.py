@@ -28,7 +28,7 @@ def datasets() -> pd.DataFrame:
 
 
 def fetch(name: str) -> dict[str, Path]:
-    """Download a dataset, unless it is here already, and return the file of each split.
+    """Download the dataset of this `name`, unless it is here already, and return the file of each split.
 
     Files go to the folder `ARCUATE_DATA` if that is set, else to the user's cache.
     """

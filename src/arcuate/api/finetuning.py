@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from arcuate.api.defaults import with_defaults
 from arcuate.api.finetuning_result import FinetuneResult, data_origin, join_runs, one_run, with_snapshots
 from arcuate.api.probing import live_probe
 from arcuate.api.results import new_provenance
@@ -198,7 +200,7 @@ def prepare_runs(
         "model": {"name": pretrained.name, "source": pretrained.source, "revision": pretrained.revision},
         "inputs": {"train": data_origin(train, "train"), "dev": data_origin(dev, "dev"), "probe": treebanks},
         "held_out_examples": len(held_out),
-        "max_length": min(options["max_length"], pretrained.window),
+        "max_length": min(getattr(chosen, "max_length", pretrained.window), pretrained.window),
         "precision": "bfloat16" if bfloat16 else "float32",
         "device": str(pretrained.device),
     }
@@ -226,7 +228,9 @@ def prepare_runs(
 def preview_task(
     model: ModelLike, task: str | Task, train: Any, count: int = 8, **options: Any
 ) -> pd.DataFrame:
-    """The first examples that `finetune` would train on with these options, as the model sees them.
+    """The first `count` examples that `finetune` would train on, as the model sees them.
+
+    `model`, `task`, `train` and the other `options` are those of `finetune`.
 
     Returns
     -------
@@ -272,10 +276,12 @@ def _open(model: ModelLike, task: str | Task, options: dict[str, Any]) -> tuple[
     from arcuate.models.static import StaticVectors
     from arcuate.training.tasks import task_named
 
+    of_the_task = {name: options[name] for name in ("max_length", "stride", "scramble", "tagger")}
     if isinstance(task, str):
-        task = task_named(
-            task, **{name: options[name] for name in ("max_length", "stride", "scramble", "tagger")}
-        )
+        task = task_named(task, **of_the_task)
+    elif hasattr(task, "max_length") and options["max_length"] != with_defaults(finetune, {})["max_length"]:
+        task = copy(task)
+        task.max_length = options["max_length"]  # type: ignore[attr-defined]
     opened = open_model(model, device=options["device"], trust_remote_code=options["trust_remote_code"])
     if isinstance(opened, StaticVectors):
         raise InputError(

@@ -246,7 +246,7 @@ def parse(
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> ParseResult:
-    """Parse a sentence with a trained probe: a result of `probe`, its folder, or its probe.safetensors.
+    """Parse a `sentence` with a trained `probe`: a result of `probe`, its folder, or its probe.safetensors.
 
     Parameters
     ----------

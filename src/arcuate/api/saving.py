@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def save(result: Result | xr.DataArray, out: str | Path) -> Path:
-    """Write a result into the folder `out`, or features into the NetCDF file `out` (features.nc, in a folder).
+    """Write a `result` into the folder `out`, or features into the NetCDF file `out` (features.nc, in a folder).
 
     The files of an earlier run in that folder are replaced, all of them. Any other file is left alone,
     and so is one that was edited since: if it stands in the way, nothing is written.

@@ -89,6 +89,7 @@ def with_options(
             }
             command(*positional, **{name: given[name] for name in own if name in given}, **by_role)
 
+        run.sources = sources  # type: ignore[attr-defined]
         run.__name__, run.__doc__ = command.__name__, command.__doc__
         run.__signature__ = inspect.Signature(list(merged.values()))  # type: ignore[attr-defined]
         run.__annotations__ = {name: parameter.annotation for name, parameter in merged.items()}

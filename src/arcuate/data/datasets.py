@@ -55,6 +55,7 @@ _GLUE = f"{HUB}/datasets/nyu-mll/glue/resolve/bcdcba79d07bc864c1c254ccfcedcce55b
 _SQUAD = f"{HUB}/datasets/rajpurkar/squad_v2/resolve/3ffb306f725f7d2ce8394bc1873b24868140c412/squad_v2"
 _PG19 = f"{HUB}/datasets/emozilla/pg19/resolve/c021754c8e01c5b1cc83a1f549c1f97fbbb756b8/data"
 _GLOVE = f"{HUB}/stanfordnlp/glove/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d"
+_PG19_SHA256 = "sha256:9aae5ddf035760257458cff08d2575d78a15f84eff867af7a87eff0681b01bfc"
 _EWT = "https://raw.githubusercontent.com/UniversalDependencies/UD_English-EWT/r2.16"
 _EWT_SHA256 = {
     "train": "3fb78e2b55482c8ee00caa653af436c88c9e5bc9a73ce26e4ae3ddc79d2b7e7b",
@@ -103,7 +104,7 @@ DATASETS = {
         "Apache 2.0; public-domain texts",
         "Rae et al. 2020",
         "books",
-        {"train": Remote(f"{_PG19}/test-00000-of-00001-29a571947c0b5ccc.parquet")},
+        {"train": Remote(f"{_PG19}/test-00000-of-00001-29a571947c0b5ccc.parquet", _PG19_SHA256)},
     ),
     "ewt": Dataset(
         "dependency trees: UD English EWT 2.16",

@@ -49,7 +49,9 @@ _DESIGN_STEMS = (
     "category|condition|cond|list|block|run|scanner_run|session|ses|trial|fold|split|group|experiment|label|"
     "duration|hemisphere|hemi"
 )
-_LABEL_NAMES = "|".join([*ID_COLUMNS, *ITEM_COLUMNS, *TEXT_COLUMNS, *PARTICIPANT_COLUMNS, *TRIAL_COLUMNS, *VOXEL_COLUMNS])
+_LABEL_NAMES = "|".join(
+    [*ID_COLUMNS, *ITEM_COLUMNS, *TEXT_COLUMNS, *PARTICIPANT_COLUMNS, *TRIAL_COLUMNS, *VOXEL_COLUMNS]
+)
 _DESIGN = rf"{_LABEL_NAMES}|({_DESIGN_STEMS})_?(id|index|idx|num|number|no|type|label|in_\w+)?|\w+_(id|idx)"
 _ROW_NUMBERS = ("row", "index", "idx", "level_0", "x")
 # Fewer rows than this may count up, or be whole, by chance.

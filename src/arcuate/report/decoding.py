@@ -8,7 +8,7 @@ import pandas as pd
 
 from arcuate.report.findings import findings, input_notes, score_notes
 from arcuate.report.page import Page, Section, Table
-from arcuate.report.phrases import counted, joined, number
+from arcuate.report.phrases import counted, joined, number, span
 from arcuate.report.regression import fold_notes, folds_method, grid_method
 from arcuate.report.score_methods import data_method, inference_method
 from arcuate.report.score_sections import headline_and_sections
@@ -110,12 +110,7 @@ def decoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
         Metric("r2", "R²", higher_is_better=True, decimals=3),
     ]
     scores = Scores({**tables, "summary": summary}, provenance, metrics)
-    chance = []
-    for metric in metrics:
-        ends = [
-            number(level, metric.decimals) for level in summary[f"chance_{metric.column}"].agg(["min", "max"])
-        ]
-        chance.append(f"{' to '.join(dict.fromkeys(ends))} for {metric.phrase}")
+    chance = [f"{span(summary[f'chance_{one.column}'], one.decimals)} for {one.phrase}" for one in metrics]
     people = counted(tables["participants"].participant.nunique(), scores.participant)
     caption = f"Held-out scores of {people}. {PLAIN_WORDS} Chance is {joined(chance)}."
     headline, sections = headline_and_sections(scores, caption)

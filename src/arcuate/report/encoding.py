@@ -6,7 +6,7 @@ from typing import Any
 from arcuate.report.findings import MOST_FINDINGS, findings, input_notes, score_notes
 from arcuate.report.maps import map_sections
 from arcuate.report.page import Page
-from arcuate.report.phrases import counted, interval, number
+from arcuate.report.phrases import counted, interval, number, span
 from arcuate.report.regression import fold_notes, folds_method, grid_method
 from arcuate.report.score_methods import data_method, inference_method
 from arcuate.report.score_sections import headline_and_sections
@@ -43,9 +43,8 @@ def _unique_findings(scores: Scores) -> list[str]:
         return []
     rows = scores.final.dropna(subset="unique_r2")
     if len(rows) > MOST_FINDINGS:
-        low, high = (number(value) for value in rows.unique_r2.agg(["min", "max"]))
         return [
-            f"Unique R² beyond {_beyond(scores)} is from {low} to {high}, and clearly above 0 in "
+            f"Unique R² beyond {_beyond(scores)} is {span(rows.unique_r2)}, and clearly above 0 in "
             f"{(rows.unique_r2_low > 0).sum()} of {len(rows)} cases."
         ]
     return [

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from arcuate.report.phrases import counted, interval, joined, number, p_clause
+from arcuate.report.phrases import counted, interval, joined, number, p_clause, span
 from arcuate.report.scores import Scores
 
 MOST_FINDINGS = 3
@@ -24,10 +24,9 @@ def _score_findings(scores: Scores, table: pd.DataFrame, where: str = "") -> lis
     name, decimals = headline.column, headline.decimals
     if len(rows) > MOST_FINDINGS:
         above = sum(_standing(row, name) == "scores above chance" for row in rows)
-        low, high = (number(value, decimals) for value in table[name].agg(["min", "max"]))
         return [
-            f"{'At the best layers, ' * bool(where)}{above} of the {len(rows)} scores "
-            f"{'is' if above == 1 else 'are'} above chance, with {headline.phrase} from {low} to {high}."
+            f"{'At the best layers, ' + headline.phrase if where else headline.name} is {span(table[name], decimals)}, "
+            f"and {above or 'none'} of the {len(rows)} scores {'is' if above < 2 else 'are'} above chance."
         ]
     return [
         f"{scores.describe(row)}{where} {_standing(row, name)}: {headline.phrase} "
@@ -63,10 +62,9 @@ def _control_findings(scores: Scores) -> list[str]:
     if table.empty:
         return []
     rows = scores.last(table[table.metric == headline.column], "layer", "step")
-    levels = scores.tables["controls"].groupby("model", sort=False)[headline.column].mean()
     shown = joined(
-        f"{name.removesuffix(' (control)')} {number(level, headline.decimals)}"
-        for name, level in levels.items()
+        f"{name.removesuffix(' (control)')} {span(levels, headline.decimals)}"
+        for name, levels in scores.tables["controls"].groupby("model", sort=False)[headline.column]
     )
     ahead = (
         ((rows.p_holm < ALPHA) & (rows.difference > 0))
@@ -91,7 +89,7 @@ def findings(scores: Scores) -> list[str]:
         found += _difference_findings(scores, tables["tasks"], TASK_ALPHA)
     elif len(tables["best_comparisons"]):
         at_best = _difference_findings(scores, tables["best_comparisons"], ALPHA)
-        found += [f"At the best layers: {at_best[0]}", *at_best[1:]]
+        found.append("\n".join(["With each model at its best layer:", *at_best]))
     else:
         found += _difference_findings(scores, tables["comparisons"], ALPHA)
     return found + _control_findings(scores)

@@ -41,7 +41,7 @@ class Page:
     """One report. All strings are plain text, never markup.
 
     The terminal shows `headline`, `findings` and `notes` (what a reader must know before quoting a
-    number). A notebook adds the first chart.
+    number). A notebook adds the first chart. A paragraph's lines after its first are a list.
     """
 
     title: str

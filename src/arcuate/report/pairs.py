@@ -54,7 +54,7 @@ def _finding(pairs: Pairs, row: Row) -> str:
         return pairs.naming.rows_like(tables[name], row).to_dict("records")
 
     other_units = f"on {units_of(pairs.other)} units"
-    sentences = [f"{pairs.naming.describe(row)}."]
+    sentences = [f"{pairs.naming.describe(row)}:"]
     sentences += [
         f"Effect of {one['effect'].replace(':', ' × ')}: {anova.f_clause(one)}." for one in own("anova")
     ]
@@ -68,7 +68,7 @@ def _finding(pairs: Pairs, row: Row) -> str:
         if other := others.get(one["construction"]):
             text += f"; {other_units}, {number(other['role_index'])}{_role_reading(other)}"
         sentences.append(f"{text}.")
-    return " ".join(sentences) if len(sentences) > 1 else ""
+    return "\n".join(sentences) if len(sentences) > 1 else ""
 
 
 def _role_reading(row: Row) -> str:

@@ -16,6 +16,12 @@ def interval(low: float, high: float, decimals: int = 3) -> str:
     return NO_VALUE if math.isnan(low) else f"[{number(low, decimals)}, {number(high, decimals)}]"
 
 
+def span(values: Iterable[float], decimals: int = 3) -> str:
+    """``0.502 to 0.539``, or one number if the ends look alike."""
+    known = sorted(value for value in values if not math.isnan(value)) or [math.nan]
+    return " to ".join(dict.fromkeys(number(end, decimals) for end in (known[0], known[-1])))
+
+
 def p_value(p: float) -> str:
     """``.031`` or ``< .001``, for a table's cell."""
     return "< .001" if p < 0.001 else "> .999" if p >= 0.9995 else number(p).removeprefix("0")

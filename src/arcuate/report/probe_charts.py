@@ -1,5 +1,6 @@
 """Figures of probe scores: over layers, by kind of edge, and over fine-tuning."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -63,7 +64,7 @@ def draw_recall(relations: pd.DataFrame, lengths: pd.DataFrame, models: list[str
     return figure
 
 
-def draw_trajectory(scores: pd.DataFrame) -> Figure:
+def draw_trajectory(scores: pd.DataFrame, static: Mapping[str, float]) -> Figure:
     figure = new_figure(5.6, 3.7)
     axes = figure.subplots()
     curves = list(scores.groupby([name for name in ("task", "layer") if name in scores], sort=False))
@@ -85,6 +86,8 @@ def draw_trajectory(scores: pd.DataFrame) -> Figure:
             )
     embeddings = scores.groupby("step").embedding_uuas.mean()
     lines["embedding layer"] = axes.plot(embeddings, "--", color="#999999", linewidth=1.2)[0]
+    for name, uuas in static.items():
+        lines[name] = axes.axhline(uuas, linestyle="-.", color="black", linewidth=1.1)
     lines["next-word chain"] = axes.axhline(scores.chain_uuas.mean(), **CHANCE_LINE)
     axes.set(xlabel="Fine-tuning step", ylabel=AXES["uuas"])
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
@@ -92,12 +95,15 @@ def draw_trajectory(scores: pd.DataFrame) -> Figure:
     return figure
 
 
-def trajectory_chart(scores: pd.DataFrame) -> Chart:
-    """Gauthier and Levy's Figure 6, from probe scores with the columns `run`, `step` and, if several, `task`."""
+def trajectory_chart(scores: pd.DataFrame, static: Mapping[str, float] | None = None) -> Chart:
+    """Gauthier and Levy's Figure 6, from probe scores with the columns `run`, `step` and, if several, `task`.
+
+    `static` holds the scores of word vectors, by name.
+    """
     spread = (
         "Thin lines are runs"
         if scores.run.nunique() > 1
         else "The band is a 95% interval over test sentences"
     )
     caption = f"The share of the treebank's edges that a structural probe finds, trained anew at each step. {spread}."
-    return Chart("probe", partial(draw_trajectory, scores), caption)
+    return Chart("probe", partial(draw_trajectory, scores, static or {}), caption)

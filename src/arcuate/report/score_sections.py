@@ -2,11 +2,13 @@
 
 from functools import partial
 
-from arcuate.report.change_charts import draw_changes
+import pandas as pd
+
+from arcuate.report.change_charts import draw_changes, final_changes
 from arcuate.report.findings import TASK_ALPHA
 from arcuate.report.page import Chart, Section, Table
-from arcuate.report.phrases import joined
-from arcuate.report.score_charts import draw_layers, draw_scores, draw_steps
+from arcuate.report.phrases import joined, number
+from arcuate.report.score_charts import draw_layers, draw_scores, draw_steps, step_changes
 from arcuate.report.scores import Scores
 
 
@@ -14,7 +16,24 @@ def headline_and_sections(scores: Scores, caption: str) -> tuple[Table, list[Sec
     sections = _sections(scores)
     if len(scores.headline_rows) < len(scores.summary):
         sections.append(Section("All representations", [scores.summary_table(scores.summary, caption)]))
-    return scores.summary_table(scores.headline_rows, caption), sections
+    rows = scores.headline_rows
+    if len(rows) == len(scores.summary) or not scores.varies("layer") or scores.tables["best"].empty:
+        return scores.summary_table(rows, caption), sections
+    caption += f" The last two columns are for the best layer, chosen {scores.layer_choice}."
+    table, best = scores.summary_table(rows, caption), _with_usual_layers(scores)
+    best = rows[[name for name in scores.labels if name != "layer"]].merge(best, how="left")
+    table.frame["Best layer"] = list(best.layer)
+    table.frame["Score there"] = [number(score) for score in best[scores.metrics[0].column]]
+    return table, sections
+
+
+def _with_usual_layers(scores: Scores) -> pd.DataFrame:
+    """The best layers' scores, each with the layer that was chosen most often."""
+    best = scores.last(scores.tables["best"], "step")
+    keys = [name for name in scores.labels if name in best]
+    chosen = scores.tables["best_layers"].sort_values("share", ascending=False, kind="stable")
+    layers = chosen.drop_duplicates(keys)[[*keys, "layer"]].astype({"layer": object})
+    return best.merge(layers, how="left")
 
 
 def _sections(scores: Scores) -> list[Section]:
@@ -65,8 +84,11 @@ def _best_layers(scores: Scores) -> list[str | Table]:
         return [
             "A best layer cannot be chosen fairly without other participants, so the last one is reported."
         ]
-    caption = f"Each model at its best layer, chosen {scores.layer_choice}. best_layers.csv has the layers."
-    blocks: list[str | Table] = [scores.summary_table(scores.last(best, "step"), caption)]
+    caption = (
+        f"Each model at its best layer, chosen {scores.layer_choice}. The layer shown was chosen most often, and "
+        "best_layers.csv has the others."
+    )
+    blocks: list[str | Table] = [scores.summary_table(_with_usual_layers(scores), caption)]
     if len(table):
         shown = scores.last(table[table.metric == scores.metrics[0].column], "step")
         blocks.append(
@@ -78,23 +100,24 @@ def _best_layers(scores: Scores) -> list[str | Table]:
 def _fine_tuning_section(scores: Scores) -> Section:
     sources, tasks = scores.noise_sources, scores.tables["tasks"]
     bars = " Bars are 95% intervals over runs." * bool(scores.summary.n_runs.max() > 1)
-    charts = [
-        Chart(
-            "steps",
-            partial(draw_steps, scores),
-            f"The difference from the reference over fine-tuning, with 95% intervals over {sources}.",
-        ),
-        Chart(
-            "changes-by-participant",
-            partial(draw_changes, scores, "participant"),
-            f"The last step less step 0, for each {scores.participant}.{bars}",
-        ),
-        Chart(
-            "changes-by-model",
-            partial(draw_changes, scores, "name"),
-            f"The last step less step 0, for each model. Each point is one {scores.participant}.{bars}",
-        ),
-    ]
+    charts = []
+    if scores.varies("step") and len(step_changes(scores)):
+        caption = f"The difference from the reference over fine-tuning, with 95% intervals over {sources}."
+        charts.append(Chart("steps", partial(draw_steps, scores), caption))
+    # A selection of steps may lack step 0.
+    if len(final_changes(scores)):
+        charts += [
+            Chart(
+                "changes-by-participant",
+                partial(draw_changes, scores, "participant"),
+                f"The last step less step 0, for each {scores.participant}.{bars}",
+            ),
+            Chart(
+                "changes-by-model",
+                partial(draw_changes, scores, "name"),
+                f"The last step less step 0, for each model. Each point is one {scores.participant}.{bars}",
+            ),
+        ]
     caption = (
         f"Each task's last step against step 0 and each model not fine-tuned, judged at α = {TASK_ALPHA}."
     )

@@ -13,11 +13,12 @@ from arcuate.report.probe_charts import trajectory_chart
 def study_page(
     pages: Mapping[str, Page],
     probes: Mapping[str, pd.DataFrame],
+    static: Mapping[str, float],
     analyses: pd.DataFrame,
     failures: pd.DataFrame,
     provenance: Mapping[str, Any],
 ) -> Page:
-    """`probes` are the scores of those fine-tunings that were probed as they learnt."""
+    """`probes` are the scores of those fine-tunings that were probed as they learnt, and `static` of word vectors."""
     notes = [provenance["options"]["note"]] if provenance["options"]["note"] else []
     notes += [
         f"{row.analysis} is missing, because this failed: {row.waits_for}."
@@ -32,7 +33,7 @@ def study_page(
     if len(probes) > 1:
         scores = pd.concat([own.assign(task=name.removeprefix("finetune-")) for name, own in probes.items()])
         sections.append(
-            Section("Syntax over fine-tuning", [replace(trajectory_chart(scores), name="probes")])
+            Section("Syntax over fine-tuning", [replace(trajectory_chart(scores, static), name="probes")])
         )
     for name, page in pages.items():
         # The figure above shows every task's probes.

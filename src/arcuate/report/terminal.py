@@ -2,6 +2,7 @@
 
 import shutil
 import textwrap
+from functools import partial
 
 from arcuate.report.page import Page, Table
 from arcuate.report.phrases import cell
@@ -21,8 +22,16 @@ def table_text(table: Table) -> str:
     return "\n".join(lines)
 
 
+def _wrapped(paragraph: str, width: int) -> str:
+    fill = partial(textwrap.fill, width=width, break_on_hyphens=False)
+    first, *items = paragraph.split("\n")
+    return "\n".join(
+        [fill(first), *(fill(item, initial_indent="- ", subsequent_indent="  ") for item in items)]
+    )
+
+
 def page_text(page: Page) -> str:
     width = min(shutil.get_terminal_size().columns, 110)
     paragraphs = [page.headline.caption, *page.findings, *(f"Note: {note}" for note in page.notes)]
-    wrapped = [textwrap.fill(text, width, break_on_hyphens=False) for text in paragraphs if text]
+    wrapped = [_wrapped(text, width) for text in paragraphs if text]
     return "\n\n".join([page.title, table_text(page.headline), *wrapped])

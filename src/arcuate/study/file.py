@@ -39,9 +39,10 @@ def header(kind: str, name: str) -> str:
 
 def refusal(path: Path, problems: Collection[str]) -> InputError:
     first, *others = dict.fromkeys(problems)
-    if not others:
-        return InputError(f"{path}: {first}")
-    return InputError("\n  ".join([f"{path} has {1 + len(others)} problems:", first, *others]))
+    lines = [f"{path} has {1 + len(others)} problems:", first, *others] if others else [f"{path}: {first}"]
+    if flag := re.search(r"(?<=\s)--([a-z][a-z-]+)", " ".join(lines)):
+        lines.append(f"In a study, {flag[0]} is the key {flag[1].replace('-', '_')}.")
+    return InputError("\n  ".join(lines))
 
 
 def read_study(path: Path) -> StudyFile:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from arcuate.api.probing import ProbeResult
 from arcuate.api.results import Result, new_provenance
 from arcuate.api.saving import save
 
@@ -52,7 +53,22 @@ class StudyResult(Result):
             for name, result in self.results.items()
             if len(own := result.tables().get("probes", ()))
         }
-        return study_page(pages, probes, self.analyses, self.failures, self.provenance)
+        static = self._static_uuas(probes)
+        return study_page(pages, probes, static, self.analyses, self.failures, self.provenance)
+
+    def _static_uuas(self, probed: Iterable[str]) -> dict[str, float]:
+        """The scores of word vectors that were probed on the very sentences that these fine-tunings were."""
+
+        def sentences(inputs: Mapping[str, Any]) -> tuple[str, str]:
+            return inputs["train"]["sha256"], inputs["test"]["sha256"]
+
+        used = {sentences(self.results[name].provenance["inputs"]["probe"]) for name in probed}
+        return {
+            row.model: row.uuas
+            for result in self.results.values()
+            if isinstance(result, ProbeResult) and used == {sentences(result.provenance["inputs"])}
+            for row in result.scores[result.scores.layer.isna()].itertuples()
+        }
 
     def write_other_files(self, folder: Path) -> None:
         from arcuate.data.result_folder import replacing_results

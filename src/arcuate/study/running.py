@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def run(
     study: str | Path, *, out: str | Path | None = None, engine: Literal["local", "slurm"] = "local"
 ) -> StudyResult:
-    """Run what a study file asks for and the cache lacks. The file is checked whole before any work.
+    """Run what a `study` file asks for and the cache lacks. The file is checked whole before any work.
 
     If tasks fail, the others go on, and `out` is written. Then `StudyError` is raised, with the `result` so far.
 

@@ -66,6 +66,7 @@ class Cluster:
             array_parallelism=settings.max_jobs,
             stderr_to_stdout=True,
             use_srun=False,
+            wckey=None,  # submitit would send its own, which a cluster that checks these keys refuses.
             setup=[f"export {name}={settings.cpus}" for name in THREAD_LIMITS]
             + ["export CUDA_VISIBLE_DEVICES="] * (not gpus),
             additional_parameters=settings.model_dump(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -36,8 +36,10 @@ class Predictions:
 
 @dataclass
 class LanguageModelling(Task):
+    """For an ablation, subclass this and override `rewrite`."""
+
     name: str
-    max_length: int
+    max_length: int = 128
     scramble_within: str | None = None  # "sentence" or "segment"
     scramble_unit: str = "words"
     _facts: dict[str, bool] = field(default_factory=dict, init=False)
@@ -53,7 +55,7 @@ class LanguageModelling(Task):
             held_out = open_corpus(dev, "dev")
         rng = np.random.default_rng(0)
         numbers = next(_pools(corpus, rng), [])
-        sample = make_pairs(model, corpus.sections(numbers), self._frame(model).room, rng)
+        sample = self._pairs(model, corpus, numbers, rng)
         available = len(sample) * len(corpus.numbers) // max(len(numbers), 1)
         if available < n_examples:
             raise InputError(
@@ -62,6 +64,24 @@ class LanguageModelling(Task):
                 "size). Add text, or lower --steps or --batch-size."
             )
         return corpus, held_out
+
+    def rewrite(self, sentence: str, rng: np.random.Generator) -> str:
+        """What the model reads in place of a sentence of the corpus. An empty text leaves it out."""
+        return sentence
+
+    def _pairs(
+        self, model: Transformer, corpus: Corpus, numbers: list[int], rng: np.random.Generator
+    ) -> list[Pair]:
+        # A generator that follows from the sections alone leaves `rng` to decide the pairs as in any other task.
+        own = np.random.default_rng(numbers)
+        sections = [
+            replace(
+                section,
+                sentences=[replace(one, text=self.rewrite(one.text, own)) for one in section.sentences],
+            )
+            for section in corpus.sections(numbers)
+        ]
+        return make_pairs(model, sections, self._frame(model).room, rng)
 
     def _why_not(self, model: Transformer) -> str | None:
         if model.causal:
@@ -79,7 +99,7 @@ class LanguageModelling(Task):
         # With generators of their own, the four tasks see the same text under one seed.
         scrambling, masking = rng.spawn(2)
         for numbers in _pools(data, rng):
-            for pair in make_pairs(model, data.sections(numbers), frame.room, rng):
+            for pair in self._pairs(model, data, numbers, rng):
                 ids, labels, n_first = self._arrange(pair, frame, scrambling)
                 if model.causal:
                     tokens, _ = frame.around(ids.tolist())
@@ -163,6 +183,8 @@ class LanguageModelling(Task):
             sentences.append(
                 f"{self.scramble_unit.capitalize()} were shuffled within each {self.scramble_within}."
             )
+        if type(self).rewrite is not LanguageModelling.rewrite:
+            sentences.append(f"Each sentence was first rewritten by {type(self).__name__}.")
         if self._facts["split"]:
             sentences.append("The end of the corpus was held out.")
         return " ".join(sentences)

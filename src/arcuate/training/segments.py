@@ -63,6 +63,7 @@ def make_pairs(
 
 
 def _tokenize(model: Transformer, lines: list[Line]) -> list[Pieces]:
+    lines = [line for line in lines if line.text.strip()]
     # Byte-level pieces carry the space before a word, so a sentence in running text needs its own.
     (alone, _), (second, _) = pieces_of(model, ["a", "a a"])
     space = "" if second == alone * 2 else " "

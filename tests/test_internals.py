@@ -1,0 +1,72 @@
+"""What arcuate uses of other libraries without their promise. docs/architecture.md lists the same."""
+
+import inspect
+import platform
+
+import pytest
+import submitit
+import torch
+import transformers
+from huggingface_hub import errors
+from huggingface_hub.utils import httpx
+from transformers.activations import NewGELUActivation
+from transformers.models.auto import modeling_auto
+from transformers.pytorch_utils import Conv1D
+
+from arcuate.models.architectures import ARCHITECTURES
+from arcuate.models.kernels import _FusedGelu, _OneDnnConv1D
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_swapped_modules_compute_what_transformers_own_do():
+    torch.manual_seed(0)
+    inputs = torch.randn(1, 5, 4)
+    for module, faster in [(Conv1D(3, 4), _OneDnnConv1D), (NewGELUActivation(), _FusedGelu)]:
+        expected, module.__class__ = module(inputs), faster
+        with torch.no_grad():
+            torch.testing.assert_close(module(inputs), expected)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="these are names for x86 processors")
+def test_torch_names_the_processors_features():
+    assert {"cpu_name", "avx512_f", "avx512_bf16", "amx_bf16"} <= set(torch.cpu.get_capabilities())
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_modules_lie_where_they_are_sought(name):
+    config, architecture = transformers.AutoConfig.for_model(name, num_hidden_layers=2), ARCHITECTURES[name]
+    with torch.device("meta"):
+        network = transformers.AutoModel.from_config(config)
+    blocks = (network.get_encoder() if config.is_encoder_decoder else network).get_submodule(
+        architecture.blocks
+    )
+    assert len(blocks) == 2
+    assert isinstance(blocks[0].get_submodule(architecture.tokenwise_from or ""), torch.nn.Module)
+    assert not architecture.packs or any(hasattr(module, "is_causal") for module in blocks[0].modules())
+
+
+def test_transformers_lists_the_kinds_of_models():
+    assert "bert" in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    assert "gpt2" in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    assert "gemma3" in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+
+
+def test_a_head_reads_what_its_bodys_forward_gives():
+    config = transformers.BertConfig(hidden_size=12, num_hidden_layers=1, intermediate_size=4, vocab_size=4)
+    network, pooled = transformers.BertForSequenceClassification(config).eval(), torch.ones(1, 12)
+    output = transformers.modeling_outputs.BaseModelOutputWithPoolingAndCrossAttentions(pooled[None], pooled)
+    network.base_model.forward = lambda *_, **__: output
+    torch.testing.assert_close(
+        network(torch.zeros(1, 1, dtype=torch.long)).logits, network.classifier(pooled)
+    )
+
+
+def test_the_hubs_errors_are_its_clients_and_conversion_can_be_switched_off():
+    assert issubclass(errors.HfHubHTTPError, httpx.HTTPError)
+    assert "DISABLE_SAFETENSORS_CONVERSION" in inspect.getsource(transformers.modeling_utils)
+
+
+def test_submitit_names_a_jobs_files_and_its_refusal(tmp_path):
+    paths = submitit.SlurmJob(tmp_path, "7_1").paths
+    assert paths.result_pickle.parent == paths.stdout.parent == tmp_path
+    assert issubclass(submitit.core.utils.FailedJobError, Exception)
