@@ -50,8 +50,9 @@ def ridge_search(alphas, cv):
 
 
 @pytest.mark.parametrize("n_voxels", [3, 40, 66, 300], ids=["thin", "tall", "near square", "wide"])
-def test_every_score_equals_nested_scikit_learn(n_voxels):
-    brain, vectors = related(70, n_voxels, 9)
+@pytest.mark.parametrize("n_units", [9, 120], ids=["by residuals", "by kernels"])
+def test_every_score_equals_nested_scikit_learn(n_voxels, n_units):
+    brain, vectors = related(70, n_voxels, n_units)
     groups = np.random.default_rng(1).integers(0, 21, 70)
     alphas, cv = [0.1, 10.0, 100.0, 300.0, 1e4], GroupKFold(8)
     predicted, means, folds, chosen = nested(brain, vectors, ridge_search(alphas, cv), cv, groups)

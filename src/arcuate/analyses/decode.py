@@ -1,7 +1,7 @@
 """Decoding: how well each representation can be predicted from each participant's responses."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from arcuate.analyses.participants import Recording, cohorts
 from arcuate.analyses.parts import Part, stacked
 from arcuate.analyses.representations import Representations
 from arcuate.numerics.arrays import FloatArray, IntArray, batched_by_size, threaded_map
-from arcuate.numerics.decoding import Decoded, decode_kernels
+from arcuate.numerics.decoding import THIN_TARGETS, Decoded, decode_kernels
 from arcuate.numerics.gram import centred_units, principal_components, unit_rows
 from arcuate.numerics.intervals import mean_of_seen
 from arcuate.numerics.ridge import Kernels, cheapest_ridge
@@ -34,9 +34,15 @@ class _Targets:
     """A representation as it is decoded."""
 
     kernel: FloatArray
+    thin: FloatArray | None  # the vectors themselves, if they have few units
     n_units: int
     spread: float  # the mean squared distance from the mean; NaN for a constant
     variance_kept: float
+
+    def reordered(self, order: IntArray) -> "_Targets":
+        return replace(
+            self, kernel=self.kernel[order][:, order], thin=None if self.thin is None else self.thin[order]
+        )
 
 
 def _targets(vectors: NDArray[Any], method: Method) -> _Targets:
@@ -44,7 +50,10 @@ def _targets(vectors: NDArray[Any], method: Method) -> _Targets:
     if method.paper:
         targets, kept = _as_in_paper(targets, method)
     kernel = targets @ targets.T
-    return _Targets(kernel, targets.shape[1], kernel.trace() / len(kernel) - kernel.mean() or np.nan, kept)
+    thin = targets if targets.shape[1] < THIN_TARGETS * len(targets) else None
+    return _Targets(
+        kernel, thin, targets.shape[1], kernel.trace() / len(kernel) - kernel.mean() or np.nan, kept
+    )
 
 
 class _Decoders:
@@ -115,25 +124,23 @@ def _decode_cohort(
     def chunks(jobs: Iterable[Any]) -> Iterable[list[Any]]:
         return batched_by_size(jobs, lambda _: 12 * n**2, KERNELS_BYTES)
 
-    def decode_all(matrices: Sequence[FloatArray]) -> Iterable[tuple[_Decoders, list[Decoded]]]:
-        kernels = Kernels([method.move(matrix) for matrix in matrices])
+    def decode_all(sets: Sequence[_Targets]) -> Iterable[tuple[_Decoders, list[Decoded]]]:
+        kernels = Kernels([method.move(one.kernel) for one in sets])
+        are_thin = sum(one.n_units for one in sets) < THIN_TARGETS * n
+        thin = [one.thin for one in sets if are_thin and one.thin is not None]
         for decoders in cohort:
-            yield decoders, decode_kernels(decoders.ridge, kernels, paper=method.paper)
-            advance(decoders.share * len(matrices) / (len(tested) + tested.sum() * len(orders)))
+            yield decoders, decode_kernels(decoders.ridge, kernels, thin, paper=method.paper)
+            advance(decoders.share * len(sets) / (len(tested) + tested.sum() * len(orders)))
 
     def decode_chunk(numbers: list[int]) -> None:
         observed = dict(zip(numbers, threaded_map(targets_of, numbers, 24 * n**2), strict=True))
-        for decoders, found in decode_all([targets.kernel for targets in observed.values()]):
+        for decoders, found in decode_all(list(observed.values())):
             for number, decoded in zip(numbers, found, strict=True):
                 decoders.record(number, decoded, observed[number])
 
-        def shuffled(job: tuple[int, int]) -> FloatArray:
+        def shuffled(job: tuple[int, int]) -> _Targets:
             number, order = job[0], orders[job[1]]
-            return (
-                observed[number].kernel[order][:, order]
-                if complete
-                else targets_of(number, order[rows]).kernel
-            )
+            return observed[number].reordered(order) if complete else targets_of(number, order[rows])
 
         for jobs in chunks(
             (number, draw) for number in numbers if tested[number] for draw in range(len(orders))

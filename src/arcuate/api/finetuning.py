@@ -281,7 +281,7 @@ def _open(model: ModelLike, task: str | Task, options: dict[str, Any]) -> tuple[
         task = task_named(task, **of_the_task)
     elif hasattr(task, "max_length") and options["max_length"] != with_defaults(finetune, {})["max_length"]:
         task = copy(task)
-        task.max_length = options["max_length"]  # type: ignore[attr-defined]
+        task.max_length = options["max_length"]
     opened = open_model(model, device=options["device"], trust_remote_code=options["trust_remote_code"])
     if isinstance(opened, StaticVectors):
         raise InputError(

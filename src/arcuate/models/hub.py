@@ -42,9 +42,9 @@ def reach_checkpoint(model: str | os.PathLike[str]) -> tuple[Checkpoint, bool]:
     except errors.HFValidationError as error:
         raise _refusal(name, error) from error
     except (httpx.HTTPError, OSError) as error:
-        config, online = huggingface_hub.try_to_load_from_cache(name, "config.json"), False
-        if not isinstance(config, str):
+        if not isinstance(cached := huggingface_hub.try_to_load_from_cache(name, "config.json"), str):
             raise _refusal(name, error) from error
+        config, online = cached, False
     # The cache keeps each commit's files in a folder of its name.
     return Checkpoint(name, name, Path(config).parent.name), online
 

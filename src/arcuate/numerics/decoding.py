@@ -1,16 +1,20 @@
 """Chooses each decoder's penalties and scores its held-out predictions, from kernels alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from arcuate.numerics.arrays import Array, FloatArray, IntArray, beside, on_host, threaded_map
+from arcuate.numerics.encoding import inner_losses
 from arcuate.numerics.folds import Fold, fold_of_rows
-from arcuate.numerics.ridge import Kernels, Predictor, Ridge
+from arcuate.numerics.ridge import Kernels, Predictor, Ridge, SpectralRidge
 
 # Cosines closer than this differ by rounding alone, and tie.
 SAME_COSINE = 1e-9
+# Up to this many columns for each stimulus, residuals of the targets themselves cost less than the kernels' forms.
+THIN_TARGETS = 1.5
 
 
 @dataclass(frozen=True)
@@ -84,14 +88,21 @@ class _Scorer:
         return Decoded(rank, 1 - beaten, np.maximum(by_stimulus(error), 0), by_stimulus(chance_error), alphas)
 
 
-def decode_kernels(ridge: Ridge, kernels: Kernels, *, paper: bool) -> list[Decoded]:
+def decode_kernels(
+    ridge: Ridge, kernels: Kernels, targets: Sequence[FloatArray], *, paper: bool
+) -> list[Decoded]:
     """A nested cross-validated decoder for each kernel.
 
     The penalty has the lowest mean MSE over the inner folds, or with `paper` the highest mean R², and
-    the pooled predictions are then centred before they are ranked.
+    the pooled predictions are then centred before they are ranked. `targets` are the vectors behind the
+    kernels, or empty if they are not thin.
     """
     chosen = np.zeros((len(ridge.folds), len(kernels.matrices)), dtype=np.intp)
-    if len(ridge.alphas) > 1:
+    if len(ridge.alphas) > 1 and targets and isinstance(ridge, SpectralRidge) and not paper:
+        starts = np.cumsum([0, *(one.shape[1] for one in targets[:-1])])
+        by_unit = inner_losses(ridge, beside(np.hstack(targets), ridge.means))
+        chosen = np.add.reduceat(by_unit, starts, axis=2).argmin(axis=0)
+    elif len(ridge.alphas) > 1:
         weights = [
             _mean_r2_weights(fold, kernels) if paper else _mean_mse_weights(fold) for fold in ridge.folds
         ]

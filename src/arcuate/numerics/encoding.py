@@ -34,7 +34,7 @@ def voxel_chunks(responses: Array) -> list[slice]:
     return slices(n_voxels, width if isinstance(responses, np.ndarray) else GPU_CHUNK_VOXELS)
 
 
-def _inner_operators(maker: Array, fold: Fold) -> tuple[Array, Array]:
+def _inner_operators(maker: Array, fold: Fold, dtype: Any) -> tuple[Array, Array]:
     """Rows, and matrices that turn those rows of ``R Y`` into each inner fold's residuals.
 
     An inner fold leaves out its own rows and the outer test rows, so its residuals need those rows alone.
@@ -46,7 +46,7 @@ def _inner_operators(maker: Array, fold: Fold) -> tuple[Array, Array]:
     leaning = xp.linalg.inv(outer[:, fold.test]) @ outer
     rows = np.zeros((len(fold.inner_tests), width + len(fold.test)), dtype=np.intp)
     rows[:, width:] = fold.test
-    operators = xp.zeros((len(rows), width, rows.shape[1]), dtype=xp.float32, device=maker.device)
+    operators = xp.zeros((len(rows), width, rows.shape[1]), dtype=dtype, device=maker.device)
     for place, test in enumerate(fold.inner_tests):
         own, size = leaning[:, test].mT, len(test)
         inverse = xp.linalg.inv(maker[test[:, None], test] - own @ outer[:, test]) / (size * len(rows)) ** 0.5
@@ -59,15 +59,19 @@ def _inner_operators(maker: Array, fold: Fold) -> tuple[Array, Array]:
 
 
 def inner_losses(ridge: SpectralRidge, responses: Array) -> FloatArray:
-    """Shape (n_alphas, n_folds, n_voxels): the mean of the inner folds' MSEs."""
-    xp, n = ridge.xp, ridge.n
-    losses = np.empty((len(ridge.alphas), len(ridge.folds), responses.shape[1]), dtype=np.float32)
+    """Shape (n_alphas, n_folds, n_voxels): the mean of the inner folds' MSEs, in the responses' precision."""
+    xp, n, dtype = ridge.xp, ridge.n, responses.dtype
+    losses = np.empty((len(ridge.alphas), len(ridge.folds), responses.shape[1]), on_host(responses[:0]).dtype)
 
     def prepare(alpha: int) -> tuple[int, Array, list[tuple[Array, Array]]]:
         maker = ridge.residual_maker(alpha)
         # The operators undo R's scale, which may lie outside float32's range.
         maker /= xp.max(maker)
-        return alpha, xp.astype(maker, xp.float32), [_inner_operators(maker, fold) for fold in ridge.folds]
+        return (
+            alpha,
+            xp.astype(maker, dtype, copy=False),
+            [_inner_operators(maker, fold, dtype) for fold in ridge.folds],
+        )
 
     def apply(prepared: list[Any], chunk: slice) -> None:
         for alpha, maker, operators in prepared:
@@ -79,7 +83,9 @@ def inner_losses(ridge: SpectralRidge, responses: Array) -> FloatArray:
                 sums.append(xp.einsum("fsv,fsv->v", errors, errors))
             losses[alpha, :, chunk] = on_host(xp.stack(sums))
 
-    for alphas in batched_by_size(range(len(ridge.alphas)), lambda _: 12 * n**2, OPERATORS_BYTES):
+    for alphas in batched_by_size(
+        range(len(ridge.alphas)), lambda _: 3 * losses.itemsize * n**2, OPERATORS_BYTES
+    ):
         prepared = threaded_map(prepare, alphas, 32 * n**2)
         threaded_map(partial(apply, prepared), voxel_chunks(responses), 16 * n * CHUNK_VOXELS)
     return losses

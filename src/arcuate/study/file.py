@@ -60,7 +60,7 @@ def read_study(path: Path) -> StudyFile:
     except ValueError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text goes between straight quotes, a path's backslashes "
-            "become /, and true and false are in lower case."
+            "become /, spaces are plain ones, and true and false are in lower case."
         ) from None
     problems: list[str] = []
     settings = _checked(Settings, {k: v for k, v in given.items() if k not in KINDS}, "", problems, KINDS)
