@@ -126,7 +126,7 @@ def _findings(curves: pd.DataFrame, scores: list[str], provenance: Mapping[str, 
         findings.append(sentence)
     if snapshots := _snapshots(provenance):
         findings.append(
-            f"{snapshots} They are saved as features.nc, which decode, rsa and pairs read (--features)."
+            f"{snapshots} Saved results hold them as features.nc, for decode, rsa and pairs (--features)."
         )
     return findings
 
