@@ -43,6 +43,22 @@ def test_a_fine_tunings_last_step_alone_has_no_figures_of_change(vectors, labell
     assert {path.stem for path in (tmp_path / "figures").iterdir()} == {"scores"}
 
 
+@pytest.mark.parametrize(("n_tasks", "titles"), [(3, [""] * 3), (4, ["cls"] * 3 + ["mean"] * 3)])
+def test_many_fine_tunings_get_a_row_of_panels_for_each_pooling(n_tasks, titles, vectors, labelled):
+    coords = {"step": [0, 5], "pooling": ["cls", "mean"]}
+    features = {
+        f"task{task}": labelled(vectors[[[0, 1], [2 + task, 10 + task]]], dims=list(coords), **coords)
+        for task in range(n_tasks)
+    }
+    brain = arcuate.simulate_brain(vectors[0], participants=2, voxels=20)
+    blocks = [
+        block for part in arcuate.decode(brain, features, cv=4).page().sections for block in part.blocks
+    ]
+    figure = next(block for block in blocks if getattr(block, "name", "") == "steps").draw()
+    assert [axes.get_title() for axes in figure.axes] == titles
+    assert len(figure.legends[0].texts) == n_tasks * 6 // len(titles)
+
+
 def test_the_untrained_control_reads_the_context_that_the_model_read():
     texts = [
         f"The {who} {did}."

@@ -206,6 +206,15 @@ def test_files_that_are_no_probe_are_refused(exact, tmp_path):
             parse(path, "aaa aab")
 
 
+def test_models_with_one_layer_each_are_drawn_as_rows(encoded):
+    result = probe([TINY, encoded.exact], encoded.train, test=encoded.test, layers=-1)
+    (chart,) = result.page().sections[0].blocks
+    axes = chart.draw().axes[0]
+    assert chart.name == "models"
+    assert [label.get_text().endswith("layer 2") for label in axes.get_yticklabels()] == [True, False]
+    np.testing.assert_allclose(axes.collections[1].get_offsets()[:, 0], result.scores.uuas)
+
+
 def test_the_command_probes_a_real_model_whose_probe_then_parses_as_it_did(english, tmp_path, command):
     run = command("probe", "--model", TINY, "--train", english, "--max-train", 600, "--out", tmp_path)
 

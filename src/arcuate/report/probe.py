@@ -8,7 +8,7 @@ import pandas as pd
 
 from arcuate.report.page import Chart, Page, Section, Table
 from arcuate.report.phrases import counted, interval, joined, number
-from arcuate.report.probe_charts import draw_layers, draw_recall
+from arcuate.report.probe_charts import draw_layers, draw_models, draw_recall
 from arcuate.report.probe_parses import parse_chart, representation_names
 
 EXAMPLE_WORDS = (8, 14)
@@ -129,14 +129,13 @@ def probe_page(tables: Tables, provenance: Mapping[str, Any]) -> Page:
             [Chart("recall", partial(draw_recall, relations, lengths, models), recall_caption)],
         ),
     ]
-    if scores.layer.notna().any():
-        caption = "Bars are 95% intervals over the test sentences."
-        sections.insert(
-            0,
-            Section(
-                "Over layers", [Chart("layers", partial(draw_layers, scores, tables["baselines"]), caption)]
-            ),
-        )
+    caption = "Bars are 95% intervals over the test sentences."
+    if len(scores) == len(models) > 1:
+        chart = Chart("models", partial(draw_models, scores, tables["baselines"]), caption)
+        sections.insert(0, Section("By model", [chart]))
+    elif scores.layer.notna().any():
+        chart = Chart("layers", partial(draw_layers, scores, tables["baselines"]), caption)
+        sections.insert(0, Section("Over layers", [chart]))
     coverage = [
         f"{model} has {facts['coverage']:.1%} of the training words. Each of the others got a random vector of its own."
         for model, facts in inputs["models"].items()

@@ -1,4 +1,4 @@
-"""Figures of probe scores: over layers, by kind of edge, and over fine-tuning."""
+"""Figures of probe scores: by model, over layers, by kind of edge, and over fine-tuning."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -38,6 +38,31 @@ def draw_layers(scores: pd.DataFrame, baselines: pd.DataFrame) -> Figure:
         lines[chain.model] = axes.axhline(chain[metric], **CHANCE_LINE)
         axes.set(xlabel="Layer (0: embeddings)", ylabel=label, ylim=(min(0, rows[metric].min()), 1))
         axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+    add_legend(figure, lines)
+    return figure
+
+
+def draw_models(scores: pd.DataFrame, baselines: pd.DataFrame) -> Figure:
+    """A row for each model, where each was probed at one layer."""
+    chain, colour, names = baselines.iloc[0], colours(scores.model), short_names(list(scores.model))
+    places, inks = np.arange(len(scores)), [colour[model] for model in scores.model]
+    embeddings = baselines[1:].set_index("model").reindex(scores.model)
+    figure = new_figure(8, 1.3 + 0.28 * len(scores))
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, (metric, label) in zip(panels, AXES.items(), strict=True):
+        axes.hlines(places, scores[f"{metric}_low"], scores[f"{metric}_high"], colors=inks, linewidth=1.8)
+        axes.scatter(scores[metric], places, s=14, c=inks, marker="D", zorder=3)
+        lines = {
+            "embedding layer": axes.plot(embeddings[metric], places, "x", color="#999999", ms=4.5)[0],
+            chain.model: axes.axvline(chain[metric], **CHANCE_LINE),
+        }
+        axes.set_xlabel(label)
+    labels = [
+        names[row.model] + ("" if pd.isna(row.layer) else f", layer {row.layer}")
+        for row in scores.itertuples()
+    ]
+    panels[0].set_yticks(places, labels)
+    panels[0].set_ylim(len(scores) - 0.5, -0.5)
     add_legend(figure, lines)
     return figure
 

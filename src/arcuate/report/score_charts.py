@@ -17,6 +17,8 @@ from arcuate.report.style import CHANCE_LINE, colours, new_figure
 MOST_PANELS = 3
 MOST_ROWS = 40
 MOST_REGIONS = 8
+# With more curves than this in a panel, each pooling gets its own row of panels.
+CROWDED = 6
 CONTROL_GREY = "#888888"
 
 
@@ -75,31 +77,31 @@ def draw_scores(scores: Scores) -> Figure:
 
 
 def _curve_panels(
-    scores: Scores, table: pd.DataFrame
+    scores: Scores, table: pd.DataFrame, apart: str = "region"
 ) -> tuple[Figure, list[tuple[Axes, Metric, pd.DataFrame]]]:
-    """A row of panels for each region, and a column for each metric."""
-    regions = list(table.groupby("region", sort=False))[:MOST_REGIONS] if "region" in table else [("", table)]
+    """A row of panels for each value of the label `apart`, and a column for each metric."""
+    parts = list(table.groupby(apart, sort=False))[:MOST_REGIONS] if apart in table else [("", table)]
     metrics = scores.metrics[:MOST_PANELS]
-    figure = titled_figure(scores, 1.6 + 2.65 * len(metrics), 1.0 + 2.3 * len(regions))
-    grid = figure.subplots(len(regions), len(metrics), squeeze=False)
+    figure = titled_figure(scores, 1.6 + 2.65 * len(metrics), 1.0 + 2.3 * len(parts))
+    grid = figure.subplots(len(parts), len(metrics), squeeze=False)
     panels = []
-    for row, (region, part) in zip(grid, regions, strict=True):
+    for row, (title, part) in zip(grid, parts, strict=True):
         for axes, metric in zip(row, metrics, strict=True):
-            axes.set_title(str(region))
+            axes.set_title(str(title))
             panels.append((axes, metric, part))
     return figure, panels
 
 
 def _curves(
-    scores: Scores, table: pd.DataFrame, along: str
+    scores: Scores, table: pd.DataFrame, along: str, apart: str = "region"
 ) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
     """The name, rows and line style of each curve. A model keeps its colour."""
     colour = colours(scores.summary.model)
-    others = [name for name in scores.labels if name not in (along, "region", "model")]
+    others = [name for name in scores.labels if name not in (along, apart, "model")]
     for model, rows in table.groupby("model", sort=False):
         curves = [part for _, part in rows.groupby(others, dropna=False, sort=False)] if others else [rows]
         for curve, dashes in zip(curves, cycle(["-", "--", "-.", (0, (5, 1, 1, 1, 1, 1))])):
-            name = scores.describe(curve.iloc[0], without=[along, "region"])
+            name = scores.describe(curve.iloc[0], without=[along, apart])
             yield (
                 name,
                 curve.sort_values(along),
@@ -154,17 +156,20 @@ def step_changes(scores: Scores) -> pd.DataFrame:
 
 def draw_steps(scores: Scores) -> Figure:
     """Gauthier and Levy's Figure 4: the change from the reference over fine-tuning."""
-    figure, panels = _curve_panels(scores, step_changes(scores))
+    table = step_changes(scores)
+    poolings = table.pooling.nunique() if "pooling" in table and table.pooling.notna().all() else 1
+    crowded = poolings > 1 and poolings * table.model.nunique() > CROWDED
+    apart = "pooling" if crowded and "region" not in table else "region"
+    figure, panels = _curve_panels(scores, table, apart)
     lines = {}
     for axes, metric, part in panels:
-        for label, curve, style in _curves(scores, part[part.metric == metric.column], "step"):
+        for label, curve, style in _curves(scores, part[part.metric == metric.column], "step", apart):
             points = curve[["step", "difference", "low", "high"]].to_numpy(dtype=float)
             if points[0, 0] > 0 and curve.reference_step.eq(0).fillna(False).all():
                 points = np.vstack([np.zeros(4), points])
             (lines[label],) = axes.plot(points[:, 0], points[:, 1], **style)
-            axes.fill_between(
-                points[:, 0], points[:, 2], points[:, 3], color=style["color"], alpha=0.13, lw=0
-            )
+            shade = 0.13 if table.model.nunique() <= CROWDED else 0.07
+            axes.fill_between(points[:, 0], *points[:, 2:].T, color=style["color"], alpha=shade, lw=0)
         axes.axhline(0, **CHANCE_LINE)
         axes.set(xlabel="Fine-tuning step", ylabel=metric.change_axis)
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))

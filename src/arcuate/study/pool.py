@@ -16,6 +16,10 @@ THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "
 THREADS_PER_WORKER = 4
 # A worker whose run was killed ends by itself after this long.
 IDLE_SECONDS = 60
+WORKER_SETTINGS = {
+    "TTY_COMPATIBLE": "0",  # Several progress bars cannot share one terminal.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # Tasks differ in size by gigabytes, which loky would report as a leak.
+}
 
 
 def local_engine(cache: Cache, tasks: Sequence[Task], *, workers: int | None, memory: float) -> Engine:
@@ -38,8 +42,7 @@ def local_engine(cache: Cache, tasks: Sequence[Task], *, workers: int | None, me
         workers = min(workers, len(cards))
     if workers < 2:
         return InProcess(cache)
-    limits = dict.fromkeys(THREAD_LIMITS, str(max(1, cores // workers)))
-    shared = limits | {"TTY_COMPATIBLE": "0"}  # Several progress bars cannot share one terminal.
+    shared = dict.fromkeys(THREAD_LIMITS, str(max(1, cores // workers))) | WORKER_SETTINGS
     return Pool(
         cache, [shared | {"CUDA_VISIBLE_DEVICES": card} for card in (cards or [""] * workers)[:workers]]
     )
