@@ -116,8 +116,10 @@ def _findings(curves: pd.DataFrame, scores: list[str], provenance: Mapping[str, 
     findings, runs = [], curves.run.nunique()
     if scores:
         by_step = curves.groupby("step")[scores[0]].mean()
+        # A question has several windows, and is scored once.
+        unit = "passage window" if "span_f1" in scores else "example"
         sentence = (
-            f"On {counted(provenance['held_out_examples'], 'held-out example')}, {_words(scores[0])} went from "
+            f"On {counted(provenance['held_out_examples'], f'held-out {unit}')}, {_words(scores[0])} went from "
             f"{number(by_step.iloc[0])} to {number(by_step.iloc[-1])} in {counted(by_step.index[-1], 'step')}"
             f"{f' (the mean of {runs} runs)' if runs > 1 else ''}."
         )
