@@ -8,8 +8,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -72,40 +74,48 @@ def brain():
     return arcuate.read_brain("simulated", "stimuli.csv")
 
 
+class Job(NamedTuple):
+    grows: str
+    usual_size: int
+    write_inputs: Callable
+    call: Callable
+    arguments: str
+    compared_table: str | None
+
+
 SAVED = "--stimuli stimuli.csv --features features.nc"
-# What grows, its usual number, what writes the inputs, the library's call, the command, and the table to compare.
 JOBS = {
-    "decode": (
+    "decode": Job(
         "participants", 3, lambda n: write_brains(n, 300, 4000),
         lambda n: arcuate.decode(brain(), features()), f"--brain simulated {SAVED}", "scores",
     ),
-    "encode": (
+    "encode": Job(
         "voxels", 2000, lambda n: write_brains(2, 300, n),
         lambda n: arcuate.encode(brain(), features()), f"--brain simulated {SAVED}", "scores",
     ),
-    "rsa": (
+    "rsa": Job(
         "stimuli", 300, lambda n: write_brains(3, n, 4000),
         lambda n: arcuate.rsa(features(), brain()), f"--brain simulated {SAVED}", "scores",
     ),
-    "pairs": ("items", 150, write_items, lambda n: arcuate.compare_pairs(features()), SAVED, "anova"),
-    "anova": (
+    "pairs": Job("items", 150, write_items, lambda n: arcuate.compare_pairs(features()), SAVED, "anova"),
+    "anova": Job(
         "items", 150, write_ratings,
         lambda n: arcuate.anova("ratings.csv", within=["first", "second"]),
         "ratings.csv --within first second", "anova",
     ),
-    "embed": (
+    "embed": Job(
         "sentences", 1000, write_texts, lambda n: arcuate.embed(ENCODER, arcuate.read_stimuli("stimuli.csv")),
         f"--stimuli stimuli.csv --model {ENCODER}", None,
     ),
-    "surprisal": (
+    "surprisal": Job(
         "sentences", 100, write_texts, lambda n: arcuate.surprisal(CAUSAL, arcuate.read_stimuli("stimuli.csv")),
         f"--stimuli stimuli.csv --model {CAUSAL}", "words",
     ),
-    "probe": (
+    "probe": Job(
         "sentences", 1000, write_trees, lambda n: arcuate.probe(ENCODER, "trees.conllu"),
         f"--train trees.conllu --model {ENCODER}", "scores",
     ),
-    "finetune": (
+    "finetune": Job(
         "steps", 25, lambda n: write_texts(300),
         lambda n: arcuate.finetune(
             ENCODER, "sst2", TEXT / "sst2/train.tsv", stimuli=arcuate.read_stimuli("stimuli.csv"), steps=n
@@ -118,7 +128,7 @@ JOBS = {
 def by_library(name, size):
     def job():
         start = time.perf_counter()
-        result = JOBS[name][3](size)
+        result = JOBS[name].call(size)
         computed = time.perf_counter() - start
         arcuate.save(result, "library")
         return computed
@@ -127,7 +137,7 @@ def by_library(name, size):
 
 
 def by_command(name, size):
-    start, arguments = time.perf_counter(), JOBS[name][4].format(n=size).split()
+    start, arguments = time.perf_counter(), JOBS[name].arguments.format(n=size).split()
     subprocess.run(
         [sys.executable, "-m", "arcuate", name, *arguments, "--out", "command"],
         check=True,
@@ -137,8 +147,8 @@ def by_command(name, size):
 
 
 def run(name, size):
-    grows, _, write_inputs, _, _, table = JOBS[name]
-    write_inputs(size)
+    grows, table = JOBS[name].grows, JOBS[name].compared_table
+    JOBS[name].write_inputs(size)
     library, command = measure(by_library, name, size, repeats=1), by_command(name, size)
     if table is None:
         np.testing.assert_allclose(
@@ -156,7 +166,7 @@ def run(name, size):
 if __name__ == "__main__":
     print("| Job | Size | Library | Saving | Memory | Command |\n|---|---|---|---|---|---|")
     for name in sys.argv[1:] or JOBS:
-        for size in (JOBS[name][1], 10 * JOBS[name][1]):
+        for size in (JOBS[name].usual_size, 10 * JOBS[name].usual_size):
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
                 os.environ["ARCUATE_CACHE"] = f"{folder}/cache"
                 run(name, size)

@@ -1,4 +1,4 @@
-"""Chooses each decoder's penalties and scores its held-out predictions, from kernels alone."""
+"""Chooses each decoder's penalties and scores its held-out predictions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from arcuate.report.page import Chart
+from arcuate.report.probe_parses import representation_names
 from arcuate.report.score_charts import add_legend
 from arcuate.report.scores import short_names
 from arcuate.report.style import CHANCE_LINE, colours, new_figure
@@ -44,7 +45,7 @@ def draw_layers(scores: pd.DataFrame, baselines: pd.DataFrame) -> Figure:
 
 def draw_models(scores: pd.DataFrame, baselines: pd.DataFrame) -> Figure:
     """A row for each model, where each was probed at one layer."""
-    chain, colour, names = baselines.iloc[0], colours(scores.model), short_names(list(scores.model))
+    chain, colour = baselines.iloc[0], colours(scores.model)
     places, inks = np.arange(len(scores)), [colour[model] for model in scores.model]
     embeddings = baselines[1:].set_index("model").reindex(scores.model)
     figure = new_figure(8, 1.3 + 0.28 * len(scores))
@@ -57,11 +58,7 @@ def draw_models(scores: pd.DataFrame, baselines: pd.DataFrame) -> Figure:
             chain.model: axes.axvline(chain[metric], **CHANCE_LINE),
         }
         axes.set_xlabel(label)
-    labels = [
-        names[row.model] + ("" if pd.isna(row.layer) else f", layer {row.layer}")
-        for row in scores.itertuples()
-    ]
-    panels[0].set_yticks(places, labels)
+    panels[0].set_yticks(places, representation_names(scores, list(scores.model)).to_list())
     panels[0].set_ylim(len(scores) - 0.5, -0.5)
     add_legend(figure, lines)
     return figure

@@ -160,6 +160,7 @@ def draw_steps(scores: Scores) -> Figure:
     poolings = table.pooling.nunique() if "pooling" in table and table.pooling.notna().all() else 1
     crowded = poolings > 1 and poolings * table.model.nunique() > CROWDED
     apart = "pooling" if crowded and "region" not in table else "region"
+    shade = 0.13 if table.model.nunique() <= CROWDED else 0.07
     figure, panels = _curve_panels(scores, table, apart)
     lines = {}
     for axes, metric, part in panels:
@@ -168,7 +169,6 @@ def draw_steps(scores: Scores) -> Figure:
             if points[0, 0] > 0 and curve.reference_step.eq(0).fillna(False).all():
                 points = np.vstack([np.zeros(4), points])
             (lines[label],) = axes.plot(points[:, 0], points[:, 1], **style)
-            shade = 0.13 if table.model.nunique() <= CROWDED else 0.07
             axes.fill_between(points[:, 0], *points[:, 2:].T, color=style["color"], alpha=shade, lw=0)
         axes.axhline(0, **CHANCE_LINE)
         axes.set(xlabel="Fine-tuning step", ylabel=metric.change_axis)
