@@ -69,7 +69,7 @@ def digest(values):
 
 def arcuate_reads(folder, options):
     from arcuate import read_brain
-    from arcuate.data import sources  # noqa: F401 (imports are not timed, for the peers either)
+    from arcuate.data.formats import sources  # noqa: F401 (imports are not timed, for the peers either)
 
     def job():
         brain = read_brain(folder, **options)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from arcuate import InputError
-from arcuate.data.corpus import open_corpus, split_sentences
+from arcuate.data.text.corpus import open_corpus, split_sentences
 
 SENTENCES = [f"Mr. Gray had {n} cats, and no more." for n in range(600)]
 PARAGRAPHS = [" ".join(SENTENCES[start : start + 5]) for start in range(0, 600, 5)]
@@ -64,7 +64,7 @@ def test_memory_does_not_grow_with_the_corpus(tmp_path, monkeypatch):
         finally:
             tracemalloc.stop()
 
-    monkeypatch.setattr("arcuate.data.cells.CHUNK_CHARACTERS", 10_000)
+    monkeypatch.setattr("arcuate.data.formats.cells.CHUNK_CHARACTERS", 10_000)
     assert peak(10) * 1.5 > peak(100)
 
 

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from arcuate import InputError
-from arcuate.data.examples import read_labelled
-from arcuate.data.examples_squad import Question, read_questions
+from arcuate.data.text.examples import read_labelled
+from arcuate.data.text.examples_squad import Question, read_questions
 
 NLI = {"n_texts": 2, "names": ("entailment", "neutral", "contradiction"), "numbered": True}
 PAIRS = [('"Stop, he said.', "NA"), ("None", "It rains.")]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from arcuate import read_stimuli
-from arcuate.data.items import built_in_items, lengthen, read_lexicon
+from arcuate.data.text.items import built_in_items, lengthen, read_lexicon
 
 SYMMETRIC = {"met", "married", "resembled", "dated", "fought", "hugged", "kissed", "joined", "accompanied"}
 IRREGULAR = {"caught", "drawn", "found", "hit", "hurt", "repaid", "struck", "taught"}

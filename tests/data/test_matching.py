@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from arcuate import InputError
 from arcuate.data.brain import as_brain
-from arcuate.data.labelled import as_labelled, as_stimuli, stimuli_of, stimulus_coords
+from arcuate.data.labelled import as_labelled, stimuli_of, stimulus_coords
 from arcuate.data.matching import align
+from arcuate.data.stimuli import as_stimuli
 
 
 def counting(stimuli):

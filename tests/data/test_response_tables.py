@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from arcuate import InputError, read_brain, read_features, read_stimuli
-from arcuate.data import cells
+from arcuate.data.formats import cells
 
 NAMES = list("ABCDEF")
 

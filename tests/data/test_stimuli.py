@@ -2,7 +2,9 @@ import pandas as pd
 import pytest
 
 from arcuate import InputError, read_stimuli
-from arcuate.data.labelled import as_stimuli, group_column, select_rows
+from arcuate.data.columns import group_column
+from arcuate.data.selection import select_rows
+from arcuate.data.stimuli import as_stimuli
 
 
 def test_ids_and_texts_stay_as_typed(write):

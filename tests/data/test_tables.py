@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arcuate import InputError
-from arcuate.data import cells, tables
-from arcuate.data.tables import read_table, with_types
+from arcuate.data.formats import cells, tables
+from arcuate.data.formats.tables import read_table, with_types
 
 CLEAN = {"id": ["a", "b", "c"], "text": ["Well, yes.", "NA", "It's café"]}
 ROWS = 'a,"Well, yes."\nb,NA\nc,It\'s café\n'

@@ -47,7 +47,7 @@ def first(count, source, name, separator="\n"):
 def test_the_papers_study_runs_whole(real_data, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, glove = real_data / "text", real_data / "text/glove/glove.6B.100d.subset.txt"
-    stimuli = arcuate.read_stimuli(Path(arcuate.__file__).parent / "data/demo_passages.tsv")[:64]
+    stimuli = arcuate.read_stimuli(Path(arcuate.__file__).parent / "data/text/demo_passages.tsv")[:64]
     write_release(tmp_path / "pereira2018", stimuli, arcuate.embed(TINY, stimuli))
     treebank = first(60, text / "ud/en_ewt-ud-dev.conllu", "trees.conllu", "\n\n")
     assert command("init", "gauthier-levy-2019").status == 0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from arcuate.data.examples_squad import Question
+from arcuate.data.text.examples_squad import Question
 from arcuate.models.opening import open_model
 from arcuate.training import spans
 

@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from arcuate.analyses.anova_design import Design, Family, arrange, families, plan_contrasts, require_column
-from arcuate.data.labelled import as_strings
-from arcuate.data.tables import with_types
+from arcuate.data.columns import as_strings
+from arcuate.data.formats.tables import with_types
 from arcuate.errors import InputError, check_choice, check_count, listed
 from arcuate.numerics.anova import effect_basis, effect_p, effects, f_test
 from arcuate.numerics.arrays import FloatArray

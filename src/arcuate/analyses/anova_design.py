@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcuate.data.labelled import as_strings, find_column, plain_name
+from arcuate.data.columns import as_strings, find_column, plain_name
 from arcuate.errors import InputError, check_choice, listed
 from arcuate.numerics.arrays import FloatArray, IntArray
 

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.labelled import find_column, passage_column, stimulus_coords
+from arcuate.data.columns import find_column, passage_column
+from arcuate.data.labelled import stimulus_coords
 from arcuate.numerics.arrays import FloatArray
 
 # Later positions are told apart by their number alone.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arcuate.data.labelled import find_column, group_column
+from arcuate.data.columns import find_column, group_column
 from arcuate.data.matching import comparable
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import IntArray

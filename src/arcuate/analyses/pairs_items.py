@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from arcuate.analyses.anova_design import Design, Planned, arrange, one_way, plan_contrasts, require_column
-from arcuate.data.labelled import ITEM_COLUMNS, as_strings, find_column, plain_name
+from arcuate.data.columns import ITEM_COLUMNS, as_strings, find_column, plain_name
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import IntArray
 

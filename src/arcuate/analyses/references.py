@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcuate.data.labelled import select_rows
+from arcuate.data.selection import select_rows
 from arcuate.errors import InputError, check_choice
 
 Reference = str | Sequence[str] | Mapping[str, Any] | None

@@ -12,8 +12,9 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from arcuate.data.brain import Brain
-from arcuate.data.labelled import as_labelled, row_ids, stimuli_of
+from arcuate.data.labelled import as_labelled, stimuli_of
 from arcuate.data.matching import ABSENT, match_rows
+from arcuate.data.stimuli import row_ids
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import IntArray, threaded_map
 

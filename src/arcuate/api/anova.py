@@ -88,7 +88,7 @@ def anova(
     from arcuate.analyses.anova import Shuffling, analyse_table
     from arcuate.analyses.anova_design import naming_file
     from arcuate.analyses.representations import array_hash
-    from arcuate.data.tables import read_table
+    from arcuate.data.formats.tables import read_table
 
     shuffling = Shuffling(permutations, scheme, seed)
     path = Path(table).expanduser() if isinstance(table, str | Path) else None

@@ -57,7 +57,7 @@ def control_features(
     import pandas as pd
 
     from arcuate.analyses import controls as cheap
-    from arcuate.data.labelled import as_stimuli
+    from arcuate.data.stimuli import as_stimuli
 
     names, found = control_names(controls), {}
     stimuli = (

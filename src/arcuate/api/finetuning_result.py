@@ -57,8 +57,8 @@ def data_origin(source: Any, split: str) -> dict[str, Any] | None:
     import pandas as pd
 
     from arcuate.analyses.representations import table_hash
-    from arcuate.data.corpus import corpus_files
     from arcuate.data.datasets import dataset_named, locate
+    from arcuate.data.text.corpus import corpus_files
 
     if isinstance(source, pd.DataFrame):
         return {"source": "a table", "sha256": table_hash(source)}

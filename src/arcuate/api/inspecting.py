@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 def describe(path: str | None, stimuli: str | None, **reading: Any) -> Iterator[Block]:
     """Paragraphs and tables about the responses, stimuli or saved features at `path`."""
     from arcuate.data.describing import describe_brain, describe_features, describe_stimuli
-    from arcuate.data.items import BUILT_IN
-    from arcuate.data.netcdf import holds_features
-    from arcuate.data.response_tables import NoValuesError
-    from arcuate.data.stimuli import lists_texts
+    from arcuate.data.formats.netcdf import holds_features
+    from arcuate.data.formats.response_tables import NoValuesError
+    from arcuate.data.formats.stimulus_files import lists_texts
+    from arcuate.data.text.items import BUILT_IN
 
     if path is None or path in BUILT_IN or lists_texts(Path(path)):
         if (named := path or stimuli) is None:

@@ -124,7 +124,7 @@ def compare_pairs(
     options = {name: value for name, value in locals().items() if name != "features"}
     from arcuate.analyses.pairs import compare_versions, token_counts
     from arcuate.analyses.representations import as_representations
-    from arcuate.data.items import is_built_in
+    from arcuate.data.text.items import is_built_in
 
     representations = as_representations(features)
     items, shuffling = _checked(representations.stimuli, **options)

@@ -33,11 +33,12 @@ def read_stimuli(path: str | Path, *, where: Sequence[str] = (), base: str = "ba
     stimuli : DataFrame
         Indexed by `stimulus`, a string id, with `text` and the file's other columns.
     """
-    from arcuate.data.cells import suffix_of
     from arcuate.data.datasets import dataset_named, locate
-    from arcuate.data.items import BUILT_IN, built_in_items
-    from arcuate.data.labelled import as_stimuli, select_rows
-    from arcuate.data.stimuli import read_stimuli_file
+    from arcuate.data.formats.cells import suffix_of
+    from arcuate.data.formats.stimulus_files import read_stimuli_file
+    from arcuate.data.selection import select_rows
+    from arcuate.data.stimuli import as_stimuli
+    from arcuate.data.text.items import BUILT_IN, built_in_items
 
     dataset = dataset_named(path)
     if str(path) in BUILT_IN and not Path(path).is_file():
@@ -103,9 +104,9 @@ def read_brain(
     """
     from arcuate.data.assembling import assemble
     from arcuate.data.datasets import dataset_named, locate
-    from arcuate.data.pereira import CITATION, FILE_NAME
+    from arcuate.data.formats.pereira import CITATION, FILE_NAME
+    from arcuate.data.formats.sources import open_source
     from arcuate.data.recordings import Options
-    from arcuate.data.sources import open_source
 
     dataset = dataset_named(path)
     if dataset is not None and dataset.experiment is None:
@@ -146,7 +147,7 @@ def read_features(path: str | Path, stimuli: Any = None) -> xr.DataArray | dict[
         Its coordinate `model` is the stored one, else the file's name. A folder, or a file with several
         matrices, gives a mapping of model to features.
     """
-    from arcuate.data.features import read_feature_file, read_feature_folder
+    from arcuate.data.formats.feature_files import read_feature_file, read_feature_folder
 
     place = Path(path).expanduser()
     if place.is_dir():
@@ -156,7 +157,7 @@ def read_features(path: str | Path, stimuli: Any = None) -> xr.DataArray | dict[
 
 
 def _as_table(stimuli: Any) -> pd.DataFrame | None:
-    from arcuate.data.labelled import as_stimuli
+    from arcuate.data.stimuli import as_stimuli
 
     if isinstance(stimuli, str | Path):
         return read_stimuli(stimuli)

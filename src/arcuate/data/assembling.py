@@ -10,7 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.data.brain import Brain
-from arcuate.data.labelled import as_strings, find_column, plain_name, row_ids, stimulus_coords
+from arcuate.data.columns import as_strings, find_column, plain_name
+from arcuate.data.formats.stimulus_files import typed_stimuli
+from arcuate.data.labelled import stimulus_coords
 from arcuate.data.limits import check_rows
 from arcuate.data.matching import ABSENT, Missing, comparable, labelled_by_design, match_rows
 from arcuate.data.recordings import (
@@ -21,7 +23,7 @@ from arcuate.data.recordings import (
     TRIAL_COLUMNS,
     Recording,
 )
-from arcuate.data.stimuli import typed_stimuli
+from arcuate.data.stimuli import row_ids
 from arcuate.errors import InputError, listed
 
 _OF_THE_TRIAL = {"blank", plain_name(ROW_NUMBERS), "duration", *RUN_COLUMNS, *SESSION_COLUMNS, *TRIAL_COLUMNS}

@@ -8,7 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.data.brain import Brain
-from arcuate.data.labelled import group_column, stimuli_of
+from arcuate.data.columns import group_column
+from arcuate.data.labelled import stimuli_of
 from arcuate.errors import listed
 from arcuate.progress import progress_bar
 

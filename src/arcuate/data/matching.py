@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.labelled import are_row_ids, as_strings, find_column, stimuli_of, stimulus_coords
-from arcuate.data.tables import with_types
+from arcuate.data.columns import as_strings, find_column
+from arcuate.data.formats.tables import with_types
+from arcuate.data.labelled import stimuli_of, stimulus_coords
+from arcuate.data.stimuli import are_row_ids
 from arcuate.errors import InputError, check_choice, listed
 
 Missing = Literal["error", "drop"]

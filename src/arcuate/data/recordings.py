@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 from isal.isal_zlib import error as inflate_error
 
-from arcuate.data.labelled import TEXT_COLUMNS, as_strings, find_column, id_column, one_spelling, plain_name
+from arcuate.data.columns import TEXT_COLUMNS, as_strings, find_column, id_column, one_spelling, plain_name
 from arcuate.errors import InputError
 
 PARTICIPANT_COLUMNS = (

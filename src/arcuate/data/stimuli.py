@@ -1,71 +1,62 @@
-"""Stimuli from a table, or from a text file with one per line."""
+"""Stimuli as a table."""
 
-import re
-from itertools import islice
-from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from arcuate.data.cells import read_lines, suffix_of
-from arcuate.data.items import lengthen
-from arcuate.data.labelled import TEXT_COLUMNS, as_stimuli, group_column, one_spelling, plain_name
-from arcuate.data.tables import check_size, read_table, with_types
-from arcuate.data.workbooks import SPREADSHEETS
-from arcuate.errors import InputError
-
-TABLES = (".csv", ".tsv", ".tab", ".parquet", *SPREADSHEETS)
+from arcuate.data.columns import TEXT_COLUMNS, as_strings, find_column, id_column
+from arcuate.errors import InputError, listed
 
 
-def read_stimuli_file(path: Path, base: str) -> pd.DataFrame:
-    if suffix_of(path) in TABLES or _has_header(path, base):
-        return typed_stimuli(lengthen(read_table(path), base), str(path))
-    return as_stimuli(_read_list(path), str(path))
+def row_ids(count: int) -> pd.Index:
+    """Ids for stimuli that came without any."""
+    return pd.Index([f"row-{row + 1}" for row in range(count)], name="stimulus", dtype=str)
 
 
-def typed_stimuli(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Ids and texts stay as they were typed; other columns become numbers where they can."""
-    stimuli = as_stimuli(table, name)
-    group = group_column(stimuli)
-    if group is not None and pd.api.types.is_string_dtype(stimuli[group]):
-        stimuli[group] = one_spelling(stimuli[group])
-    stimuli = stimuli[["text"]].join(with_types(stimuli.drop(columns="text")))
-    if group is not None and (empty := stimuli[group].isna() | stimuli[group].isin([""])).any():
-        # Folds that trusted a column which is filled only where it changes would split its groups.
-        first = stimuli.text[empty].iloc[0]
+def are_row_ids(ids: pd.Index) -> bool:
+    return bool(ids.astype(str).str.fullmatch(r"row-\d+").all())
+
+
+def as_stimuli(stimuli: Any, name: str = "The table of stimuli") -> pd.DataFrame:
+    """Texts or a table as a DataFrame indexed by `stimulus`, a string id, with a `text` column."""
+    if isinstance(stimuli, str):
+        raise InputError(f'Give stimuli as a list, ["{stimuli[:60]}"], or read a file with read_stimuli.')
+    if isinstance(stimuli, pd.Series):
+        table = stimuli.to_frame("text")
+    else:
+        table = stimuli if isinstance(stimuli, pd.DataFrame) else pd.DataFrame({"text": list(stimuli)})
+    if len(table) == 0:
+        raise InputError(f"{name} has no stimuli.")
+    text = find_column(table, *TEXT_COLUMNS) or find_column(table, "stimulus", "stimuli")
+    if text is None:
         raise InputError(
-            f'{name} has no {group} for "{first}". Fill it in on every row, or remove the column.'
+            f'{name} has no "text", "sentence" or "word" column, only {listed(table.columns)}. '
+            "Give it one row per stimulus, and one of those names to the column of texts."
         )
-    return stimuli
+    others = table.drop(columns=text)
+    if table.index.name == "stimulus":
+        ids = pd.Index(as_strings(table.index))
+    elif (column := id_column(table.rename(columns={text: "text"}))) is not None:
+        ids = pd.Index(as_strings(table[column]))
+        others = others.drop(columns=column)
+    elif table.index.name is None and pd.api.types.is_integer_dtype(table.index):
+        ids = row_ids(len(table))
+    else:
+        ids = pd.Index(as_strings(table.index))
+    result = others.drop(columns="stimulus", errors="ignore").set_axis(ids.rename("stimulus"))
+    result.insert(0, "text", as_strings(table[text]))
+    _check_stimuli(result, name)
+    return result
 
 
-def lists_texts(path: Path) -> bool:
-    """Whether this is a text file of words or sentences, and not of numbers."""
-    if suffix_of(path) != ".txt" or not path.is_file():
-        return False
-    start = "".join(line[:200] for line in islice(read_lines(path), 20))
-    return sum(map(str.isalpha, start)) > 2 * sum(map(str.isdigit, start)) and not _has_header(path, "base")
-
-
-def _has_header(path: Path, base: str) -> bool:
-    """Whether one of the first lines names several columns, among them the text."""
-    for line in islice(read_lines(path), 6):
-        names = [plain_name(cell.strip(' "\n')) for cell in re.split(r'[\t,;|]|" "', line)]
-        short = all(name.count("_") < 3 and not name.endswith(("_", "?", "!")) for name in names)
-        if len(names) > 1 and short and {*TEXT_COLUMNS, "stimulus", plain_name(base)} & set(names):
-            return True
-    return False
-
-
-def _read_list(path: Path) -> list[str]:
-    check_size(path)
-    texts = [text for line in read_lines(path) if (text := line.strip())]
-    if texts and all("\t" in text for text in texts):
-        raise InputError(f'{path} has several columns but no header. Add one that names a "text" column.')
-    if not texts or texts[0].casefold() not in ("text", "sentence", "sentences", "word", "words", "stimulus"):
-        return texts
-    if any(" " in text for text in texts):
-        return texts[1:]
-    raise InputError(
-        f'{path} begins with "{texts[0]}", which may be a header or a stimulus. '
-        'Save the list as .csv, under the header "text".'
-    )
+def _check_stimuli(stimuli: pd.DataFrame, name: str) -> None:
+    ids = stimuli.index
+    if (ids == "").any():
+        row = int((ids == "").argmax())
+        raise InputError(f'{name} has no id for stimulus {row + 1}, "{stimuli.text.iloc[row]}". Add one.')
+    if ids.has_duplicates:
+        doubled = listed(ids[ids.duplicated()].unique())
+        raise InputError(f"{name} uses an id more than once: {doubled}. Give each stimulus its own id.")
+    empty = ids[stimuli.text.str.strip() == ""]
+    if len(empty):
+        raise InputError(f"{name} has an empty text for {listed(empty)}. Add the text, or remove the row.")

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import xarray as xr
 from pyarrow import csv
 
-from arcuate.data.tables import NUMBER
+from arcuate.data.formats.tables import NUMBER
 
 FORMAT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

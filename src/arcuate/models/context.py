@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from arcuate.data.labelled import as_strings, passage_column
+from arcuate.data.columns import as_strings, passage_column
 from arcuate.errors import InputError, listed
 
 if TYPE_CHECKING:

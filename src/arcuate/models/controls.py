@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.labelled import as_stimuli, stimulus_coords
+from arcuate.data.labelled import stimulus_coords
+from arcuate.data.stimuli import as_stimuli
 from arcuate.errors import InputError
 from arcuate.models.features import plan_features
 from arcuate.models.opening import ModelLike, open_model

@@ -12,7 +12,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from arcuate.data.labelled import as_stimuli, row_ids, stimulus_coords
+from arcuate.data.labelled import stimulus_coords
+from arcuate.data.stimuli import as_stimuli, row_ids
 from arcuate.data.treebank import Sentence
 from arcuate.errors import InputError, check_choice, listed
 from arcuate.models.context import Reading, check_context, read_in_context

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from arcuate.data.items import CREDIT
+from arcuate.data.text.items import CREDIT
 from arcuate.errors import listed
 from arcuate.report.anova import incomplete_notes
 from arcuate.report.findings import input_notes

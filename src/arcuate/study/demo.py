@@ -25,7 +25,7 @@ HELD_OUT_ITEMS = 16
 
 def demo_results(encoder: str, causal: str) -> Iterator[Result]:
     """Decoding, minimal pairs and a short fine-tuning, each run when it is asked for."""
-    with as_file(files("arcuate.data") / "demo_passages.tsv") as path:
+    with as_file(files("arcuate.data.text") / "demo_passages.tsv") as path:
         stimuli = read_stimuli(path)
     plan, items = new_plan(), read_stimuli("roles-1")
 

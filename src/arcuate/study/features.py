@@ -15,9 +15,9 @@ from arcuate.api.defaults import with_defaults
 from arcuate.api.embedding import check_model, embed
 from arcuate.api.reading import read_features
 from arcuate.api.simulating import simulate_brain
+from arcuate.data.formats.naming import files_under
 from arcuate.data.labelled import stimulus_coords
 from arcuate.data.matching import align
-from arcuate.data.naming import files_under
 from arcuate.errors import InputError, check_choice
 from arcuate.study.cache import Cache
 from arcuate.study.keys import Contents, about_files, fingerprint, stamps_of

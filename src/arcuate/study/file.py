@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from arcuate.data.cells import read_chunks
 from arcuate.data.datasets import dataset_named
-from arcuate.data.items import BUILT_IN
-from arcuate.data.naming import PLACEHOLDER
+from arcuate.data.formats.cells import read_chunks
+from arcuate.data.formats.naming import PLACEHOLDER
+from arcuate.data.text.items import BUILT_IN
 from arcuate.errors import InputError, listed
 from arcuate.study.tables import ANALYSES, INPUTS, Local, Settings, Simulation, Slurm, Table
 

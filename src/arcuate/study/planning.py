@@ -10,7 +10,7 @@ import pandas as pd
 
 from arcuate.api.embedding import embed
 from arcuate.api.reading import read_brain, read_stimuli
-from arcuate.data.labelled import select_rows
+from arcuate.data.selection import select_rows
 from arcuate.errors import InputError
 from arcuate.study.analyses import plan_pairs, plan_probe, plan_surprisal
 from arcuate.study.commands import WITH_BRAIN

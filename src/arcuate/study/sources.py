@@ -13,7 +13,7 @@ from arcuate.api.defaults import with_defaults
 from arcuate.api.reading import read_brain
 from arcuate.data.brain import Brain
 from arcuate.data.datasets import dataset_named, has_dev_split, locate, place_of
-from arcuate.data.naming import entities
+from arcuate.data.formats.naming import entities
 from arcuate.models.opening import vectors_named
 from arcuate.models.static import find_vectors
 from arcuate.study.cache import Cache
@@ -73,7 +73,7 @@ def _located(plan: Plan, source: str | Path, split: str) -> Path | None:
 
 def split_contents(plan: Plan, train: Any, held_out: Any, split: str) -> list[Any]:
     """Training data and the data that scores it, which by default is a dataset's own dev split."""
-    from arcuate.data.corpus import corpus_files
+    from arcuate.data.text.corpus import corpus_files
 
     def contents(source: Any, split: str) -> Any:
         if source is None or isinstance(source, pd.DataFrame):

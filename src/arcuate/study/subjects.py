@@ -11,7 +11,8 @@ from arcuate.analyses.references import conditions
 from arcuate.analyses.representations import as_representations
 from arcuate.api.controls import OF_A_MODEL, control_names
 from arcuate.api.results import Result
-from arcuate.data.labelled import select_rows, stimuli_of
+from arcuate.data.labelled import stimuli_of
+from arcuate.data.selection import select_rows
 from arcuate.errors import InputError, listed
 from arcuate.study.cache import Cache
 from arcuate.study.features import Features, embedded, needs_of, saved

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from arcuate.data.examples import LabelledTexts, read_labelled
+from arcuate.data.text.examples import LabelledTexts, read_labelled
 from arcuate.errors import listed
 from arcuate.models.transformer import Transformer
 from arcuate.training.framing import frame_of, pieces_of

@@ -12,8 +12,8 @@ import transformers
 from torch import Tensor
 from torch.nn import functional
 
-from arcuate.data.corpus import Corpus, open_corpus
-from arcuate.data.corpus_tags import Tagger
+from arcuate.data.text.corpus import Corpus, open_corpus
+from arcuate.data.text.corpus_tags import Tagger
 from arcuate.errors import InputError
 from arcuate.models.transformer import Transformer
 from arcuate.training.framing import Frame, frame_of

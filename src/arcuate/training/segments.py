@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from arcuate.data.corpus import Line, Section
+from arcuate.data.text.corpus import Line, Section
 from arcuate.models.transformer import Transformer
 from arcuate.training.framing import pieces_of
 

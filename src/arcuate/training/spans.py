@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from arcuate.data.examples_squad import Question, read_questions
+from arcuate.data.text.examples_squad import Question, read_questions
 from arcuate.errors import InputError
 from arcuate.models.tokenizing import overlapping_tokens
 from arcuate.models.transformer import Transformer

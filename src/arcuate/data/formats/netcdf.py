@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.labelled import as_labelled, find_column
+from arcuate.data.columns import find_column
+from arcuate.data.formats.pereira import choose_experiment
+from arcuate.data.labelled import as_labelled
 from arcuate.data.limits import check_rows, check_shape
 from arcuate.data.matching import comparable
-from arcuate.data.pereira import choose_experiment
 from arcuate.data.recordings import (
     PARTICIPANT_COLUMNS,
     Options,

@@ -13,7 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcuate.data.cells import (
+from arcuate.data.columns import plain_name
+from arcuate.data.formats.cells import (
     CHUNK_CHARACTERS,
     find_separator,
     head_of,
@@ -22,10 +23,16 @@ from arcuate.data.cells import (
     split_lines,
     suffix_of,
 )
-from arcuate.data.labelled import plain_name
+from arcuate.data.formats.tables import (
+    KNOWN_COLUMNS,
+    NUMBER,
+    check_size,
+    complete_header,
+    find_header,
+    read_table,
+)
+from arcuate.data.formats.workbooks import SPREADSHEETS, read_sheets
 from arcuate.data.limits import check_shape
-from arcuate.data.tables import KNOWN_COLUMNS, NUMBER, check_size, complete_header, find_header, read_table
-from arcuate.data.workbooks import SPREADSHEETS, read_sheets
 from arcuate.errors import InputError
 
 # Some records' line numbers, and each one's cells joined by a character that no table contains.

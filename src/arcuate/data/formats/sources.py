@@ -8,18 +8,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from arcuate.data import pereira
-from arcuate.data.cells import check_file, suffix_of
-from arcuate.data.matlab import matlab_variables
-from arcuate.data.naming import PLACEHOLDER, entities, expand, files_for, files_under, stem_of
-from arcuate.data.netcdf import open_netcdf
-from arcuate.data.nifti import images_by_participant, is_image, open_images
-from arcuate.data.numpy_files import numpy_variables
+from arcuate.data.formats import pereira
+from arcuate.data.formats.cells import check_file, suffix_of
+from arcuate.data.formats.matlab import matlab_variables
+from arcuate.data.formats.naming import PLACEHOLDER, entities, expand, files_for, files_under, stem_of
+from arcuate.data.formats.netcdf import open_netcdf
+from arcuate.data.formats.nifti import images_by_participant, is_image, open_images
+from arcuate.data.formats.numpy_files import numpy_variables
+from arcuate.data.formats.response_tables import open_table
+from arcuate.data.formats.trials import fit_trials, read_trials
+from arcuate.data.formats.variables import open_variables
+from arcuate.data.formats.workbooks import SPREADSHEETS
 from arcuate.data.recordings import Options, Recording
-from arcuate.data.response_tables import open_table
-from arcuate.data.trials import fit_trials, read_trials
-from arcuate.data.variables import open_variables
-from arcuate.data.workbooks import SPREADSHEETS
 from arcuate.errors import InputError, listed
 
 TABLES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".1d", ".parquet", *SPREADSHEETS)

@@ -9,9 +9,9 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from arcuate.data.labelled import plain_name
+from arcuate.data.columns import plain_name
+from arcuate.data.formats.workbooks import SPREADSHEETS, Row, read_sheets
 from arcuate.data.limits import MAX_LINE_CHARACTERS, MAX_TABLE_BYTES
-from arcuate.data.workbooks import SPREADSHEETS, Row, read_sheets
 from arcuate.errors import InputError, listed
 
 # On a tie the earlier wins, since decimal commas and prose make the comma the weakest sign.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.labelled import find_column, one_spelling
+from arcuate.data.columns import find_column, one_spelling
 from arcuate.data.limits import check_shape
 from arcuate.data.recordings import Recording, as_matrix, by_participant, refuse_mixing, trial_keys
 from arcuate.errors import InputError

@@ -9,9 +9,9 @@ from zipfile import ZipFile, is_zipfile
 import numpy as np
 from numpy.lib import format as npy
 
+from arcuate.data.formats.variables import Variable
 from arcuate.data.limits import check_shape
 from arcuate.data.recordings import reading
-from arcuate.data.variables import Variable
 from arcuate.errors import InputError
 
 _KIND = "a NumPy file"

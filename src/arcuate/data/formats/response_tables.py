@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.cells import suffix_of
-from arcuate.data.labelled import ID_COLUMNS, ITEM_COLUMNS, TEXT_COLUMNS, find_column
-from arcuate.data.long_tables import VALUE_COLUMNS, VOXEL_COLUMNS, widen
-from arcuate.data.matrices import (
+from arcuate.data.columns import ID_COLUMNS, ITEM_COLUMNS, TEXT_COLUMNS, find_column
+from arcuate.data.formats.cells import suffix_of
+from arcuate.data.formats.long_tables import VALUE_COLUMNS, VOXEL_COLUMNS, widen
+from arcuate.data.formats.matrices import (
     Matrix,
     are_absent,
     are_whole,
@@ -25,6 +25,9 @@ from arcuate.data.matrices import (
     read_labels,
     read_values,
 )
+from arcuate.data.formats.tables import INDEX_HEADER, NUMBER
+from arcuate.data.formats.variables import choose_variables
+from arcuate.data.formats.workbooks import SPREADSHEETS, Row, read_sheets
 from arcuate.data.recordings import (
     PARTICIPANT_COLUMNS,
     ROW_NUMBERS,
@@ -39,9 +42,6 @@ from arcuate.data.recordings import (
     standard_labels,
     trial_keys,
 )
-from arcuate.data.tables import INDEX_HEADER, NUMBER
-from arcuate.data.variables import choose_variables
-from arcuate.data.workbooks import SPREADSHEETS, Row, read_sheets
 from arcuate.errors import InputError, listed
 
 _DESIGN_STEMS = (

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from arcuate.data.cells import suffix_of
-from arcuate.data.labelled import as_strings, find_column
-from arcuate.data.naming import (
+from arcuate.data.columns import as_strings, find_column
+from arcuate.data.formats.cells import suffix_of
+from arcuate.data.formats.naming import (
     PLACEHOLDER,
     entities,
     expand,
@@ -20,9 +20,16 @@ from arcuate.data.naming import (
     one_file_for,
     stem_of,
 )
+from arcuate.data.formats.trials import (
+    FILE_COLUMNS,
+    fit_trials,
+    named_in,
+    read_trials,
+    refuse_other_orders,
+    run_of,
+)
+from arcuate.data.formats.volumes import Image, check_grid, load_images, open_image, read_map, read_regions
 from arcuate.data.recordings import NOT_GIVEN, Options, Recording, no_labels
-from arcuate.data.trials import FILE_COLUMNS, fit_trials, named_in, read_trials, refuse_other_orders, run_of
-from arcuate.data.volumes import Image, check_grid, load_images, open_image, read_map, read_regions
 from arcuate.errors import InputError, listed
 
 _NOT_ESTIMATES = re.compile(

@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from isal import isal_zlib
 
+from arcuate.data.formats.variables import Variable
 from arcuate.data.limits import check_shape
 from arcuate.data.recordings import reading
-from arcuate.data.variables import Variable
 from arcuate.errors import InputError
 
 _KIND = "a MATLAB file"

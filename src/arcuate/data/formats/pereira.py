@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.matlab import matlab_variables, read_named
+from arcuate.data.formats.matlab import matlab_variables, read_named
+from arcuate.data.formats.variables import Variable
 from arcuate.data.recordings import Options, Recording, as_matrix
-from arcuate.data.variables import Variable
 from arcuate.errors import InputError, check_choice, listed
 
 CITATION = "Pereira et al. 2018"

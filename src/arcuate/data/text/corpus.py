@@ -8,8 +8,8 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
-from arcuate.data.cells import check_file, read_lines, suffix_of
 from arcuate.data.datasets import locate
+from arcuate.data.formats.cells import check_file, read_lines, suffix_of
 from arcuate.data.treebank import Sentence, read_treebank
 from arcuate.errors import InputError, listed
 from arcuate.progress import progress_bar

@@ -6,15 +6,15 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.data.assembling import lay_out, responses, stimuli_in
+from arcuate.data.formats.matlab import matlab_variables
+from arcuate.data.formats.naming import files_under, stem_of
+from arcuate.data.formats.netcdf import read_netcdf_features
+from arcuate.data.formats.numpy_files import numpy_variables
+from arcuate.data.formats.response_tables import open_table
+from arcuate.data.formats.sources import NETCDF, NUMPY, check_format, data_files
+from arcuate.data.formats.variables import open_variables
 from arcuate.data.matching import align
-from arcuate.data.matlab import matlab_variables
-from arcuate.data.naming import files_under, stem_of
-from arcuate.data.netcdf import read_netcdf_features
-from arcuate.data.numpy_files import numpy_variables
 from arcuate.data.recordings import Options, Recording
-from arcuate.data.response_tables import open_table
-from arcuate.data.sources import NETCDF, NUMPY, check_format, data_files
-from arcuate.data.variables import open_variables
 from arcuate.errors import InputError
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.labelled import ID_COLUMNS, TEXT_COLUMNS, plain_name
+from arcuate.data.columns import ID_COLUMNS, TEXT_COLUMNS, plain_name
 from arcuate.data.limits import check_shape
 from arcuate.data.recordings import Options, Recording, as_matrix, has_trials, no_labels, standard_labels
 from arcuate.errors import InputError

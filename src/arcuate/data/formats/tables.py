@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from arcuate.data.cells import HEAD_LINES, check_file, read_rows, suffix_of
-from arcuate.data.labelled import ID_COLUMNS, ITEM_COLUMNS, TEXT_COLUMNS, plain_name
+from arcuate.data.columns import ID_COLUMNS, ITEM_COLUMNS, TEXT_COLUMNS, plain_name
+from arcuate.data.formats.cells import HEAD_LINES, check_file, read_rows, suffix_of
+from arcuate.data.formats.workbooks import Row
 from arcuate.data.limits import MAX_TABLE_BYTES
-from arcuate.data.workbooks import Row
 from arcuate.errors import InputError, listed
 
 KNOWN_COLUMNS = frozenset({*TEXT_COLUMNS, *ID_COLUMNS, *ITEM_COLUMNS, "condition", "label", "onset"})

@@ -10,11 +10,11 @@ import numpy as np
 import xarray as xr
 from isal import igzip
 
-from arcuate.data.cells import check_file, read_lines
-from arcuate.data.labelled import find_column
+from arcuate.data.columns import find_column
+from arcuate.data.formats.cells import check_file, read_lines
+from arcuate.data.formats.tables import read_table
 from arcuate.data.limits import check_shape
 from arcuate.data.recordings import as_matrix, reading
-from arcuate.data.tables import read_table
 from arcuate.errors import InputError
 
 _KIND = "a NIfTI image"

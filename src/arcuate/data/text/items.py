@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from arcuate.data.labelled import ITEM_COLUMNS, TEXT_COLUMNS, as_strings, find_column
+from arcuate.data.columns import ITEM_COLUMNS, TEXT_COLUMNS, as_strings, find_column
 
 BUILT_IN = ("roles-1", "roles-2")
 CREDIT = "The built-in items are model-written, and have not been normed with human raters."
@@ -29,7 +29,7 @@ Item = tuple[str, dict[str, str]]
 
 
 def read_lexicon() -> dict[str, Any]:
-    return tomllib.loads(files("arcuate.data").joinpath("lexicon.toml").read_text(encoding="utf-8"))
+    return tomllib.loads(files("arcuate.data.text").joinpath("lexicon.toml").read_text(encoding="utf-8"))
 
 
 def built_in_items(name: str) -> pd.DataFrame:

@@ -6,11 +6,11 @@ from pathlib import Path, PurePath
 
 import pandas as pd
 
-from arcuate.data.labelled import as_strings, find_column
+from arcuate.data.columns import as_strings, find_column
+from arcuate.data.formats.naming import entities, stem_of
+from arcuate.data.formats.tables import read_table
 from arcuate.data.matching import comparable
-from arcuate.data.naming import entities, stem_of
 from arcuate.data.recordings import NOT_GIVEN, SESSION_COLUMNS, standard_labels
-from arcuate.data.tables import read_table
 from arcuate.errors import InputError
 
 FILE_COLUMNS = ("file", "filename", "file_name", "image", "path", "beta_file")

@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from arcuate.data.cells import read_lines, suffix_of
+from arcuate.data.columns import as_strings, find_column, one_spelling
 from arcuate.data.datasets import locate
-from arcuate.data.labelled import as_strings, find_column, one_spelling
-from arcuate.data.tables import read_table
+from arcuate.data.formats.cells import read_lines, suffix_of
+from arcuate.data.formats.tables import read_table
 from arcuate.errors import InputError, listed
 
 SINGLE_COLUMNS = ("sentence", "text")

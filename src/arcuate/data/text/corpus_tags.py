@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from arcuate.data.corpus import Line
+from arcuate.data.text.corpus import Line
 from arcuate.errors import InputError
 
 

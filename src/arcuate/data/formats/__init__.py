@@ -1,0 +1,1 @@
+"""A file for each format, and the search for responses in folders."""

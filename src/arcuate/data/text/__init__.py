@@ -1,0 +1,1 @@
+"""Corpora, labelled examples and minimal-pair items."""
