@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from arcuate.api.unused import Unused, refuse_unused, unused_unless, without_unused
 from arcuate.errors import InputError, check_choice
 
 if TYPE_CHECKING:
@@ -21,6 +22,19 @@ def control_names(controls: str | Sequence[str] | None) -> list[str]:
     for name in names:
         check_choice("controls", name, [*CHEAP, *OF_A_MODEL, "all", "none"])
     return [name for name in (*CHEAP, *OF_A_MODEL) if name in names or "all" in names]
+
+
+def _unused_by_controls(controls: str | Sequence[str]) -> Unused:
+    names = control_names(controls)
+    unused: Unused = {}
+    for options, users in [
+        ("model", OF_A_MODEL),
+        ("context device", ("untrained", "surprisal")),
+        ("layer pooling seed", ("untrained",)),
+    ]:
+        reason = f"is only for the control {' or '.join(users)}. Add that to controls, or leave this out."
+        unused |= unused_unless(set(names) & set(users), options, reason)
+    return unused
 
 
 def control_features(
@@ -53,6 +67,7 @@ def control_features(
     device
         As for `embed`.
     """
+    refuse_unused(control_features, locals(), _unused_by_controls(controls))
     import numpy as np
     import pandas as pd
 
@@ -99,11 +114,12 @@ def controls_for(
         for array in representations.arrays.values()
         if "layer" in array.coords and "source" in array.attrs
     ]
-    like: dict[str, Any] = {}
+    like: dict[str, Any] = {"seed": seed, "device": device}
     if transformers:
         first = transformers[0]
         pooling = str(first["pooling"].values.flat[0]) if "pooling" in first.coords else "mean"
-        like = {"model": first.attrs["source"], "layer": int(first["layer"].max()), "pooling": pooling}
+        like |= {"model": first.attrs["source"], "layer": int(first["layer"].max()), "pooling": pooling}
         like["context"] = first.attrs.get("context", 0)
-    found = control_features(representations.stimuli, controls, **like, seed=seed, device=device)
+    like = without_unused(like, _unused_by_controls(controls))
+    found = control_features(representations.stimuli, controls, **like)
     return {f"{name} (control)": array.assign_coords(control=True) for name, array in found.items()}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from arcuate.api.controls import CHEAP
 from arcuate.api.defaults import with_defaults
 from arcuate.api.regression import BrainResult, Splitter, checked_method, regression_provenance, with_controls
+from arcuate.api.unused import Unused, refuse_unused, unused_unless
 from arcuate.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -104,6 +105,7 @@ def decode(
     options = {name: value for name, value in locals().items() if name not in ("brain", "features")}
     from arcuate.data.brain import as_brain
 
+    refuse_unused(decode, options, unused_by_decode(options))
     brain = as_brain(brain)
     return decoding_result(
         decode_part(brain, with_controls(features, brain, options), options), brain.attrs, options
@@ -142,6 +144,14 @@ def decoding_result(part: Part, brain_attrs: Mapping[str, Any], options: Mapping
         seed=options["seed"],
     )
     return DecodeResult(**tables, provenance=regression_provenance("decode", part, brain_attrs, options))
+
+
+def unused_by_decode(options: Mapping[str, Any]) -> Unused:
+    return unused_unless(
+        options.get("protocol") != "paper",
+        "standardize",
+        "changes nothing under the paper's protocol, which never scales units. Leave it out.",
+    )
 
 
 def check_decode(stimuli: pd.DataFrame, **options: Any) -> None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from arcuate.api.defaults import with_defaults
+from arcuate.api.unused import Unused, unused_unless
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -85,3 +86,13 @@ def _plan(
 
     opened = open_model(model, precision=precision, device=device, trust_remote_code=trust_remote_code)
     return opened, plan_features(opened, stimuli, **options)
+
+
+def unused_without_transformer(options: Mapping[str, Any]) -> Unused:
+    """What static vectors and bare matrices have no use for. They do honour a request for the CPU."""
+    names = "layers pooling context precision trust_remote_code"
+    return unused_unless(
+        False,
+        names if options.get("device") == "cpu" else f"{names} device",
+        "applies to a transformer, and none is run. Name one with --model, or leave this out.",
+    )

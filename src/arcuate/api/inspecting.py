@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from arcuate.api.reading import read_brain, read_features, read_stimuli
+from arcuate.api.unused import refuse_unused
 from arcuate.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,11 +22,19 @@ def describe(path: str | None, stimuli: str | None, **reading: Any) -> Iterator[
     from arcuate.data.formats.stimulus_files import lists_texts
     from arcuate.data.text.items import BUILT_IN
 
+    def refuse_reading() -> None:
+        reason = f"says how to read responses, and {path or stimuli} holds none. Leave it out."
+        refuse_unused(read_brain, reading, dict.fromkeys(reading, reason))
+
     if path is None or path in BUILT_IN or lists_texts(Path(path)):
         if (named := path or stimuli) is None:
             raise InputError("Name a file, a folder or a dataset to inspect.")
+        if path and stimuli:
+            raise InputError(f"{path} holds stimuli itself, so --stimuli has no use. Inspect one at a time.")
+        refuse_reading()
         return describe_stimuli(read_stimuli(named))
     if holds_features(Path(path)) and not isinstance(features := read_features(path, stimuli), dict):
+        refuse_reading()
         return describe_features(features)
     try:
         return describe_brain(read_brain(path, stimuli, missing="drop", **reading))

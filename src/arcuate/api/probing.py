@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from arcuate.api.embedding import unused_without_transformer
 from arcuate.api.results import Result, new_provenance
+from arcuate.api.unused import Unused, refuse_unused
 from arcuate.errors import InputError
 
 if TYPE_CHECKING:
@@ -146,6 +148,8 @@ def probe(
         open_model(one, precision=precision, device=device, trust_remote_code=trust_remote_code)
         for one in given
     ]
+    if not any(one.n_layers for one in models):
+        refuse_unused(probe, options, unused_by_static_probe(options))
     names = [one.name for one in models]
     if len(set(names)) < len(names):
         names = [str(one) for one in given]
@@ -165,6 +169,16 @@ def probe(
     provenance = new_provenance("probe", options, inputs=inputs | {"models": facts})
     tables = probe_tables(fits, corpus.test, seed)
     return ProbeResult(**tables, probes=[fit.probe for fit in fits], provenance=provenance)
+
+
+def unused_by_static_probe(options: Mapping[str, Any]) -> Unused:
+    """Static vectors are one layer, which is both the first and the last."""
+    import numpy as np
+
+    unused = unused_without_transformer(options)
+    if np.ravel(options.get("layers", ())).tolist() in ([0], [-1]):
+        del unused["layers"]
+    return unused
 
 
 def live_probe(
@@ -274,11 +288,14 @@ def parse(
             f"This probe is for {len(probes)} model(s), and --model names {len(sources)}. Name each."
         )
     asked = [layers] if isinstance(layers, int) else list(layers)
-    tables, facts = [], {}
+    tables, facts, all_static = [], {}, True
     for one, source in zip(probes, sources, strict=True):
         opened = open_model(source, device=device, trust_remote_code=trust_remote_code)
+        all_static &= not opened.n_layers
         arcs, unknown = parse_words(one, opened, words, asked)
         tables.append(arcs)
         facts[one.name] = {"source": str(source), "unknown_words": unknown}
+    if all_static:
+        refuse_unused(parse, options, unused_by_static_probe(options))
     provenance = new_provenance("parse", options, inputs={"models": facts})
     return ParseResult(parses=pd.concat(tables, ignore_index=True), words=words, provenance=provenance)

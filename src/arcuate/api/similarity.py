@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from arcuate.api.controls import control_names
 from arcuate.api.defaults import with_defaults
 from arcuate.api.regression import BrainResult, check_draws, with_controls
 from arcuate.api.results import new_provenance
+from arcuate.api.unused import Unused, refuse_unused, unused_unless
 from arcuate.errors import InputError, check_choice
 from arcuate.progress import progress_bar
 
@@ -127,6 +129,15 @@ def rsa(
     return RsaResult(**tables, participants=participants, provenance=provenance)
 
 
+def unused_by_rsa(options: Mapping[str, Any], *, with_brain: bool) -> Unused:
+    seeded = "untrained" in control_names(options.get("controls"))
+    return unused_unless(
+        with_brain,
+        "groups region missing reference permutations" + ("" if seeded else " seed"),
+        "concerns scores against a brain. Give --brain, or leave it out.",
+    )
+
+
 def check_rsa(stimuli: pd.DataFrame | None, *, with_brain: bool, **options: Any) -> None:
     """Make the refusals that `rsa` would make from the stimuli, if known, and the options alone."""
     from arcuate.analyses.grouping import find_grouping
@@ -136,9 +147,7 @@ def check_rsa(stimuli: pd.DataFrame | None, *, with_brain: bool, **options: Any)
     check_choice("method", options["method"], ["spearman", "pearson"])
     check_choice("distance", options["distance"], ["cosine", "correlation", "euclidean"])
     check_draws(options)
-    for name in ("region", "reference", "permutations"):
-        if options[name] and not with_brain:
-            raise InputError(f"--{name} concerns scores against a brain. Give --brain, or leave it out.")
+    refuse_unused(rsa, options, unused_by_rsa(options, with_brain=with_brain))
     if (
         with_brain
         and stimuli is not None
