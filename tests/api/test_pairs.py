@@ -1,3 +1,6 @@
+import re
+from itertools import permutations, product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ from scipy.spatial.distance import cosine
 
 from arcuate import InputError, anova, compare_pairs, embed, read_stimuli, save
 from arcuate.data.labelled import stimulus_coords
+from arcuate.data.stimuli import as_stimuli
 
 ROLES = ["base", "role_swap", "passive", "passive_role_swap"]
 
@@ -252,6 +256,61 @@ def test_incomplete_items_can_be_left_out_and_are_listed(items):
 def test_bad_items_and_options_are_refused_with_their_cause(items, change, options, message):
     with pytest.raises(InputError, match=message):
         compare_pairs(noise(change(items)), **options)
+
+
+def retyped(items, **texts):
+    return items.assign(text=[texts.get(name.replace("-", "_"), text) for name, text in items.text.items()])
+
+
+@pytest.mark.parametrize("ending", ["", "!", "..", " .", ". "])
+def test_stray_endings_are_refused_at_the_last_token_and_noted_otherwise(items, ending):
+    stimuli = retyped(items, item002_passive=f"It was seen{ending}", item005_base=f"He left{ending}")
+    named = r'2 sentences end unlike their counterparts: item "item002", passive .*; item "item005", base'
+
+    with pytest.raises(InputError, match=named):
+        compare_pairs(noise(stimuli).assign_coords(pooling="last"))
+    assert re.search(
+        named, " ".join(compare_pairs(noise(stimuli).assign_coords(pooling="mean")).page().notes)
+    )
+
+
+def test_a_condition_or_an_item_may_have_its_own_ending(items):
+    text = items.text.mask(items.item == "item003", items.text.str.replace(".", "!"))
+    stimuli = items.assign(text=text.mask(items.condition == "passive", text.str[:-1] + "?"))
+
+    result = compare_pairs(noise(stimuli).assign_coords(pooling="last"))
+
+    assert "The final punctuation of passive is not the base's" in " ".join(result.page().notes)
+    with pytest.raises(InputError, match=r'One sentence .*: item "item003", synonyms \("He left."\)\.'):
+        compare_pairs(noise(retyped(stimuli, item003_synonyms="He left.")).assign_coords(pooling="last"))
+
+
+@pytest.mark.parametrize(
+    ("nouns", "active", "keeping", "reversing"),
+    [
+        (["老师", "律师", "猫", "医生"], "{0}表扬了{1}。", "{0}把{1}表扬了。", "{1}被{0}表扬了。"),
+        (["医者", "先生", "ねこ"], "{0}が{1}を褒めた。", "{0}は{1}を褒めました。", "{1}が{0}に褒められた。"),
+        (["หมอ", "ครู", "ตำรวจ"], "{0}ชมเชย{1}", "{0}ได้ชมเชย{1}", "{1}ถูก{0}ชมเชย"),
+    ],
+    ids=["Chinese", "Japanese", "Thai"],
+)
+def test_the_order_of_nouns_is_seen_without_spaces(nouns, active, keeping, reversing):
+    def features(alternation):
+        rows = [
+            (str(item), condition, frame.format(*order))
+            for item, pair in enumerate(permutations(nouns, 2))
+            for condition, (frame, order) in zip(
+                ROLES, product([active, alternation], [pair, pair[::-1]]), strict=True
+            )
+        ]
+        table = pd.DataFrame(rows, columns=["item", "condition", "text"])
+        return noise(as_stimuli(table.assign(tokens=table.text.str.len())))
+
+    with pytest.raises(InputError, match="keeps the two swapped nouns"):
+        compare_pairs(features(keeping), roles=ROLES)
+    result = compare_pairs(features(reversing), roles=ROLES, equal_length=True)
+    assert result.roles.n_items.item() == len(nouns) * (len(nouns) - 1)
+    assert result.provenance["items"]["equally_long"] == [ROLES[:2], ROLES[2:]]
 
 
 def test_a_vector_of_zeros_is_named(items):

@@ -97,3 +97,20 @@ def test_the_real_files_load_whole(real_data):
     assert len(read_labelled(real_data / "text/mnli/train.tsv", "train", **NLI).texts) == 8781
     assert len(read_labelled(real_data / "text/qqp/train.tsv", "train").texts) == 18206
     assert len(read_questions(real_data / "text/squad2/dev.json", "dev")) == 1373
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[5.5, 1.1, 4.0, 5.5], ["1,5", "2", "3,5", "NA"], [-0.5, 0.0, 0.5] * 50, list(range(300, 900, 7))],
+    ids=["decimals", "commas", "few levels", "milliseconds"],
+)
+def test_ratings_are_not_made_into_classes(labels):
+    with pytest.raises(InputError, match=r"ratings or measurements.*Group them"):
+        read_labelled(pd.DataFrame({"text": "a", "label": labels}), "train")
+
+
+@pytest.mark.parametrize(
+    "labels", [[1.0, 2.0, 3.0, 5.0], [-1, 0, 1], list(range(77)), list(range(100, 3000, 100)) * 10]
+)
+def test_numbered_classes_are_classes(labels):
+    assert len(read_labelled(pd.DataFrame({"text": "a", "label": labels}), "train").names) == len(set(labels))

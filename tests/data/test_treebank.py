@@ -85,3 +85,23 @@ def test_real_treebanks_read_as_in_the_conllu_package(real_data, name):
         assert sentence.text.split() == tokens.metadata["text"].split()
         assert sentence.heads == tuple(word["head"] for word in words)
         assert sentence.relations == tuple(word["deprel"] for word in words)
+
+
+@pytest.mark.parametrize(
+    ("coarse", "fine", "relation", "expected"),
+    [
+        (".", ".", "punct", True),
+        ("``", "``", "dep", True),
+        ("_", "-LRB-", "dep", True),
+        ("PU", "PU", "dep", True),
+        ("$.", "$.", "PUNC", True),
+        ("Z", "Z", "P", True),
+        ("PUNCT", "_", "root", True),
+        ("SYM", "HYPH", "case", False),
+        ("$", "$", "dep", False),
+        ("P", "P", "prep", False),
+    ],
+)
+def test_punctuation_is_known_by_its_relation_or_its_tag(tmp_path, coarse, fine, relation, expected):
+    lines = [line(1, "Go", 0), f"2\t-\t_\t{coarse}\t{fine}\t_\t1\t{relation}\t_\t_"]
+    assert read_treebank(saved(tmp_path, lines))[0].is_punctuation == [False, expected]

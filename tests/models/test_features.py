@@ -71,8 +71,28 @@ def test_each_word_is_the_mean_of_its_pieces(architecture, tiny, plain_states):
     assert list(features.word) == ["Go.", *text.split()]
     assert list(features.position) == [1, *range(1, 9)]
     (plain,) = plain_states(tiny(architecture), [text])
-    expected = [mean_of_characters(plain, text.index(w), text.index(w) + len(w)) for w in text.split()]
+    bare = text.removesuffix(".").split()
+    expected = [mean_of_characters(plain, text.index(w), text.index(w) + len(w)) for w in bare]
     np.testing.assert_allclose(features[1:], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("architecture", ["bert", "gpt2"])
+def test_a_word_leaves_out_the_punctuation_around_it(architecture, tiny, plain_states):
+    text = 'He said, "Stop!" - (twice).'
+    features = embed(tiny(architecture), [text], level="word")
+    (plain,) = plain_states(tiny(architecture), [text])
+    bare = ["He", "said", "Stop", "-", "twice"]
+    expected = [mean_of_characters(plain, text.index(w), text.index(w) + len(w)) for w in bare]
+    np.testing.assert_allclose(features, expected, atol=1e-4)
+    assert list(features.word) == text.split()
+
+
+def test_an_unspaced_sentence_gives_a_row_for_each_character_and_says_so(tiny):
+    features = embed(tiny("gpt2"), ["小猫在院子里。", "他笑"], level="word")
+    assert list(features.word) == ["小", "猫", "在", "院", "子", "里。", "他", "笑"]
+    assert "each character counts as a word" in features.attrs["note"]
+    assert "note" not in embed(tiny("gpt2"), ["小猫在院子里。"]).attrs
+    assert list(embed(tiny("gpt2"), ["小猫 在 院子 里"], level="word").word) == ["小猫", "在", "院子", "里"]
 
 
 def test_a_treebank_gives_its_own_words_in_the_text_as_written(tiny, plain_states, tmp_path):

@@ -36,6 +36,21 @@ def test_a_sentence_is_the_mean_of_the_words_found(glove):
     assert "zebra" in features.attrs["note"]
 
 
+def test_the_noun_after_an_elided_article_is_found(tmp_path):
+    (tmp_path / "fr.txt").write_text("l 9 9\neau 1 0\nd' 0 3\nacqua 2 2\narc-en-ciel 5 0\nciel 7 7\n's 4 4\n")
+    words = ["l'eau", "L’eau,", "d'eau", "dell'acqua", "l'arc-en-ciel", "d'azur", "zebra's"]
+    expected = [[1, 0], [1, 0], [0.5, 1.5], [2, 2], [5, 0], [np.nan] * 2, [np.nan] * 2]
+    np.testing.assert_array_equal(embed(tmp_path / "fr.txt", words, level="word"), expected)
+
+
+def test_an_unspaced_sentence_is_refused_but_a_long_word_is_not(tmp_path):
+    (tmp_path / "zh.txt").write_text("小猫 1 0\n蝴蝶 0 1\n中华人民共和国 2 2\nok 3 3\n", encoding="utf-8")
+    np.testing.assert_array_equal(embed(tmp_path / "zh.txt", ["小猫 追 蝴蝶 。"]), [[0.5, 0.5]])
+    np.testing.assert_array_equal(embed(tmp_path / "zh.txt", ["中华人民共和国"]), [[2, 2]])
+    with pytest.raises(InputError, match=r'"row-1".*without spaces'):
+        embed(tmp_path / "zh.txt", ["小猫在院子里追蝴蝶 ok"])
+
+
 def test_options_for_transformers_are_ignored(glove):
     features = embed(glove, ["the"], layers="all", pooling=["cls", "last"], context=2)
     assert (features.dims, features.model, features.pooling) == (("stimulus", "unit"), "glove.txt", "mean")

@@ -122,3 +122,41 @@ def test_the_surprisal_control_borrows_a_causal_model_where_it_must(tiny, monkey
         controls.surprisal_features(tiny("bert"), ["The dog"]), [[total, total / 2]], rtol=1e-5
     )
     assert "llama" in controls.surprisal_features(tiny("llama", CAUSAL), ["The dog"]).model.item()
+
+
+def test_a_model_with_berts_tokenizer_starts_from_cls(tiny, tmp_path):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny("bert"))
+    network = transformers.AutoModelForCausalLM.from_pretrained(tiny("gpt2", CAUSAL))
+    network.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    ids = torch.tensor(tokenizer("我 的 大 学").input_ids[:-1])
+    with torch.no_grad():
+        expected = torch.nn.functional.cross_entropy(
+            network(ids[None]).logits[0, :-1], ids[1:], reduction="none"
+        )
+
+    for text in ("我 的 大 学", "我的大学。"):
+        result = surprisal(tmp_path, [text])
+        np.testing.assert_allclose(result.words.surprisal[:3], expected[:3], rtol=1e-4)
+        assert result.provenance["start_token"] == "[CLS]"
+
+
+def test_a_start_token_without_an_embedding_is_refused_with_a_way_out(tiny):
+    folder, texts = tiny("gpt2", CAUSAL, vocab_size=50256), ["Die Katze schläft.", "Es regnet."]
+    with pytest.raises(InputError, match=r"no embedding for its tokenizer's start token.*--no-start-token"):
+        surprisal(folder, texts)
+    expected = [plain_pieces(folder, text, False).sum() for text in texts]
+    np.testing.assert_allclose(
+        surprisal(folder, texts, start_token=False).sentences.surprisal, expected, 1e-5
+    )
+    np.testing.assert_allclose(controls.surprisal_features(folder, texts)[:, 0], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("text", "n_words"), [("小猫在院子里追蝴蝶。", 9), ("これはわたしのねこです。", 11)])
+def test_an_unspaced_sentence_is_scored_by_character(text, n_words, tiny):
+    result = surprisal(tiny("gpt2", CAUSAL), [text])
+    total = plain_pieces(tiny("gpt2", CAUSAL), text, True).sum()
+    assert (len(result.words), result.sentences.words.item()) == (n_words, n_words)
+    assert result.words.surprisal.sum() == pytest.approx(total, rel=1e-5)
+    assert result.sentences.mean_surprisal.item() == pytest.approx(total / n_words, rel=1e-5)
+    assert "no spaces" in result.page().notes[0]

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.columns import find_column, passage_column
 from arcuate.data.labelled import stimulus_coords
+from arcuate.data.passages import places_in_passage
+from arcuate.data.text.words import word_counts
 from arcuate.numerics.arrays import FloatArray
 
 # Later positions are told apart by their number alone.
@@ -16,21 +17,15 @@ def length(stimuli: pd.DataFrame) -> FloatArray | None:
     """Shape (n_stimuli, 2): the numbers of words and of characters."""
     if "text" not in stimuli:
         return None
-    return np.array([(len(text.split()), len(text.strip())) for text in stimuli.text], dtype=float)
+    return np.column_stack([word_counts(stimuli.text), [len(text.strip()) for text in stimuli.text]]).astype(
+        float
+    )
 
 
 def position(stimuli: pd.DataFrame) -> FloatArray | None:
-    """Each stimulus's place in its passage, as a number and as an indicator of each early place."""
-    passage = passage_column(stimuli)
-    if passage is None:
+    """Each stimulus's place in its whole passage, as a number and as an indicator of each early place."""
+    if (places := places_in_passage(stimuli)) is None:
         return None
-    given = find_column(stimuli, "position_in_passage", "position")
-    order = (
-        stimuli[given]
-        if given and stimuli[given].dtype.kind in "iuf"
-        else pd.Series(range(len(stimuli)), stimuli.index)
-    )
-    places = order.groupby(stimuli[passage]).rank(method="first").fillna(0).to_numpy()
     early = np.unique(places)[:DISTINCT_POSITIONS]
     return np.column_stack([places, places[:, None] == early])
 

@@ -11,7 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from arcuate.analyses.anova_design import Design, Planned, arrange, one_way, plan_contrasts, require_column
+from arcuate.analyses.pairs_endings import Endings, compare_endings
 from arcuate.data.columns import ITEM_COLUMNS, as_strings, find_column, plain_name
+from arcuate.data.text.words import UNSPACED_RUN, word_counts
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import IntArray
 
@@ -48,6 +50,7 @@ class Items:
     planned: Planned
     roles: Roles | None
     equally_long: list[list[int]]
+    endings: Endings
 
     def facts(self) -> dict[str, Any]:
         """The design in plain values, for the provenance and the report."""
@@ -61,6 +64,8 @@ class Items:
             "roles": [self.conditions[at] for at in self.roles.conditions] if self.roles else [],
             "without_role_index": self.roles.unreversed if self.roles else [],
             "equally_long": [[self.conditions[at] for at in group] for group in self.equally_long],
+            "stray_endings": self.endings.stray,
+            "other_endings": self.endings.by_design,
         }
 
 
@@ -104,6 +109,8 @@ def arrange_items(
         return np.array([value.strip() for value in values], dtype=object)[rows]
 
     texts = cells_of(find_column(stimuli, "text"))
+    # A space at the end is a token too.
+    as_typed = np.array(as_strings(stimuli.text), dtype=object)[rows] if "text" in stimuli else texts
     factors = [
         require_column(stimuli, name, "(--within)")
         for name in ([within] if isinstance(within, str) else within)
@@ -125,6 +132,7 @@ def arrange_items(
         planned=plan_contrasts(design, contrasts),
         roles=_roles(roles, conditions, arranged.items, texts, constructions),
         equally_long=_equally_long(texts) if equal_length else [],
+        endings=compare_endings(as_typed, arranged.items, conditions),
     )
 
 
@@ -189,7 +197,7 @@ def _keeps_order(active: str, swapped: str, alternated: str) -> bool:
     Words that the swap reorders belong to the nouns or lie between them. The first such word is in the first
     noun and the last is in the second.
     """
-    versions = [re.findall(r"\w+", text.casefold()) for text in (active, swapped, alternated)]
+    versions = [_word_like(text.casefold()) for text in (active, swapped, alternated)]
     counts = [Counter(words) for words in versions]
     first, second, third = (
         [word for word in words if all(n[word] == 1 for n in counts)] for words in versions
@@ -198,9 +206,20 @@ def _keeps_order(active: str, swapped: str, alternated: str) -> bool:
     return bool(moved) and third.index(moved[0]) < third.index(moved[-1])
 
 
+def _word_like(text: str) -> list[str]:
+    """A text's words in order. In a script without spaces, any one to three letters might be one."""
+    found = []
+    for spaced, run in zip(UNSPACED_RUN.split(text), [*UNSPACED_RUN.findall(text), ""], strict=True):
+        found += re.findall(r"\w+", spaced)
+        found += [
+            run[at : at + size] for at in range(len(run)) for size in (1, 2, 3) if at + size <= len(run)
+        ]
+    return found
+
+
 def _equally_long(texts: NDArray[np.object_]) -> list[list[int]]:
     """Sets of conditions that are meant to be equally long: in most items they have as many words."""
-    words = np.vectorize(lambda text: len(text.split()))(texts)
+    words = np.array(word_counts(texts.ravel())).reshape(len(texts), -1)
     groups: list[list[int]] = []
     for at in range(words.shape[1]):
         alike = [group for group in groups if np.mean(words[:, group[0]] == words[:, at]) > 0.5]

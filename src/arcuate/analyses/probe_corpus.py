@@ -10,7 +10,7 @@ import numpy as np
 from arcuate.data.treebank import Sentence
 from arcuate.errors import InputError, check_count
 from arcuate.models.opening import Model
-from arcuate.models.words import too_long
+from arcuate.models.words import too_long, unknown_shares
 from arcuate.numerics.arrays import IntArray
 from arcuate.numerics.trees import tree_distances
 
@@ -49,11 +49,15 @@ class Split:
 
 @dataclass(frozen=True)
 class Corpus:
-    """`held_out` says that the test sentences were drawn from the training treebank."""
+    """`held_out` says that the test sentences were drawn from the training treebank.
+
+    `unknown` has the share of unknown tokens in the training sentences, for each model that finds any.
+    """
 
     train: Split
     test: Split
     held_out: bool
+    unknown: dict[str, float]
 
 
 def _usable(sentences: Sequence[Sentence], models: Sequence[Model], role: str) -> Split:
@@ -100,4 +104,7 @@ def choose_sentences(
     unseen = [sentence for sentence in learning.sentences if sentence.text not in tested]
     left_out = learning.left_out | {"in_test": len(learning.sentences) - len(unseen)}
     sample = np.sort(rng.permutation(len(unseen))[:max_train])
-    return Corpus(Split([unseen[at] for at in sample], left_out), scoring, held_out)
+    learning = Split([unseen[at] for at in sample], left_out)
+    unknown_shares(models, [one.text for one in scoring.sentences], "the test sentences")
+    unknown = unknown_shares(models, [one.text for one in learning.sentences], "the training sentences")
+    return Corpus(learning, scoring, held_out, unknown)

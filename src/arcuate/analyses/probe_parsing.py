@@ -11,9 +11,10 @@ from arcuate.analyses.probe_corpus import MOST_WORDS
 from arcuate.analyses.probe_scores import arc_table
 from arcuate.analyses.probe_vectors import project
 from arcuate.data.probe_file import Probe
+from arcuate.data.text.words import are_unspaced
 from arcuate.errors import InputError, check_choice
 from arcuate.models.opening import Model, resolve_layers
-from arcuate.models.words import word_vectors
+from arcuate.models.words import unknown_shares, word_vectors
 from arcuate.numerics.arrays import FloatArray
 from arcuate.numerics.trees import spanning_trees, squared_distances
 
@@ -41,6 +42,10 @@ def typed_words(text: str) -> pd.DataFrame:
     if len(spans := word_spans(text[: 100 * MOST_WORDS + 1])) > MOST_WORDS or len(text) > 100 * MOST_WORDS:
         raise InputError(
             f"The sentence is beyond the limit of {MOST_WORDS} words. Give one sentence at a time."
+        )
+    if any(are_unspaced([text])):
+        raise InputError(
+            f'"{text[:60]}" has no spaces between its words. Put them in, as the probe\'s treebank divides words.'
         )
     forms = [text[start:stop] for start, stop in spans]
     punctuation = [
@@ -83,6 +88,7 @@ def parse_words(
     asked = resolve_layers(model, layers) if layers else [probe.chosen]
     for layer in asked:
         check_choice("layers", layer, probe.layers)
+    unknown_shares([model], [words.sentence[0]], "the sentence")
     _check_same_model(probe, model)
     vectors = _states(model, words.sentence[0], probe.layers)
     kept = np.flatnonzero(~words.punctuation)

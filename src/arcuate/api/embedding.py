@@ -44,8 +44,8 @@ def embed(
         How many of the passage's preceding sentences the model reads first, or "all". The mean then covers
         the sentence's own tokens alone.
     level
-        With "word", a row for each word: the mean of its pieces. Words are what lies between spaces, or a
-        treebank's own.
+        With "word", a row for each word: the mean of its pieces, without attached punctuation. Words are
+        what lies between spaces, the characters of a sentence that has none, or a treebank's own.
     precision
         What the model computes in, whatever its checkpoint stores.
     device

@@ -107,6 +107,7 @@ def with_snapshots(result: FinetuneResult, snapshots: dict[int, xr.DataArray]) -
         "sha256": table_hash(stimuli_of(features)),
         "layers": features.layer.values.ravel().tolist(),
         "poolings": features.pooling.values.ravel().tolist(),
+        "note": features.attrs.get("note", ""),
     }
     inputs = provenance["inputs"] | {"stimuli": stimuli}
     return replace(result, features=features, provenance=provenance | {"inputs": inputs})

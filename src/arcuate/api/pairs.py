@@ -128,6 +128,8 @@ def compare_pairs(
 
     representations = as_representations(features)
     items, shuffling = _checked(representations.stimuli, **options)
+    if "pooling" in representations.labels and representations.labels.pooling.eq("last").any():
+        items.endings.check_last_tokens()
     tokens = token_counts(features, representations.stimuli, required=equal_length)
     inputs = representations.check_and_hash()
     by_units = compare_versions(representations, items, tokens, bound, shuffling)

@@ -244,7 +244,7 @@ def _corpus(
     if test is None and has_dev_split(train):
         scoring = read(train, "test", "dev")
     corpus = choose_sentences(learning, scoring, models, max_train, seed)
-    inputs: dict[str, Any] = {"held_out": corpus.held_out}
+    inputs: dict[str, Any] = {"held_out": corpus.held_out, "unknown_shares": corpus.unknown}
     for role, split in [("train", corpus.train), ("test", corpus.test)]:
         digest = hashlib.sha256(repr(split.sentences).encode()).hexdigest()
         inputs[role] = origins.get(role, origins["train"]) | split.facts() | {"sha256": digest}

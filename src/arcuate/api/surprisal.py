@@ -55,8 +55,8 @@ def surprisal(
 ) -> SurprisalResult:
     """Minus the log probability of each word, given those before it, under a causal model.
 
-    A word is what lies between spaces, and its surprisal is the sum of its pieces'. `model` and `stimuli` are
-    as for `embed`.
+    A word is what lies between spaces, or a character of a sentence that has none. Its surprisal is the sum of
+    its pieces'. `model` and `stimuli` are as for `embed`.
 
     Parameters
     ----------
@@ -76,6 +76,7 @@ def surprisal(
     options = {name: value for name, value in locals().items() if name not in ("model", "stimuli")}
     check_choice("unit", unit, NATS_PER_UNIT)
     from arcuate.analyses.representations import table_hash
+    from arcuate.data.passages import SKIPPED
     from arcuate.models.opening import open_model
     from arcuate.models.surprisal import measure_surprisal
 
@@ -87,8 +88,8 @@ def surprisal(
         "surprisal",
         options,
         model={name: getattr(opened, name) for name in ("name", "source", "revision")},
-        inputs={"stimuli": {"sha256": table_hash(found.sentences[["stimulus", "text"]])}},
+        inputs={"stimuli": {"sha256": table_hash(found.sentences.filter(["stimulus", "text", SKIPPED]))}},
         start_token=found.start_token,
-        context_cut=found.context_cut,
+        **{"context_cut": 0} | found.facts,
     )
     return SurprisalResult(words=found.words, sentences=found.sentences, provenance=provenance)

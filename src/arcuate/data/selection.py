@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from arcuate.data.columns import TEXT_COLUMNS, as_strings, find_column, plain_name
+from arcuate.data.passages import keep_rows
 from arcuate.errors import InputError, listed
 
 
@@ -15,6 +16,7 @@ def select_rows(stimuli: pd.DataFrame, where: Sequence[str] | Mapping[str, Any])
     """Keep the rows that meet conditions such as ``reversible=True`` or ``topic!=music``.
 
     Several values for one column are alternatives; conditions on different columns must all hold.
+    Stimuli remember the sentences of their passage that were left out before them.
     """
     table = stimuli.reset_index(drop=stimuli.index.name in stimuli.columns)
     keep = np.ones(len(table), dtype=bool)
@@ -25,7 +27,9 @@ def select_rows(stimuli: pd.DataFrame, where: Sequence[str] | Mapping[str, Any])
         keep &= np.any([_equals(table[column], value) for value in values], axis=0) == wanted
     if not keep.any():
         raise InputError("No stimulus meets all the conditions of --where. Remove one of them.")
-    return stimuli if keep.all() else stimuli[keep]
+    if keep.all():
+        return stimuli
+    return keep_rows(stimuli, keep) if stimuli.index.name == "stimulus" else stimuli[keep]
 
 
 def _conditions(where: Sequence[str] | Mapping[str, Any]) -> dict[tuple[str, bool], list[str]]:

@@ -13,6 +13,9 @@ N_COLUMNS = 10
 SENTENCE_ID = re.compile(r"#\s*sent_id\s*=?\s*(.+)")
 RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
+# The universal tag, Penn's tags in its English and Chinese treebanks, and the relations that converters give.
+PUNCTUATION_TAGS = frozenset(["PUNCT", ".", ",", ":", "``", "''", "-LRB-", "-RRB-", "(", ")", "HYPH", "PU"])
+PUNCTUATION_RELATIONS = frozenset(["punct", "punc", "p"])
 
 # A line's number in its file, and its columns.
 Row = tuple[int, list[str]]
@@ -39,10 +42,14 @@ class Sentence:
 
     @property
     def is_punctuation(self) -> list[bool]:
-        """By the universal tag, or by the relation in a treebank without such tags."""
+        """By the relation or by the first tag, or the second where there is no first.
+
+        The second alone would be wrong in Universal Dependencies, where a hyphen that means "to" is a symbol.
+        """
         return [
-            tag == "PUNCT" or (tag == "_" and relation == "punct")
-            for tag, relation in zip(self.upos, self.relations, strict=True)
+            relation.partition(":")[0].lower() in PUNCTUATION_RELATIONS
+            or (fine if coarse == "_" else coarse) in PUNCTUATION_TAGS
+            for coarse, fine, relation in zip(self.upos, self.xpos, self.relations, strict=True)
         ]
 
 

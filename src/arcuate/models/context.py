@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from arcuate.data.columns import as_strings, passage_column
+from arcuate.data.passages import passages_of, skipped_texts
 from arcuate.errors import InputError, listed
+from arcuate.models.unknown import check_known
 
 if TYPE_CHECKING:
     from arcuate.models.tokenizing import Tokenized
@@ -24,13 +25,15 @@ class Reading:
     tokenized: Tokenized
     start: int  # where the stimulus's own characters begin
     own_tokens: int  # how many tokens it has without context, special ones included
-    was_cut: bool
 
 
 def read_in_context(
     model: Transformer, stimuli: pd.DataFrame, context: int | str, *, offsets: bool
-) -> list[Reading]:
-    """Tokenize the stimuli. Context is cut from its start to fit; a stimulus that does not fit is refused."""
+) -> tuple[list[Reading], dict[str, Any]]:
+    """Tokenize the stimuli. Context is cut from its start to fit; a stimulus that does not fit is refused.
+
+    Also gives the attributes that say what was unknown or cut, with a `note` of it for reports.
+    """
     from arcuate.models.tokenizing import tokenize
 
     texts = list(stimuli.text)
@@ -42,14 +45,16 @@ def read_in_context(
             f"{'stimulus' if len(long) == 1 else 'stimuli'} {listed(long.index)} ({long.max():,} tokens). "
             "Split the text, or choose a model with a longer window."
         )
-    if len(empty := lengths[lengths <= model.tokenizer.num_special_tokens_to_add()]):
+    added = model.tokenizer.num_special_tokens_to_add()
+    if len(empty := lengths[lengths <= added]):
         raise InputError(f"The tokenizer of {model.name} finds nothing to read in {listed(empty.index)}.")
+    facts = check_known(model, stimuli, [one.tokens.ids for one in alone], added=added)
     if context == 0:
-        return [Reading(one, 0, len(one.tokens.ids), False) for one in alone]
+        return [Reading(one, 0, len(one.tokens.ids)) for one in alone], facts
 
     before = _preceding(stimuli, context, CHARACTERS_PER_TOKEN * model.window)
     joined = tokenize(model, [earlier + text for earlier, text in zip(before, texts, strict=True)])
-    readings = []
+    readings, cut = [], 0
     for name, one, earlier, text in zip(stimuli.index, joined, before, texts, strict=True):
         if (excess := len(one.tokens.ids) - model.window) > 0:
             (first, _), (own, _) = one.token_ranges([(0, 1), (len(earlier), len(earlier) + len(text))])
@@ -58,8 +63,21 @@ def read_in_context(
                     f'The stimulus "{name}" leaves no room for context in {model.name}. Split it.'
                 )
             one = one.without(first, first + excess)
-        readings.append(Reading(one, len(earlier), lengths[name], excess > 0))
-    return readings
+            cut += 1
+        readings.append(Reading(one, len(earlier), lengths[name]))
+    if any(skipped_texts(stimuli)):
+        facts = with_note(facts, "The context includes sentences that --where left out of the analysis.")
+    if cut:
+        facts = with_note(
+            facts | {"context_cut": cut},
+            f"For {cut:,} of the {len(texts):,} stimuli, the start of the context was cut to fit the "
+            f"{model.window:,} tokens that {model.name} reads.",
+        )
+    return readings, facts
+
+
+def with_note(facts: dict[str, Any], note: str) -> dict[str, Any]:
+    return facts | {"note": f"{facts.get('note', '')} {note}".lstrip()} if note else facts
 
 
 def check_context(context: object) -> None:
@@ -70,21 +88,21 @@ def check_context(context: object) -> None:
 
 
 def _preceding(stimuli: pd.DataFrame, context: int | str, most_characters: int) -> list[str]:
-    """For each row, the earlier rows of its passage, each followed by a space."""
-    if (column := passage_column(stimuli)) is None:
+    """For each row, the earlier sentences of its passage, selected or not, each followed by a space."""
+    if (passages := passages_of(stimuli)) is None:
         raise InputError(
             'Context is the earlier sentences of the same passage, but the stimuli have no "passage" or '
             '"story" column. Add one, with the sentences in the order in which they were read.'
         )
     earlier: dict[str, list[str]] = {}
     before = []
-    for passage, text in zip(as_strings(stimuli[column]), stimuli.text, strict=True):
-        sentences = earlier.setdefault(passage, []) if passage.strip() else []
-        before.append("".join(sentences))
-        sentences.append(f"{text} ")
-        size = len(before[-1]) + len(sentences[-1])
-        while (context != "all" and len(sentences) > int(context)) or size - len(
-            sentences[0]
-        ) > most_characters:
-            size -= len(sentences.pop(0))
+    for passage, skipped, text in zip(passages, skipped_texts(stimuli), stimuli.text, strict=True):
+        sentences = earlier.get(passage, []) + [f"{one} " for one in skipped] if passage else []
+        if context != "all":
+            sentences = sentences[-int(context) :]
+        size, first = sum(map(len, sentences)), 0
+        while size > most_characters and size - len(sentences[first]) > most_characters:
+            size, first = size - len(sentences[first]), first + 1
+        before.append("".join(sentences[first:]))
+        earlier[passage] = [*sentences[first:], f"{text} "]
     return before

@@ -14,6 +14,7 @@ from arcuate.errors import InputError
 from arcuate.models.features import plan_features
 from arcuate.models.opening import ModelLike, open_model
 from arcuate.models.static import StaticVectors
+from arcuate.models.unknown import check_known
 
 if TYPE_CHECKING:
     from arcuate.models.transformer import Transformer
@@ -47,26 +48,34 @@ def untrained_features(
 def token_table_features(model: ModelLike, stimuli: Any) -> xr.DataArray:
     """Static vectors from the model itself: the mean of its input embeddings, without special tokens."""
     opened, table = _open_transformer(model, "cpu"), as_stimuli(stimuli)
-    embeddings = opened.encoder.get_input_embeddings().weight.detach().float().cpu().numpy()
     pieces = opened.tokenizer(list(table.text), add_special_tokens=False, verbose=False)["input_ids"]
     for name, ids in zip(table.index, pieces, strict=True):
         if not ids:
             raise InputError(f'The tokenizer of {opened.name} finds nothing to read in "{name}".')
+    facts = check_known(opened, table, pieces, added=0)
+    embeddings = opened.encoder.get_input_embeddings().weight.detach().float().cpu().numpy()
     vectors = np.stack([embeddings[ids].mean(0) for ids in pieces])
-    return _labelled(vectors, table, f"{opened.name}, token table", opened)
+    return _labelled(vectors, table, f"{opened.name}, token table", opened).assign_attrs(facts)
 
 
 def surprisal_features(
     model: ModelLike, stimuli: Any, *, context: int | str = 0, device: str = "auto"
 ) -> xr.DataArray:
     """Each stimulus's surprisal and its mean per word, in nats: the model's own if it is causal, else GPT-2's."""
-    from arcuate.models.surprisal import measure_surprisal
+    from arcuate.models.surprisal import measure_surprisal, start_id
 
     opened, table = open_model(model, device=device), as_stimuli(stimuli)
     if isinstance(opened, StaticVectors) or not opened.causal:
         opened = _open_transformer(SURPRISAL_MODEL, device)
-    sentences = measure_surprisal(opened, table, context=context).sentences
+    sentences = measure_surprisal(
+        opened, table, start_token=start_id(opened) is not None, context=context
+    ).sentences
     values = sentences[["surprisal", "mean_surprisal"]].to_numpy(np.float32)
+    if np.isnan(values).any():
+        raise InputError(
+            f"{opened.name} has no start token, so a stimulus of one word has no surprisal. "
+            'Leave out the control "surprisal".'
+        )
     return _labelled(values, table, f"{opened.name}, surprisal", opened).assign_coords(unit=["sum", "mean"])
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,13 +12,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from arcuate.data.labelled import stimulus_coords
-from arcuate.data.stimuli import as_stimuli, row_ids
-from arcuate.data.treebank import Sentence
+from arcuate.data.text.words import UNSPACED_RUN
 from arcuate.errors import InputError, check_choice, listed
-from arcuate.models.context import Reading, check_context, read_in_context
+from arcuate.models.context import Reading, check_context, read_in_context, with_note
 from arcuate.models.opening import Model, resolve_layers
 from arcuate.models.static import StaticVectors, look_up
-from arcuate.models.words import Spans
+from arcuate.models.word_rows import Words, split_words, table_of
 
 if TYPE_CHECKING:
     from arcuate.models.transformer import Transformer
@@ -45,10 +43,9 @@ def plan_features(
     poolings = [pooling] if isinstance(pooling, str) else list(dict.fromkeys(pooling))
     for name in poolings or [""]:
         check_choice("pooling", name, POOLINGS)
-    table, spans, forms = split_words(stimuli)
     by_word = level == "word"
     if isinstance(model, StaticVectors):
-        features = _static_features(model, table, forms, by_word)
+        features = _static_features(model, split_words(stimuli, cut_unspaced=False), by_word)
         return lambda _: features
 
     if by_word and poolings != ["mean"]:
@@ -59,11 +56,14 @@ def plan_features(
             'says nothing about a sentence. Use "last" or "mean".'
         )
     numbers = resolve_layers(model, layers)
-    readings = read_in_context(model, table, context, offsets=by_word)
-    if by_word:
-        shifted = zip(readings, spans, strict=True)
+    words = split_words(stimuli) if by_word else None
+    table = words.stimuli if words else table_of(stimuli)
+    readings, facts = read_in_context(model, table, context, offsets=by_word)
+    if words:
+        facts = with_note(facts, words.note)
+        shifted = zip(readings, words.bare_spans(), strict=True)
         ranges = [one.tokenized.token_ranges(np.add(own, one.start)) for one, own in shifted]
-        rows = word_table(table, forms).assign(tokens=[stop - start for own in ranges for start, stop in own])
+        rows = words.rows().assign(tokens=[stop - start for own in ranges for start, stop in own])
     else:
         paired = zip(readings, table.text, strict=True)
         ranges = [[_pooled_range(one, text, name, context != 0) for name in poolings] for one, text in paired]
@@ -79,12 +79,7 @@ def plan_features(
     attrs = {"source": model.source, "precision": model.precision, "context": context, "level": level}
     if model.revision:
         attrs["revision"] = model.revision
-    if cut := sum(reading.was_cut for reading in readings):
-        attrs["context_cut"] = cut
-        attrs["note"] = (
-            f"For {cut:,} of the {len(table):,} stimuli, the start of the context was cut to fit the "
-            f"{model.window:,} tokens that {model.name} reads."
-        )
+    attrs |= facts
     single = {
         "layer": np.ndim(layers) == 0 and not isinstance(layers, str),
         "pooling": isinstance(pooling, str),
@@ -124,42 +119,25 @@ def _pooled_range(reading: Reading, text: str, pooling: str, in_context: bool) -
     return {"mean": (0, length), "cls": (0, 1), "last": (length - 1, length)}[pooling]
 
 
-def split_words(stimuli: Any) -> tuple[pd.DataFrame, list[Spans], list[Sequence[str]]]:
-    """The table, and each row's words: a treebank's own, or else what lies between spaces."""
-    if isinstance(stimuli, list | tuple) and stimuli and isinstance(stimuli[0], Sentence):
-        ids = pd.Index([sentence.id for sentence in stimuli], name="stimulus")
-        table = pd.DataFrame(
-            {"text": [one.text for one in stimuli]}, ids if ids.is_unique else row_ids(len(ids))
-        )
-        return table, [one.spans for one in stimuli], [one.forms for one in stimuli]
-    table = as_stimuli(stimuli)
-    spans: list[Spans] = [[word.span() for word in re.finditer(r"\S+", text)] for text in table.text]
-    return table, spans, [text.split() for text in table.text]
-
-
-def word_table(stimuli: pd.DataFrame, forms: list[Sequence[str]]) -> pd.DataFrame:
-    """A row for each word, which keeps its stimulus's columns."""
-    words = stimuli.loc[stimuli.index.repeat([len(own) for own in forms])]
-    positions = [position for own in forms for position in range(1, len(own) + 1)]
-    ids = pd.Index([f"{name}.{n}" for name, n in zip(words.index, positions, strict=True)], name="stimulus")
-    labels = {"sentence": words.index, "position": positions, "word": [form for own in forms for form in own]}
-    return words.assign(**labels).set_axis(ids)
-
-
-def _static_features(
-    model: StaticVectors, stimuli: pd.DataFrame, forms: list[Sequence[str]], by_word: bool
-) -> xr.DataArray:
+def _static_features(model: StaticVectors, split: Words, by_word: bool) -> xr.DataArray:
+    stimuli, forms = split.stimuli, split.forms
     if not by_word:
         forms = [[form for form in own if any(map(str.isalnum, form))] for own in forms]
     words = [form for own in forms for form in own]
+    owners = np.repeat(np.arange(len(forms)), [len(own) for own in forms])
     vectors = look_up(model, words)
     known = ~np.isnan(vectors[:, 0])
+    for at in np.flatnonzero(~known & np.take(split.unspaced, owners)):
+        if UNSPACED_RUN.search(words[at]):
+            raise InputError(
+                f'The stimulus "{stimuli.index[owners[at]]}" seems to be written without spaces, and {model.name} '
+                f'has no vector for "{words[at][:60]}". Put spaces between its words, as the vectors divide them.'
+            )
     if by_word:
-        rows, fate = word_table(stimuli, forms).assign(tokens=1), "have no vector (NaN)"
+        rows, fate = split.rows().assign(tokens=1), "have no vector (NaN)"
     else:
         rows, fate = stimuli.assign(tokens=[len(own) for own in forms]), "were left out of the means"
-        owner = np.repeat(np.arange(len(rows)), rows.tokens)[known]
-        counts = np.bincount(owner, minlength=len(rows))
+        counts = np.bincount(owners[known], minlength=len(rows))
         if len(unknown := rows[counts == 0]):
             raise InputError(
                 f"{model.name} has no vector for any word of {listed(unknown.index)} (the first is "

@@ -21,6 +21,9 @@ from arcuate.errors import InputError, listed
 from arcuate.progress import progress_bar
 
 SUFFIXES = (".txt", ".vec", ".zip", ".gz")
+CLITIC = re.compile(r"(?i)'(s|m|d|re|ve|ll)|n't")
+# The articles, pronouns and prepositions that French, Italian and Catalan elide.
+ELIDED = re.compile(r"(?i)([cdjlmnst]|\w*qu|un|(a|da|de|ne|su|co|que)ll|quest)'(?!(s|m|d|re|ve|ll)$)")
 LONGEST_LINE = 1 << 20
 FORM = "Static vectors are text, with a word and its numbers on each line, as from GloVe or word2vec."
 
@@ -62,7 +65,7 @@ def look_up(vectors: StaticVectors, words: Sequence[str]) -> NDArray[np.float32]
     """Each word's vector, reading the file once and holding only what the words need.
 
     A word is sought without the punctuation around it, as written and then in lower case. Failing that, it is
-    the mean of its known parts (``two-week``, ``isn't``).
+    the mean of its known parts (``two-week``, ``isn't``, ``l'eau``), if one of those is more than a clitic.
 
     Returns
     -------
@@ -78,9 +81,10 @@ def look_up(vectors: StaticVectors, words: Sequence[str]) -> NDArray[np.float32]
     found = np.full((len(readings), n_units), np.nan, np.float32)
     for row, options in enumerate(readings.values()):
         for reading in options:
-            hits = (table.get(part, table.get(part.lower())) for part in reading)
-            if known := [vector for vector in hits if vector is not None]:
-                found[row] = np.mean(known, axis=0)
+            known = [part if part in table else part.lower() for part in reading]
+            known = [part for part in known if part in table]
+            if known and (len(reading) == 1 or not all(map(_is_clitic, known))):
+                found[row] = np.mean([table[part] for part in known], axis=0)
                 break
     row_of = {word: row for row, word in enumerate(readings)}
     return found[[row_of[word] for word in words]]
@@ -91,11 +95,24 @@ def _readings(word: str) -> list[list[str]]:
     word = unicodedata.normalize("NFC", word).replace("’", "'")
     # Not \w, which would strip the vowel signs that end words in many scripts.
     core = word.strip("".join(char for char in word if unicodedata.category(char)[0] in "PS"))
-    if not core or re.fullmatch(r"'(s|m|d|re|ve|ll)", word, re.IGNORECASE):
+    if not core or CLITIC.fullmatch(word):
         return [[word]]
     abbreviation = [[f"{core}."]] if "." in core and f"{core}." in word else []
-    parts = re.split(r"(?i)[-–—/]+|(?=n't$)|(?<!n)(?=')|(?='(?!t$))", core)
-    return [*abbreviation, [core], [part for part in parts if part]]
+    elided = ELIDED.match(core)
+    after_article = [[elided[0], core[elided.end() :]]] if elided else []
+    parts = [part for compound in re.split(r"[-–—/]+", core) for part in _at_apostrophes(compound) if part]
+    return [*abbreviation, [core], *after_article, parts]
+
+
+def _at_apostrophes(word: str) -> list[str]:
+    """An apostrophe stays with the shortened part: ``l'`` and ``eau``, but ``dog`` and ``'s``."""
+    if elided := ELIDED.match(word):
+        return [elided[0], *_at_apostrophes(word[elided.end() :])]
+    return re.split(r"(?i)(?=n't$)|(?<!n)(?=')|(?='(?!t$))", word)
+
+
+def _is_clitic(part: str) -> bool:
+    return bool(CLITIC.fullmatch(part) or ELIDED.fullmatch(part))
 
 
 @contextmanager

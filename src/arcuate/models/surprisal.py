@@ -11,13 +11,13 @@ import transformers
 from numpy.typing import NDArray
 
 from arcuate.errors import InputError
-from arcuate.models.context import Reading, check_context, read_in_context
-from arcuate.models.features import split_words, word_table
+from arcuate.models.context import Reading, check_context, read_in_context, with_note
 from arcuate.models.forward import Batch, Tokens, read_states
 from arcuate.models.inference import in_batches, inference
 from arcuate.models.opening import Model
 from arcuate.models.static import StaticVectors
 from arcuate.models.transformer import Transformer
+from arcuate.models.word_rows import split_words
 
 #: Logits are made for this many tokens at a time, since a vocabulary is wide.
 LOGIT_ROWS = 512
@@ -25,12 +25,15 @@ LOGIT_ROWS = 512
 
 @dataclass(frozen=True)
 class Surprisals:
-    """In nats. NaN where a word's first piece has nothing before it, or a word has no piece of its own."""
+    """In nats. NaN where a word's first piece has nothing before it, or a word has no piece of its own.
+
+    `facts` are those of `read_in_context`.
+    """
 
     words: pd.DataFrame
     sentences: pd.DataFrame
     start_token: str | None
-    context_cut: int
+    facts: dict[str, Any]
 
 
 def measure_surprisal(
@@ -43,16 +46,16 @@ def measure_surprisal(
             f"{model.name} does not predict each word from those before it, so it gives no surprisal. "
             "Choose a causal model, such as openai-community/gpt2."
         )
-    table, spans, forms = split_words(stimuli)
-    readings = read_in_context(model, table, context, offsets=True)
-    start = (_start_id(model),) if start_token else ()
+    split = split_words(stimuli)
+    readings, facts = read_in_context(model, split.stimuli, context, offsets=True)
+    start = _start(model) if start_token else ()
     texts = [_text_tokens(reading) for reading in readings]
     if model.network is None or model.network.get_output_embeddings() is None:
         model = model.loaded(transformers.AutoModelForCausalLM)
     scored = token_surprisals(model, [(*start, *ids) for ids, _ in texts])
 
     by_word, pieces, totals = [], [], []
-    for (_, offsets), values, own_spans in zip(texts, scored, spans, strict=True):
+    for (_, offsets), values, own_spans in zip(texts, scored, split.spans, strict=True):
         own = offsets[:, 1] > 0
         values = values[len(start) :][own]
         # A piece belongs to the word that it begins in, or that follows its space, so none counts twice.
@@ -62,12 +65,17 @@ def measure_surprisal(
         by_word.append(np.where(pieces[-1] > 0, np.bincount(word, values, len(stops)), np.nan))
         totals.append(np.nan if np.isnan(values).all() else np.nansum(values))
 
-    words = word_table(table[[]], forms).rename(columns={"sentence": "stimulus"}).reset_index(drop=True)
-    words = words.assign(surprisal=np.concatenate(by_word), pieces=np.concatenate(pieces))
-    means = words.groupby("stimulus").surprisal.mean()
-    sentences = table.assign(surprisal=totals, mean_surprisal=means, words=[len(own) for own in forms])
+    words = split.rows()[["sentence", "position", "word"]].rename(columns={"sentence": "stimulus"})
+    words = words.reset_index(drop=True).assign(
+        surprisal=np.concatenate(by_word), pieces=np.concatenate(pieces)
+    )
+    # A word that lies within its neighbour's piece was scored there, and still counts as a word.
+    means = words.surprisal.where(words.pieces > 0, 0).groupby(words.stimulus).mean()
+    sentences = split.stimuli.assign(
+        surprisal=totals, mean_surprisal=means, words=list(map(len, split.forms))
+    )
     name = model.tokenizer.convert_ids_to_tokens(start[0]) if start else None
-    return Surprisals(words, sentences.reset_index(), name, sum(reading.was_cut for reading in readings))
+    return Surprisals(words, sentences.reset_index(), name, with_note(facts, split.note))
 
 
 def token_surprisals(model: Transformer, sequences: Sequence[tuple[int, ...]]) -> list[NDArray[np.float64]]:
@@ -105,11 +113,21 @@ def _surprisals_at(
     return values
 
 
-def _start_id(model: Transformer) -> int:
-    for token in (model.tokenizer.bos_token_id, model.tokenizer.eos_token_id):
-        if token is not None:
-            return int(token)
-    raise InputError(f"{model.name} has no start token. Pass --no-start-token, which leaves first words out.")
+def start_id(model: Transformer) -> int | None:
+    """The first that the model has an embedding for, of the tokenizer's start token, end token and [CLS]."""
+    tokenizer = model.tokenizer
+    tokens = (tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.cls_token_id)
+    return next((int(token) for token in tokens if token is not None and token < model.n_tokens), None)
+
+
+def _start(model: Transformer) -> tuple[int, ...]:
+    if (token := start_id(model)) is None:
+        named = model.tokenizer.bos_token or model.tokenizer.eos_token
+        cause = (
+            f"has no embedding for its tokenizer's start token, {named}" if named else "has no start token"
+        )
+        raise InputError(f"{model.name} {cause}. Pass --no-start-token, which leaves first words out.")
+    return (token,)
 
 
 def _text_tokens(reading: Reading) -> tuple[list[int], NDArray[np.int64]]:

@@ -61,8 +61,7 @@ def tokenize(model: Transformer, texts: Sequence[str], *, offsets: bool = True) 
         spans = encoded["offset_mapping"] if offsets else [[]] * len(chunk)
         for ids, characters in zip(encoded["input_ids"], spans, strict=True):
             tokenized.append(Tokenized(Tokens(tuple(ids)), np.array(characters, np.int64).reshape(-1, 2)))
-    known = getattr(model.config, "vocab_size", None) or len(tokenizer)
-    if max((max(one.tokens.ids, default=0) for one in tokenized), default=0) >= known:
+    if max((max(one.tokens.ids, default=0) for one in tokenized), default=0) >= model.n_tokens:
         raise InputError(
             f"The tokenizer of {model.name} gives tokens that its model lacks. They do not match."
         )

@@ -36,6 +36,11 @@ class Transformer:
         return int(self._text_config.num_hidden_layers)
 
     @property
+    def n_tokens(self) -> int:
+        """How many tokens have an embedding, which may be fewer than the tokenizer knows."""
+        return int(self._text_config.vocab_size)
+
+    @property
     def causal(self) -> bool:
         return is_causal(self.config)
 

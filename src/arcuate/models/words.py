@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from arcuate.errors import InputError
 from arcuate.models.opening import Model
 from arcuate.models.static import StaticVectors, look_up
+from arcuate.models.unknown import check_corpus_known
 
 Spans = Sequence[tuple[int, int]]
 
@@ -20,6 +21,12 @@ def too_long(model: Model, texts: Sequence[str]) -> NDArray[np.bool_]:
     from arcuate.models.tokenizing import tokenize
 
     return np.array([len(one.tokens.ids) for one in tokenize(model, texts)], int) > model.window
+
+
+def unknown_shares(models: Sequence[Model], texts: Sequence[str], what: str) -> dict[str, float]:
+    """The share of unknown tokens, for each transformer that finds any. Mostly unknown texts are refused."""
+    transformers = [model for model in models if not isinstance(model, StaticVectors)]
+    return {model.name: share for model in transformers if (share := check_corpus_known(model, texts, what))}
 
 
 def word_vectors(

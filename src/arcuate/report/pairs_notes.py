@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from arcuate.analyses.pairs_endings import describe_stray
 from arcuate.data.text.items import CREDIT
 from arcuate.errors import listed
 from arcuate.report.anova import incomplete_notes
@@ -14,6 +15,13 @@ def pairs_notes(pairs: Pairs) -> list[str]:
     items = pairs.provenance["items"]
     notes = [CREDIT] * items["built_in"] + incomplete_notes(items["incomplete"])
     notes += input_notes(pairs.provenance)
+    if stray := items["stray_endings"]:
+        notes.append(f"{describe_stray(stray)} That counts as part of their edits.")
+    if ending_otherwise := items["other_endings"]:
+        notes.append(
+            f"The final punctuation of {joined(ending_otherwise)} is not the base's. That alone lowers "
+            "similarity, most of all at the last token."
+        )
     if groups := items["equally_long"]:
         notes.append(
             f"Items were kept where these have equally many tokens: {'; '.join(map(joined, groups))}."

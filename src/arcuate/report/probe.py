@@ -72,7 +72,10 @@ def treebank_notes(inputs: Mapping[str, Any]) -> list[str]:
         counts = inputs[role]["left_out"] | ({"in_test": 0} if inputs["held_out"] else {})
         if parts := [f"{count:,} {REASONS[reason]}" for reason, count in counts.items() if count]:
             notes.append(f"Left out of the {name} sentences: {joined(parts)}.")
-    return notes
+    return notes + [
+        f"{model} reads about {share:.2%} of the training sentences' tokens as unknown."
+        for model, share in inputs.get("unknown_shares", {}).items()
+    ]
 
 
 def probe_method(inputs: Mapping[str, Any], rank: int = 30, epochs: int = 10) -> str:

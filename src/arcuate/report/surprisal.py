@@ -31,7 +31,6 @@ def surprisal_page(words: pd.DataFrame, sentences: pd.DataFrame, provenance: Map
         options["context"],
         f"Each stimulus was read after at most {options['context']} of its passage's sentences.",
     )
-    cut = provenance["context_cut"]
     shown = sentences.head(SHOWN_ROWS)
     texts = shown.text.where(
         shown.text.str.len() <= SHOWN_CHARACTERS, shown.text.str[: SHOWN_CHARACTERS - 1] + "…"
@@ -40,21 +39,21 @@ def surprisal_page(words: pd.DataFrame, sentences: pd.DataFrame, provenance: Map
         {"text": texts, f"surprisal ({unit})": shown.surprisal, "per word": shown.mean_surprisal}
     )
     caption = "Surprisal by position. The line is the mean, and the band holds the middle half of the words."
+    scored = words.surprisal.where(words.pieces > 0, 0)
     return Page(
         title=f"Surprisal under {name}",
         findings=[
-            f"The mean surprisal of a word is {number(words.surprisal.mean(), 2)} {unit}, over "
-            f"{counted(words.surprisal.count(), 'word')} of {counted(len(sentences), 'stimulus', 'stimuli')}. "
+            f"The mean surprisal of a word is {number(scored.mean(), 2)} {unit}, over "
+            f"{counted(scored.count(), 'word')} of {counted(len(sentences), 'stimulus', 'stimuli')}. "
             + first_word
         ],
-        notes=[f"For {counted(cut, 'stimulus', 'stimuli')}, the start of the context was cut to fit."]
-        if cut
-        else [],
+        notes=[provenance["note"]] if "note" in provenance else [],
         headline=Table(headline, f"The first {SHOWN_ROWS} stimuli." if len(sentences) > SHOWN_ROWS else ""),
         sections=[Section("Words", [Chart("positions", partial(draw_positions, words, unit), caption)])],
         methods=(
             f"Surprisal is minus the log probability under {name}, in {unit}, computed in {options['precision']}. A "
-            "word is what lies between spaces, with its punctuation, and its surprisal is the sum over its pieces. "
+            "word is what lies between spaces (in a script without them, a character), with its punctuation, and its "
+            "surprisal is the sum over its pieces. "
             f"A stimulus's surprisal is the sum over all its pieces. {first_word} {context}"
         ),
     )

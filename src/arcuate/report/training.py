@@ -30,6 +30,8 @@ def training_page(curves: pd.DataFrame, probes: pd.DataFrame, provenance: Mappin
         notes.append(
             "Runs differ, so one run supports no claim about the task. The paper used 4 to 8 (--runs)."
         )
+    if of_the_stimuli := provenance["inputs"].get("stimuli", {}).get("note"):
+        notes.append(of_the_stimuli)
     if not scores:
         notes.append("Nothing was held out, so there is no score. Give held-out data with --dev.")
     caption = (

@@ -13,6 +13,7 @@ from torch.nn import functional
 from arcuate.data.text.examples import LabelledTexts, read_labelled
 from arcuate.errors import listed
 from arcuate.models.transformer import Transformer
+from arcuate.models.unknown import check_corpus_known
 from arcuate.training.framing import frame_of, pieces_of
 from arcuate.training.heads import sequence_logits, with_sequence_head
 from arcuate.training.task import Example, Task, in_parts
@@ -35,6 +36,7 @@ class Classification(Task):
         n_texts, labels = GLUE.get(self.name, (None, ()))
         numbered = self.name in GLUE
         train = read_labelled(train, "train", n_texts=n_texts, names=labels, numbered=numbered)
+        check_corpus_known(model, [" ".join(texts) for texts in train.texts], "the training texts")
         self.labels = train.names
         if dev is not None:
             dev = read_labelled(dev, "dev", n_texts=len(train.texts[0]), names=self.labels, numbered=numbered)

@@ -28,6 +28,10 @@ PAIR_COLUMNS = (
 )
 LABEL_COLUMNS = ("gold_label", "is_duplicate", "label", "labels", "class")
 MAX_LABELS = 1000
+NUMBER = re.compile(r"[-+−]?(\d+|(?P<fraction>\d*[.,]\d+([eE][-+]?\d+)?))")
+# Whole numbers are measurements where there are more than this many, with gaps, and few examples of each.
+MOST_RATING_LEVELS = 11
+FEW_EXAMPLES = 10
 SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|count):?", re.IGNORECASE)
 
 
@@ -125,9 +129,26 @@ def read_labelled(
 def _distinct_labels(labels: list[str], whole: str) -> list[str]:
     """In alphabetical order, or in numerical order if they are numbers."""
     names = sorted(set(labels) - {""}, key=lambda name: (len(name) * name.isdecimal(), name.casefold()))
+    if _are_measurements(names, len(labels)):
+        raise InputError(
+            f"The labels of {whole} look like ratings or measurements ({len(names):,} different numbers, such as "
+            f"{listed(names[:3])}), and a classifier would make an unrelated class of each. Group them into a "
+            'few classes, such as "low" and "high". If they are classes, give them names that are not numbers.'
+        )
     if not 2 <= len(names) <= MAX_LABELS:
         raise InputError(
             f"A classifier needs 2 to {MAX_LABELS:,} different labels, but {whole} has {len(names):,}: "
             f"{listed(names, most=3)}."
         )
     return names
+
+
+def _are_measurements(names: list[str], n_examples: int) -> bool:
+    numbers = [number for name in names if (number := NUMBER.fullmatch(name))]
+    if len(numbers) <= max(2, len(names) / 2):
+        return False
+    if any(number["fraction"] for number in numbers):
+        return True
+    values = [int(number[0].replace("−", "-")) for number in numbers]
+    has_gaps = max(values) - min(values) >= len(values)
+    return has_gaps and len(values) > max(MOST_RATING_LEVELS, n_examples / FEW_EXAMPLES)
