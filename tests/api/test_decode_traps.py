@@ -120,11 +120,10 @@ def test_unseen_stimuli_go_before_voxels_are_screened(related):
 
 
 @pytest.mark.parametrize("protocol", ["strict", "paper"])
-def test_identical_texts_share_a_fold_even_across_passages(related, labelled, protocol):
+def test_without_groups_identical_texts_share_a_fold(related, labelled, protocol):
     texts = [f"Sentence {row if row < 58 else 7 * (row - 58)}." for row in range(64)]
-    for columns in ({}, {"passage": PASSAGES}):
-        ranks = decode(related[0], labelled(related[1], text=texts, **columns), protocol=protocol).ranks
-        assert ranks.groupby(np.array(texts)).fold.nunique().max() == 1
+    ranks = decode(related[0], labelled(related[1], text=texts), protocol=protocol).ranks
+    assert ranks.groupby(np.array(texts)).fold.nunique().max() == 1
 
 
 @pytest.mark.parametrize("protocol", ["strict", "paper"])

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 import arcuate
 from arcuate import InputError, encode
 from arcuate.numerics.encoding import encode_voxels
-from arcuate.numerics.folds import block_split, nested_folds
+from arcuate.numerics.folds import nested_folds, splitter_split
 from arcuate.numerics.ridge import SpectralRidge
 
 ALPHAS = np.array([0.1, 10.0, 100.0, 1e4])
@@ -58,7 +58,7 @@ def test_every_voxel_equals_its_own_nested_scikit_learn(n_units):
 
 def test_predictions_equal_himalayas():
     brain, vectors = related(64, 80, 600)
-    folds = nested_folds(np.arange(64), block_split(4))
+    folds = nested_folds(64, splitter_split(KFold(4), np.arange(64)), resplit=True)
     ridge = SpectralRidge(vectors - vectors.mean(axis=0), folds, ALPHAS, intercept=True)
 
     predictions = encode_voxels([ridge], (brain - brain.mean(axis=0)).astype(np.float32)).predictions

@@ -1,7 +1,7 @@
-"""Which stimuli belong together, and the folds that follow from it."""
+"""Which stimuli belong together: by their groups, and by being copies of one text."""
 
-from dataclasses import dataclass
-from numbers import Integral
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,21 +11,55 @@ from numpy.typing import NDArray
 from arcuate.data.columns import find_column, group_column
 from arcuate.data.matching import comparable
 from arcuate.errors import InputError, listed
-from arcuate.numerics.arrays import IntArray
-from arcuate.numerics.folds import Fold, block_split, merge_groups, nested_folds, splitter_split
+from arcuate.numerics.arrays import BoolArray, IntArray
+from arcuate.numerics.folds import merge_groups, straddling
+from arcuate.numerics.permutation import group_exchanges
+
+# Groups that share texts count as one source of noise, unless that chains more than this share of the rows.
+LARGEST_LINKED_SHARE = 1 / 8
+# Single words are running text where more than this share of them recur elsewhere.
+RECURRING_WORDS_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """Groups of stimuli. Identical texts are always in one group."""
+    """Groups of stimuli, and the copies among them. Each array has a code for each stimulus."""
 
     name: str | None  # None where no groups are known
-    codes: IntArray  # a code for each stimulus; without known groups, they rise along the table
-    texts: IntArray  # equal for identical texts
+    codes: IntArray  # without known groups, each stimulus has its own
+    texts: IntArray  # equal for copies of one stimulus
+    running_text: bool = False  # whether rows are words in context, so that equal words are no copies
     by_run: bool = False  # whether folds follow each participant's own scanner runs instead
 
+    @cached_property
+    def fillers(self) -> BoolArray:
+        """The copies of texts that recur in several groups, and far more often than the others."""
+        return _are_common(self.texts) & straddling(self.texts, self.codes)
+
+    @cached_property
+    def linked(self) -> IntArray:
+        """The groups, with those that share a text joined. Fillers join none, and no long chain is made."""
+        apart = len(self.texts) + np.arange(len(self.texts))
+        joined = merge_groups(self.codes, np.where(self.fillers, apart, self.texts))
+        chained = self.name and np.bincount(joined).max() > LARGEST_LINKED_SHARE * len(joined)
+        return self.codes if chained else joined
+
+    @property
+    def clusters(self) -> IntArray:
+        """Stimuli whose scores share their luck: the linked groups, and each filler's copies."""
+        return np.where(self.fillers, self.linked.max() + 1 + self.texts, self.linked)
+
+    @property
+    def strays(self) -> BoolArray:
+        """The stimuli that have a copy outside their linked group."""
+        return straddling(self.texts, self.linked)
+
+    def exchanges(self, count: int, seed: int) -> IntArray:
+        """Orders for a permutation test. Strays stay in place, so that copies remain copies on both sides."""
+        return group_exchanges(self.linked, self.linked, np.flatnonzero(~self.strays), count, seed)
+
     def without_groups(self) -> "Grouping":
-        return Grouping(None, self.texts, self.texts)
+        return replace(self, name=None, codes=np.arange(len(self.texts)), by_run=False)
 
     def of_participant(self, participant: str, runs: NDArray[np.str_] | None) -> "Grouping":
         if not self.by_run:
@@ -37,26 +71,48 @@ class Grouping:
         # A stimulus that was averaged over runs, written "1+5", ties them together.
         shown = pd.Series(runs).str.split("+").explode()
         stimulus = shown.index.to_numpy()
-        joined = merge_groups(pd.factorize(shown, sort=True)[0], self.texts[stimulus])
-        return Grouping("run", joined[np.unique(stimulus, return_index=True)[1]], self.texts)
+        joined = merge_groups(pd.factorize(shown, sort=True)[0], stimulus)
+        return replace(
+            self, name="run", codes=joined[np.unique(stimulus, return_index=True)[1]], by_run=False
+        )
 
 
-def find_grouping(stimuli: pd.DataFrame, groups: Any) -> Grouping:
-    """`groups` is "auto", "none" or None, "run", a column of the stimuli, or a label for each stimulus."""
-    texts = pd.factorize(pd.Series(comparable(stimuli.text)) if "text" in stimuli else stimuli.index)[0]
-    named = groups is None or isinstance(groups, str)
-    if not named:
+def _are_common(texts: IntArray) -> BoolArray:
+    counts = np.bincount(texts)
+    return counts[texts] > 2 * np.median(counts[counts > 0])
+
+
+def _copies(stimuli: pd.DataFrame, passages: IntArray | None) -> tuple[IntArray, bool]:
+    """A code for each distinct stimulus, and whether the rows are words of running text.
+
+    Such a word is a new stimulus in each context, and a copy only where its whole passage recurs.
+    """
+    if "text" not in stimuli:
+        return np.arange(len(stimuli)), False
+    texts, distinct = pd.factorize(pd.Series(comparable(stimuli.text)))
+    recurring = _are_common(texts) if passages is None else straddling(texts, passages)
+    counts = np.bincount(texts)
+    # A list of words shows each about equally often, which no language does.
+    like_language = recurring.mean() > RECURRING_WORDS_SHARE and counts.max() > np.median(counts) + 1
+    if not like_language or np.median([len(text.split()) for text in distinct]) > 1:
+        return texts, False
+    words = pd.DataFrame({"word": texts, "passage": 0 if passages is None else passages})
+    contents = words.groupby("passage").word.agg(lambda own: np.sort(own).tobytes())
+    words["contents"] = pd.factorize(contents)[0][words.passage]
+    words["occurrence"] = words.groupby(["passage", "word"]).cumcount()
+    return words.groupby(["contents", "word", "occurrence"], sort=False).ngroup().to_numpy(), True
+
+
+def _named_groups(stimuli: pd.DataFrame, groups: Any) -> tuple[str | None, IntArray | None]:
+    if not (groups is None or isinstance(groups, str)):
         matched = isinstance(groups, pd.Series) and stimuli.index.isin(groups.index).all()
         name, labels = "group", np.asarray(groups[stimuli.index] if matched else groups)
         if labels.shape != (len(stimuli),):
             raise InputError(f"groups has {labels.size:,} labels, but there are {len(stimuli):,} stimuli.")
-    elif groups == "run" and not find_column(stimuli, "run"):
-        usual = find_grouping(stimuli, "auto")
-        return Grouping(usual.name, usual.codes, texts, by_run=True)
     elif column := group_column(stimuli) if groups == "auto" else groups and find_column(stimuli, groups):
         name, labels = column, stimuli[column].to_numpy()
     elif groups in ("auto", "none", None):
-        return Grouping(None, texts, texts)
+        return None, None
     else:
         columns = listed(stimuli.columns, 20) or "none"
         raise InputError(
@@ -64,29 +120,15 @@ def find_grouping(stimuli: pd.DataFrame, groups: Any) -> Grouping:
         )
     if (blank := pd.isna(labels) | (labels.astype(str) == "")).any():
         raise InputError(f"{listed(stimuli.index[blank], 3)} has no {name}. Give every stimulus one.")
-    return Grouping(name, merge_groups(pd.factorize(labels, sort=True)[0], texts), texts)
+    return name, pd.factorize(labels, sort=True)[0]
 
 
-def make_folds(
-    grouping: Grouping, rows: IntArray, cv: Any, *, seed: int, shuffle: bool, whose: str
-) -> list[Fold]:
-    """Nested folds over `rows`: known groups are dealt at random; other stimuli only if `shuffle` is set."""
-    codes = grouping.codes[rows]
-    if hasattr(cv, "split") and not isinstance(cv, str):
-        return nested_folds(codes, splitter_split(cv))
-    if not isinstance(cv, Integral) or int(cv) < 2:
-        raise InputError(
-            f"cv cannot be {cv!r}. Give a number of folds, 2 or more, or a scikit-learn splitter."
-        )
-    n_groups, needed = len(np.unique(codes)), max(int(cv), 4 if cv == 2 else 3)
-    if n_groups < needed:
-        what = f'groups by "{grouping.name}"' if grouping.name else "distinct stimuli"
-        fewer = (
-            f"Pass --cv {n_groups}, or add stimuli."
-            if n_groups >= 3
-            else "Add stimuli, or choose other --groups."
-        )
-        raise InputError(
-            f"Too few {what} for {cv} nested folds: {whose} {n_groups}, and {needed} are needed. {fewer}"
-        )
-    return nested_folds(codes, block_split(int(cv), seed if shuffle or grouping.name else None))
+def find_grouping(stimuli: pd.DataFrame, groups: Any) -> Grouping:
+    """`groups` is "auto", "none" or None, "run", a column of the stimuli, or a label for each stimulus."""
+    runs = isinstance(groups, str) and groups == "run"
+    if runs and not find_column(stimuli, "run"):
+        return replace(find_grouping(stimuli, "auto"), by_run=True)
+    name, codes = _named_groups(stimuli, groups)
+    # Runs of single words are lists, which give their words no context.
+    texts, running_text = _copies(stimuli, None if runs else codes)
+    return Grouping(name, np.arange(len(stimuli)) if codes is None else codes, texts, running_text)

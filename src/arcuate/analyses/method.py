@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from arcuate.analyses.grouping import Grouping, make_folds
+from arcuate.analyses.grouping import Grouping
 from arcuate.analyses.participants import Recording
+from arcuate.analyses.splitting import make_folds
 from arcuate.numerics.arrays import Array, FloatArray, IntArray
 from arcuate.numerics.folds import Fold, fold_of_rows, splits_groups
 
@@ -49,13 +50,16 @@ class Method:
             "groups": grouping.name or "",
             "n_groups": len(np.unique(grouping.codes[rows])),
             "n_folds": len(folds),
-            "n_inner_folds": len(folds[0].inner_tests),
+            "n_inner_folds": len(folds[0].inner),
             "splits_groups": splits_groups(folds, grouping.codes[rows]),
             "splits_identical_texts": splits_groups(folds, grouping.texts[rows]),
+            "n_withheld": max(len(fold.withheld) for fold in folds),
         }
         fold = np.full(len(grouping.codes), UNSEEN)
         fold[rows] = fold_of_rows(folds)
-        return Split(folds, facts, {"fold": fold, "own_group": grouping.codes, "group": self.grouping.codes})
+        return Split(
+            folds, facts, {"fold": fold, "own_group": grouping.clusters, "group": self.grouping.clusters}
+        )
 
     def penalties(self, predictors: FloatArray) -> FloatArray:
         """The grid for these centred predictors."""

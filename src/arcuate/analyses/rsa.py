@@ -122,9 +122,13 @@ def brain_distances(
 ) -> list[BrainDistances]:
     everyone = []
     for one in recordings:
-        groups = grouping.of_participant(one.label["participant"], one.runs).codes[one.rows]
-        ready = correlation_ready(one.reduced[pairs_across(groups)], ranked=geometry.ranked)
-        everyone.append(BrainDistances(one.label, one.counts, one.rows, groups, ready))
+        own = grouping.of_participant(one.label["participant"], one.runs)
+        # The copies of a filler would count its distance to every other stimulus many times over.
+        used = ~(own.strays[one.rows] & pd.Series(own.texts[one.rows]).duplicated().to_numpy())
+        rows = one.rows[used]
+        distances = one.reduced if used.all() else one.reduced[np.ix_(used, used)]
+        ready = correlation_ready(distances[pairs_across(own.linked[rows])], ranked=geometry.ranked)
+        everyone.append(BrainDistances(one.label, one.counts, rows, own.linked[rows], ready))
     return everyone
 
 
@@ -159,7 +163,7 @@ def _against_cohort(
     models = _squares(models_at(rows), pairs)
     shares = np.concatenate([stimulus_shares(_squares(brain[None], pairs), models) for brain in brains])
     # Exchanging whole groups maps the pairs that are used onto themselves, so their ranks need not be taken again.
-    same_pairs = np.array_equal(cohort[0].groups, grouping.codes)
+    same_pairs = np.array_equal(cohort[0].groups, grouping.linked)
     by_pair, (first, second) = np.ascontiguousarray(models.reshape(len(numbers), -1).T), np.nonzero(pairs)
     null = np.empty((len(orders), *shares.shape[:2]))
     for row, order in zip(null, orders, strict=True):
@@ -200,7 +204,7 @@ def against_brains(
         pd.DataFrame([one.label for one in everyone]),
         representations.labels,
         {"rho": shares},
-        grouping.codes,
+        grouping.clusters,
         null=None if orders is None else null,
         chance={"rho": np.zeros(shares.shape[:2])},
     )

@@ -117,10 +117,9 @@ def decode_part(brain: Brain, representations: Representations, options: Mapping
     from arcuate.analyses.decode import decode_recordings
     from arcuate.analyses.participants import recordings
     from arcuate.numerics.gram import centred_factor
-    from arcuate.numerics.permutation import group_exchanges
 
     method = checked_method(representations.stimuli, options)
-    orders = group_exchanges(method.grouping.codes, options["permutations"], options["seed"])
+    orders = method.grouping.exchanges(options["permutations"], options["seed"])
     with progress_bar("Decoding", len(brain)) as advance:
         read = recordings(
             brain,

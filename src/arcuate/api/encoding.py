@@ -102,13 +102,12 @@ def encode(
     from arcuate.analyses.encode_tables import encode_tables, unique_bases
     from arcuate.analyses.participants import recordings
     from arcuate.data.brain import as_brain
-    from arcuate.numerics.permutation import group_exchanges
 
     brain = as_brain(brain)
     representations = with_controls(features, brain, options)
     stimuli, bases = representations.stimuli, unique_bases(representations.labels, beyond)
     method = checked_method(stimuli, options)
-    orders = group_exchanges(method.grouping.codes, permutations, seed)
+    orders = method.grouping.exchanges(permutations, seed)
     with progress_bar("Encoding", len(brain)) as advance:
         read = recordings(
             brain, stimuli, standardised_voxels, region=region, missing=missing, with_voxels=True

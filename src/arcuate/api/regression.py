@@ -136,7 +136,14 @@ def regression_provenance(
     people = part.recordings
     grouping = {
         name: people[name].max()
-        for name in ("n_groups", "n_folds", "n_inner_folds", "splits_groups", "splits_identical_texts")
+        for name in (
+            "n_groups",
+            "n_folds",
+            "n_inner_folds",
+            "n_withheld",
+            "splits_groups",
+            "splits_identical_texts",
+        )
     }
     return new_provenance(
         analysis,

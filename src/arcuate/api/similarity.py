@@ -92,7 +92,6 @@ def rsa(
     from arcuate.analyses.participants import describe_brain, recordings
     from arcuate.analyses.score_tables import score_tables
     from arcuate.data.brain import as_brain
-    from arcuate.numerics.permutation import group_exchanges
 
     check_rsa(None, with_brain=brain is not None, **options)
     brain = None if brain is None else as_brain(brain)
@@ -115,7 +114,7 @@ def rsa(
 
     stimuli = representations.stimuli
     grouping = find_grouping(stimuli, groups)
-    orders = group_exchanges(grouping.codes, permutations, seed) if permutations else None
+    orders = grouping.exchanges(permutations, seed) if permutations else None
     with progress_bar("Correlating", 1) as advance:
         read = recordings(brain, stimuli, geometry.of_responses, region=region, missing=missing)
         everyone = analysis.brain_distances(read, grouping, geometry)
@@ -153,4 +152,4 @@ def check_rsa(stimuli: pd.DataFrame | None, *, with_brain: bool, **options: Any)
         and stimuli is not None
         and not (grouping := find_grouping(stimuli, options["groups"])).by_run
     ):
-        pairs_across(grouping.codes)
+        pairs_across(grouping.linked)

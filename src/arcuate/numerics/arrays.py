@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 Array: TypeAlias = Any  # of the array API: NumPy's, or a tensor on some device
 FloatArray: TypeAlias = NDArray[np.floating[Any]]
 IntArray: TypeAlias = NDArray[np.integer[Any]]
+BoolArray: TypeAlias = NDArray[np.bool_]
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

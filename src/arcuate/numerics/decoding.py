@@ -29,14 +29,14 @@ class Decoded:
 
 
 def _mean_mse_weights(fold: Fold) -> FloatArray:
-    return np.array([[1 / len(test)] for test in fold.inner_tests])
+    return np.array([[1 / len(inner.test)] for inner in fold.inner])
 
 
 def _mean_r2_weights(fold: Fold, kernels: Kernels) -> FloatArray:
     """One over each inner fold's sum of squares about its own mean: shape (n_inner, n_sets)."""
-    totals = np.empty((len(fold.inner_tests), len(kernels.matrices)))
+    totals = np.empty((len(fold.inner), len(kernels.matrices)))
     for (row, column), _ in np.ndenumerate(totals):
-        test = fold.inner_tests[row]
+        test = fold.inner[row].test
         block = on_host(kernels.matrices[column][test[:, None], test])
         totals[row, column] = block.trace() - block.sum() / len(test)
     return np.divide(1, totals, out=np.zeros_like(totals), where=totals > 1e-12)

@@ -37,24 +37,25 @@ def voxel_chunks(responses: Array) -> list[slice]:
 def _inner_operators(maker: Array, fold: Fold, dtype: Any) -> tuple[Array, Array]:
     """Rows, and matrices that turn those rows of ``R Y`` into each inner fold's residuals.
 
-    An inner fold leaves out its own rows and the outer test rows, so its residuals need those rows alone.
-    The shapes are (n_inner × (width + n_test),) and (n_inner, width, width + n_test), padded with zeros to the
-    largest inner fold. The residuals are scaled so that their squares add up to the mean of the folds' MSEs.
+    An inner fold leaves out its own block of rows and the outer fold's, so its residuals need those rows alone.
+    The shapes are (n_inner × n_left_out,) and (n_inner, n_tested, n_left_out), padded with zeros to the largest
+    inner fold. The residuals are scaled so that their squares add up to the mean of the folds' MSEs.
     """
-    xp, width = array_namespace(maker), max(map(len, fold.inner_tests))
-    outer = maker[fold.test]
-    leaning = xp.linalg.inv(outer[:, fold.test]) @ outer
-    rows = np.zeros((len(fold.inner_tests), width + len(fold.test)), dtype=np.intp)
-    rows[:, width:] = fold.test
-    operators = xp.zeros((len(rows), width, rows.shape[1]), dtype=dtype, device=maker.device)
-    for place, test in enumerate(fold.inner_tests):
-        own, size = leaning[:, test].mT, len(test)
-        inverse = xp.linalg.inv(maker[test[:, None], test] - own @ outer[:, test]) / (size * len(rows)) ** 0.5
-        rows[place, :size], operators[place, :size, :size], operators[place, :size, width:] = (
-            test,
-            inverse,
-            -inverse @ own,
-        )
+    xp, width = array_namespace(maker), max(len(inner.left_out) for inner in fold.inner)
+    outer = maker[fold.left_out]
+    leaning = xp.linalg.inv(outer[:, fold.left_out]) @ outer
+    rows = np.zeros((len(fold.inner), width + len(fold.left_out)), dtype=np.intp)
+    rows[:, width:] = fold.left_out
+    shape = (len(rows), max(len(inner.test) for inner in fold.inner), rows.shape[1])
+    operators = xp.zeros(shape, dtype=dtype, device=maker.device)
+    for place, inner in enumerate(fold.inner):
+        block, n_tested = inner.left_out, len(inner.test)
+        own = leaning[:, block].mT
+        inverse = xp.linalg.inv(maker[block[:, None], block] - own @ outer[:, block])[:n_tested]
+        inverse /= (n_tested * len(rows)) ** 0.5
+        rows[place, : len(block)] = block
+        operators[place, :n_tested, : len(block)] = inverse
+        operators[place, :n_tested, width:] = -inverse @ own
     return beside(rows.ravel(), maker), operators
 
 
@@ -153,7 +154,7 @@ def voxel_shares(
     r, baseline, total = np.empty_like(observed), np.empty_like(observed), observed.sum(axis=0)
     for fold in folds:
         held_out = observed[fold.test]
-        held_out -= (total - held_out.sum(axis=0)) / len(fold.train)
+        held_out -= (total - observed[fold.left_out].sum(axis=0)) / len(fold.train)
         first, second = _unit_columns(predicted[fold.test]), _unit_columns(held_out)
         own = np.einsum("ij,ij->j", first, second)
         r[fold.test] = own + len(held_out) * (first * second - own / 2 * (first**2 + second**2))

@@ -28,21 +28,36 @@ def permutation_p(null: FloatArray, observed: FloatArray) -> FloatArray:
     return np.where(np.isnan(observed), np.nan, p_from_count(count_as_extreme(null, observed), len(null)))
 
 
-def group_exchanges(groups: IntArray, count: int, seed: int) -> IntArray:
+def group_exchanges(
+    groups: IntArray, stretches: IntArray, moving: IntArray, count: int, seed: int
+) -> IntArray:
     """Orders of the rows, shape (count, n_rows), in which whole groups of equal size change places.
 
-    There are none if the groups allow fewer than `FEWEST_EXCHANGES` distinct orders.
+    The stretches are shuffled, and then the k-th group of each size takes the place that the k-th had before.
+    So groups that share a stretch stay neighbours, as far as their sizes allow. There are no orders if fewer
+    than `FEWEST_EXCHANGES` distinct ones exist.
+
+    Parameters
+    ----------
+    groups, stretches : arrays of shape (n_rows,)
+        Codes from 0. No group lies in two stretches.
+    moving : array of shape (n_moving,)
+        The rows that take part, in their sequence. The others stay where they are.
     """
-    rows = np.argsort(groups, kind="stable")
-    sizes = np.bincount(groups)[groups[rows]]
-    alike = [rows[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
-    if sum(lgamma(len(members) + 1) for members in alike) < log(FEWEST_EXCHANGES):
+    _, firsts, codes, counts = np.unique(
+        groups[moving], return_index=True, return_inverse=True, return_counts=True
+    )
+    n_stretches = len(np.unique(stretches[moving]))
+    log_exchanges = min(lgamma(n_stretches + 1), sum(lgamma(alike + 1) for alike in np.bincount(counts)))
+    if log_exchanges < log(FEWEST_EXCHANGES):
         count = 0
+    sequence = np.lexsort([firsts[codes], stretches[moving], counts[codes]])
+    rows, sizes = moving[sequence], counts[codes][sequence]
     generator = np.random.default_rng(seed)
-    orders = np.empty((count, len(groups)), dtype=np.int32)
+    orders = np.tile(np.arange(len(groups), dtype=np.int32), (count, 1))
     for order in orders:
-        for members in alike:
-            order[members] = generator.permutation(members)
+        turns = generator.permutation(stretches.max() + 1)
+        order[rows] = rows[np.lexsort([turns[stretches[rows]], sizes])]
     return orders
 
 

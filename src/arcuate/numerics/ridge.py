@@ -74,6 +74,7 @@ class SpectralRidge:
 
     ``R = U diag(α/(s+α)) Uᵀ`` makes the residuals of the fit to all rows. Leaving a block S out, its
     residuals are ``R[S,S]⁻¹ R[S] Y``, and the Schur complement of that block is the R of the other rows.
+    A fold's block is its tested and its withheld rows, and only the former's residuals are kept.
     """
 
     def __init__(self, predictors: Array, folds: list[Fold], alphas: FloatArray, *, intercept: bool) -> None:
@@ -92,20 +93,23 @@ class SpectralRidge:
         return root @ root.mT
 
     def inner_residuals(self, maker: Array, fold: Fold, scales: FloatArray) -> Array:
-        """Shape (n_train, n): turns targets into the held-out residuals of each inner fold in turn, scaled."""
-        xp = self.xp
-        rows = maker[np.concatenate(fold.inner_tests)]
-        outer = maker[fold.test]
-        rows -= rows[:, fold.test] @ xp.linalg.inv(outer[:, fold.test]) @ outer
-        for test, part, scale in zip(fold.inner_tests, _consecutive(fold.inner_tests), scales, strict=True):
-            rows[part] = (xp.linalg.inv(rows[part][:, test]) * float(scale)) @ rows[part]
-        return rows
+        """Shape (n_tested, n): turns targets into the held-out residuals of each inner fold in turn, scaled."""
+        xp, blocks = self.xp, [inner.left_out for inner in fold.inner]
+        rows = maker[np.concatenate(blocks)]
+        outer = maker[fold.left_out]
+        rows -= rows[:, fold.left_out] @ xp.linalg.inv(outer[:, fold.left_out]) @ outer
+        tested = _consecutive([inner.test for inner in fold.inner])
+        # No fold's residuals take more rows than its block did, so they can overwrite the blocks in turn.
+        for inner, block, part, scale in zip(fold.inner, _consecutive(blocks), tested, scales, strict=True):
+            inverse = xp.linalg.inv(rows[block][:, inner.left_out])[: len(inner.test)]
+            rows[part] = (inverse * float(scale)) @ rows[block]
+        return rows[: tested[-1].stop]
 
     def _forms(self, maker: Array, fold: Fold, weights: FloatArray) -> Iterator[Array]:
         """The matrices Q whose ``⟨Q, K⟩`` are squared errors: one, if all sets weigh the inner folds alike."""
         shared = weights.shape[1] == 1
         rows = self.inner_residuals(maker, fold, np.sqrt(weights[:, 0]) if shared else np.ones(len(weights)))
-        for part in [slice(None)] if shared else _consecutive(fold.inner_tests):
+        for part in [slice(None)] if shared else _consecutive([inner.test for inner in fold.inner]):
             yield rows[part].mT @ rows[part]
 
     def inner_losses(self, kernels: Kernels, weights: Sequence[FloatArray]) -> FloatArray:
@@ -144,10 +148,10 @@ class SpectralRidge:
 
     def outer_weights(self, fold: int, alpha: int) -> Array:
         """Shape (n_test, n): turns targets into a fold's predictions, less the training mean."""
-        test = self.folds[fold].test
-        rows = (self.basis[test] * self._unexplained(alpha)) @ self.basis.mT
-        weights = -self.xp.linalg.inv(rows[:, test]) @ rows - self.means[fold]
-        weights[:, test] = 0.0
+        left_out, n_tested = self.folds[fold].left_out, len(self.folds[fold].test)
+        rows = (self.basis[left_out] * self._unexplained(alpha)) @ self.basis.mT
+        weights = -self.xp.linalg.inv(rows[:, left_out])[:n_tested] @ rows - self.means[fold]
+        weights[:, left_out] = 0.0
         return weights
 
     def predictor(self, chosen: IntArray) -> Predictor:
@@ -207,11 +211,11 @@ class RefittedRidge:
 
     def _fold_losses(self, fold: Fold, kernels: Kernels, weights: FloatArray) -> FloatArray:
         xp = self.xp
-        trains = [np.setdiff1d(fold.train, test) for test in fold.inner_tests]
+        trains = [inner.train for inner in fold.inner]
         fits = [self._fit(train) for train in trains]
         trained, gains = xp.stack([fit.trained for fit in fits]), xp.stack([fit.gains for fit in fits])
         tested = xp.stack(
-            [fit.scores * self._mask(test) for fit, test in zip(fits, fold.inner_tests, strict=True)]
+            [fit.scores * self._mask(inner.test) for fit, inner in zip(fits, fold.inner, strict=True)]
         )
         overlap = tested @ tested.mT
         means = beside(mean_weights(trains, self.n, intercept=self.intercept), trained)
@@ -276,7 +280,7 @@ def cheapest_ridge(
 ) -> Ridge:
     """The solver that takes fewer operations for `n_sets` sets of targets."""
     n, rank = predictors.shape
-    n_fits = sum(len(fold.inner_tests) for fold in folds)
+    n_fits = sum(len(fold.inner) for fold in folds)
     refitted = n_fits * (30 * rank**3 + 4 * n * rank**2 + n_sets * 2 * n * rank * (n + rank))
     spectral = 10 * n**3 + len(alphas) * len(folds) * (1.5 * n**3 + n_sets * n**2)
     if (components is not None and components < rank) or refitted < spectral:

@@ -21,8 +21,15 @@ def fold_notes(scores: Scores) -> list[str]:
     else:
         kind = "shuffled" if follows_paper(scores) else "unbroken blocks of the table"
         note = f'No groups were used, so folds are {kind}. If stimuli share passages, add a "passage" column.'
-    twins = "The splitter put identical texts on both sides of a fold, which inflates the scores."
-    return [note, twins] if grouping["splits_identical_texts"] else [note]
+    notes = [note]
+    if grouping["splits_identical_texts"]:
+        notes.append("The splitter put identical texts on both sides of a fold, which inflates the scores.")
+    if grouping["n_withheld"]:
+        notes.append(
+            f"Texts that recur in several groups were kept out of training where they were tested: up to "
+            f"{grouping['n_withheld']:,} rows in a fold."
+        )
+    return notes
 
 
 def folds_method(scores: Scores) -> str:
