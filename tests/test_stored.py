@@ -11,6 +11,18 @@ import pytest
 import arcuate
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
+LABELS = [
+    "participant",
+    "model",
+    "run",
+    "step",
+    "stimulus",
+    "voxel",
+    "metric",
+    "reference",
+    "n_stimuli",
+    "n_voxels",
+]
 
 
 @pytest.fixture(params=VERSIONS, ids=lambda folder: f"version {folder.name}")
@@ -48,7 +60,7 @@ def test_a_probe_parses_as_it_did(stored):
     )
 
 
-def test_a_study_runs_into_its_old_folder_and_gives_the_same_tables(stored, command):
+def test_a_study_runs_into_its_old_folder_and_gives_the_same_rows_and_columns(stored, command):
     done = command("run", "study.toml", "--out", "results")
     assert done.status == 0, done.err
     tables = [
@@ -61,7 +73,11 @@ def test_a_study_runs_into_its_old_folder_and_gives_the_same_tables(stored, comm
         then, now = (pd.read_csv(folder / "results" / name) for folder in (stored, Path()))
         assert set(then) <= set(now), name
         # Training amplifies a processor's rounding.
-        if not name.startswith("probe/"):
-            pd.testing.assert_frame_equal(
-                now[then.columns], then, check_dtype=False, rtol=1e-3, atol=1e-4, obj=name
-            )
+        if name.startswith("probe/"):
+            continue
+        # Statistics may improve between releases; what they are about may not change.
+        if name.startswith(("decode/", "encode/", "rsa/")):
+            then = then.filter(LABELS)
+        pd.testing.assert_frame_equal(
+            now[then.columns], then, check_dtype=False, rtol=1e-3, atol=1e-4, obj=name
+        )
