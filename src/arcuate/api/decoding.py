@@ -155,4 +155,5 @@ def unused_by_decode(options: Mapping[str, Any]) -> Unused:
 
 def check_decode(stimuli: pd.DataFrame, **options: Any) -> None:
     """Make the refusals that `decode` would make from the stimuli and options alone."""
+    refuse_unused(decode, options, unused_by_decode(options))
     checked_method(stimuli, with_defaults(decode, options))

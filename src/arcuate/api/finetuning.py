@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from arcuate.api.defaults import with_defaults
+from arcuate.api.finetuning_options import PREVIEW, SNAPSHOTS, unused_in_training
 from arcuate.api.finetuning_result import FinetuneResult, data_origin, join_runs, one_run, with_snapshots
 from arcuate.api.probing import live_probe
 from arcuate.api.results import new_provenance
+from arcuate.api.unused import refuse_unused
 from arcuate.errors import InputError, check_choice, check_count
 
 if TYPE_CHECKING:
@@ -127,6 +129,7 @@ def finetune(
     options = {name: value for name, value in locals().items() if name not in data_and_hooks}
     from arcuate.training.record import check_model_folder
 
+    check_finetune(task, train, dev, stimuli, options)
     if save_model is not None:
         save_model = Path(save_model).expanduser().absolute()
         check_model_folder(save_model)
@@ -143,6 +146,12 @@ def finetune(
         if after_run is not None:
             after_run(join_runs(finished))
     return join_runs(finished)
+
+
+def check_finetune(task: str | Task, train: Any, dev: Any, stimuli: Any, options: Mapping[str, Any]) -> None:
+    """Refuse the options that this fine-tuning has no use for."""
+    unused = unused_in_training(task, train, dev, options)
+    refuse_unused(finetune, options, unused | (SNAPSHOTS if stimuli is None else {}))
 
 
 def model_folder(save_model: Path | None, run: int, runs: int) -> Path | None:
@@ -176,10 +185,6 @@ def prepare_runs(
         probing = {name: options[f"probe_{name}"] for name in ("train", "test", "layers", "max_train")}
         probe, treebanks = live_probe(pretrained, **probing, seed=seed)
         readers["probes"] = (options["probe_every"], probe)
-    elif options["probe_test"] is not None:
-        raise InputError(
-            "A probe needs a treebank to learn from. Add --probe-train, or leave out --probe-test."
-        )
     if dev is None and has_dev_split(train):
         dev = train
     train_data, dev_data = chosen.read(pretrained, train, dev, steps * options["batch_size"])
@@ -230,7 +235,8 @@ def preview_task(
 ) -> pd.DataFrame:
     """The first `count` examples that `finetune` would train on, as the model sees them.
 
-    `model`, `task`, `train` and the other `options` are those of `finetune`.
+    `model`, `task`, `train` and the other `options` are those of `finetune`, but for those that ask for
+    snapshots, a probe or a saved model.
 
     Returns
     -------
@@ -244,6 +250,8 @@ def preview_task(
 
     call = inspect.signature(finetune).bind(model, task, train, **options)
     call.apply_defaults()
+    refuse_unused(finetune, options, PREVIEW)
+    check_finetune(task, train, call.arguments["dev"], None, options)
     pretrained, chosen = _open(model, task, call.arguments)
     data, _ = chosen.read(pretrained, train, call.arguments["dev"], 1)
     examples = islice(example_stream(chosen, pretrained, data, seed_of_run(call.arguments["seed"], 1)), count)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
     from arcuate.report.page import Page
 
+WITHOUT_BRAIN = "concerns scores against a brain. Give --brain, or leave it out."
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class RsaResult(BrainResult):
@@ -133,7 +135,7 @@ def unused_by_rsa(options: Mapping[str, Any], *, with_brain: bool) -> Unused:
     return unused_unless(
         with_brain,
         "groups region missing reference permutations" + ("" if seeded else " seed"),
-        "concerns scores against a brain. Give --brain, or leave it out.",
+        WITHOUT_BRAIN,
     )
 
 

@@ -1,6 +1,6 @@
 """Options that would change nothing, and their refusal."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from arcuate.api.defaults import with_defaults
@@ -13,6 +13,10 @@ Unused = dict[str, str]
 def unused_unless(used: object, names: str, reason: str) -> Unused:
     """`names` are separated by spaces."""
     return {} if used else dict.fromkeys(names.split(), reason)
+
+
+def unused_by_all(each: Sequence[Unused]) -> Unused:
+    return {name: reason for name, reason in each[0].items() if all(name in other for other in each)}
 
 
 def given_in_vain(function: Callable[..., Any], given: Mapping[str, Any], unused: Unused) -> Unused:

@@ -5,7 +5,9 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from arcuate.api import finetuning as api
+from arcuate.api.finetuning_options import PREVIEW
 from arcuate.api.saving import check_out
+from arcuate.api.unused import refuse_unused
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
 from arcuate.errors import InputError
@@ -52,6 +54,7 @@ def finetune(
     from arcuate.study.commands import run_finetuning
 
     if preview:
+        refuse_unused(api.finetune, training | {"out": out, "stimuli": stimuli}, PREVIEW)
         examples = api.preview_task(model, task, one_or_several(train), dev=one_or_several(dev), **training)
         print("\n\n".join(f"Input:  {row.input}\nTarget: {row.target}" for row in examples.itertuples()))
         return

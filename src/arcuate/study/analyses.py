@@ -12,10 +12,11 @@ from arcuate.api.defaults import with_defaults
 from arcuate.api.embedding import check_model
 from arcuate.api.encoding import EncodeResult, check_encode, encode
 from arcuate.api.pairs import PairsResult, check_pairs, compare_pairs
-from arcuate.api.probing import ProbeResult, live_probe, probe
+from arcuate.api.probing import ProbeResult, live_probe, probe, unused_by_static_probe
 from arcuate.api.results import Result
 from arcuate.api.similarity import RsaResult, check_rsa, rsa
 from arcuate.api.surprisal import SurprisalResult, surprisal
+from arcuate.api.unused import refuse_unused
 from arcuate.errors import InputError
 from arcuate.models.opening import open_model, resolve_layers
 from arcuate.study.cache import Cache
@@ -91,7 +92,9 @@ def plan_probe(
     tuned = {one.name: one.weights() for one in models if isinstance(one, Finetuning)}
     names = [one.name if isinstance(one, Finetuning) else one for one in models]
     found = [one.pretrained if isinstance(one, Finetuning) else checkpoint(plan, one) for one in models]
-    device = "cpu" if all(one.static for one in found) else plan.device(options["device"])
+    if all_static := all(one.static for one in found):
+        refuse_unused(probe, options, unused_by_static_probe(options))
+    device = "cpu" if all_static else plan.device(options["device"])
 
     def work(cache: Cache) -> ProbeResult:
         with tempfile.TemporaryDirectory() as folder:

@@ -6,10 +6,14 @@ from typing import Any
 
 import xarray as xr
 
+from arcuate.api.embedding import embed, unused_without_transformer
+from arcuate.api.finetuning import check_finetune
 from arcuate.api.finetuning_result import FinetuneResult
-from arcuate.api.reading import read_stimuli
+from arcuate.api.reading import read_brain, read_stimuli
 from arcuate.api.results import Result
 from arcuate.api.saving import save
+from arcuate.api.similarity import WITHOUT_BRAIN
+from arcuate.api.unused import refuse_unused, unused_by_all
 from arcuate.study.analyses import plan_encoding, plan_pairs, plan_probe, plan_rsa, plan_surprisal
 from arcuate.study.cache import Cache
 from arcuate.study.decoding import plan_decoding
@@ -18,7 +22,7 @@ from arcuate.study.finetuning import Finetuning
 from arcuate.study.inputs import PAIRS_EMBEDDING, Inputs
 from arcuate.study.plan import Analysis, Plan
 from arcuate.study.schedule import run_alone
-from arcuate.study.sources import recorded
+from arcuate.study.sources import checkpoint, recorded
 from arcuate.study.subjects import Source, gather
 
 Options = Mapping[str, Any]
@@ -29,30 +33,41 @@ def new_plan() -> Plan:
     return Plan(Cache(optional=True))
 
 
-def _sources(inputs: Inputs, embedding: Options) -> list[Source]:
-    origins: list[str | Path] = [*inputs.model, *map(Path, inputs.features)]
-    return [Source(origin, embedding=embedding) for origin in dict.fromkeys(origins)]
+def _sources(inputs: Inputs, embedding: Options, defaults: Options) -> list[Source]:
+    """The command's own `defaults` say how to run a model, and choose nothing among saved features."""
+    return [
+        *(Source(model, embedding={**defaults, **embedding}) for model in dict.fromkeys(inputs.model)),
+        *(Source(path, embedding=embedding) for path in dict.fromkeys(map(Path, inputs.features))),
+    ]
 
 
 def run_with_brain(
     kind: str, brain: str | None, inputs: Inputs, reading: Options, embedding: Options, options: Options
 ) -> Result:
+    if brain is None:
+        refuse_unused(read_brain, reading, dict.fromkeys(reading, WITHOUT_BRAIN))
     plan, stimuli = new_plan(), None if inputs.stimuli is None else read_stimuli(inputs.stimuli)
     responses = None if brain is None else recorded(plan, brain, stimuli, reading)
     stimuli = responses.stimuli if responses else stimuli
-    subject = gather(plan, _sources(inputs, embedding), stimuli, responses, where=inputs.where)
+    subject = gather(plan, _sources(inputs, embedding, {}), stimuli, responses, where=inputs.where)
+    # The analysis may have a use of its own for an option, as decode has for the device.
+    embedding_only = {name: value for name, value in embedding.items() if name not in options}
+    refuse_unused(embed, embedding_only, unused_by_all(subject.unused))
     return run_alone(plan, WITH_BRAIN[kind](plan, kind, subject, options))
 
 
 def run_pairs(inputs: Inputs, *, embedding: Options, comparison: Options) -> Result:
     plan, base = new_plan(), comparison.get("base", "base")
     stimuli = None if inputs.stimuli is None else read_stimuli(inputs.stimuli, base=base)
-    subject = gather(plan, _sources(inputs, {**PAIRS_EMBEDDING, **embedding}), stimuli, where=inputs.where)
+    subject = gather(plan, _sources(inputs, embedding, PAIRS_EMBEDDING), stimuli, where=inputs.where)
+    refuse_unused(embed, embedding, unused_by_all(subject.unused))
     return run_alone(plan, plan_pairs(plan, "pairs", subject, comparison, inputs.stimuli))
 
 
 def run_embedding(model: str, stimuli: str, *, selection: Options, embedding: Options) -> xr.DataArray:
     plan = new_plan()
+    if checkpoint(plan, model).static:
+        refuse_unused(embed, embedding, unused_without_transformer(embedding))
     entry = embedded(plan, model, read_stimuli(stimuli, **selection), embedding)
     return run_alone(
         plan, Analysis(xr.DataArray, entry.needs, lambda cache: load_features([entry], cache)[entry.name])
@@ -75,6 +90,7 @@ def run_finetuning(
     model: str, task: str, train: Any, dev: Any, stimuli: str | None, out: Path | None, training: Options
 ) -> FinetuneResult:
     """Fine-tune. `out` is written after each run but the last, and an error carries the runs that `finished`."""
+    check_finetune(task, train, dev, stimuli, training)
     plan, followed = new_plan(), None if stimuli is None else read_stimuli(stimuli)
     finetuning, so_far = Finetuning(plan, model, task, train, dev, training), None
     whole = finetuning.analysis(followed)

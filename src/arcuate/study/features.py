@@ -18,10 +18,12 @@ from arcuate.api.simulating import simulate_brain
 from arcuate.data.formats.naming import files_under
 from arcuate.data.labelled import stimulus_coords
 from arcuate.data.matching import align
-from arcuate.errors import InputError, check_choice
+from arcuate.errors import InputError
+from arcuate.models.opening import open_model, resolve_layers
 from arcuate.study.cache import Cache
 from arcuate.study.keys import Contents, about_files, fingerprint, stamps_of
 from arcuate.study.plan import Plan, keyed, on_device
+from arcuate.study.selecting import Selection, resolved, selected
 from arcuate.study.sources import Responses, checkpoint
 
 TYPICAL_LAYERS = 13
@@ -52,7 +54,7 @@ class Features:
     part: str = ""
     needs: Sequence[str] = ()
     labels: Mapping[str, str] = field(default_factory=dict)
-    select: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    select: Selection = field(default_factory=dict)
 
     def described(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
         """Cached attributes, with the source that the features have now."""
@@ -61,22 +63,15 @@ class Features:
             now["note"] = attrs["note"].replace(Path(attrs["source"]).name, Path(now["source"]).name, 1)
         return now
 
-    def selecting(self, select: Mapping[str, Sequence[Any]]) -> "Features":
-        if not select:
+    def selecting(self, asked: Selection) -> "Features":
+        select = {**self.select, **resolved(self.outline, asked, self.name)}
+        outline = selected(self.outline, select)
+        if outline.shape == self.outline.shape:
             return self
-        outline = _selected(self.outline, select, self.name)
         count = self.count * np.prod(outline.shape[:-2]) // np.prod(self.outline.shape[:-2])
         return replace(
             self, identity=[self.identity, select], outline=outline, select=select, count=int(count)
         )
-
-
-def _selected(array: xr.DataArray, select: Mapping[str, Sequence[Any]], name: str) -> xr.DataArray:
-    for dimension in set(select) & set(array.dims):
-        for value in select[dimension]:
-            check_choice(f'In select, the {dimension} of "{name}"', value, array[dimension].values.tolist())
-        array = array.isel({dimension: np.isin(array[dimension], select[dimension])})
-    return array
 
 
 def load_features(entries: Sequence[Features], cache: Cache) -> dict[str, xr.DataArray]:
@@ -84,7 +79,7 @@ def load_features(entries: Sequence[Features], cache: Cache) -> dict[str, xr.Dat
     for read in dict.fromkeys(entry.read for entry in entries):
         parts = read(cache)
         for entry in (entry for entry in entries if entry.read is read):
-            array = _selected(parts[entry.part], entry.select, entry.name).assign_coords(entry.labels)
+            array = selected(parts[entry.part], entry.select).assign_coords(entry.labels)
             arrays[entry.name] = array.assign_attrs(entry.described(array.attrs))
     return {entry.name: arrays[entry.name] for entry in entries}
 
@@ -99,9 +94,25 @@ def outline_of(stimuli: pd.DataFrame, pooling: str | Sequence[str], **dims: Sequ
         {} if isinstance(pooling, str) else {"pooling": list(dict.fromkeys(pooling))}
     )
     values = np.empty((*map(len, labels.values()), len(stimuli), 0))
-    return xr.DataArray(
-        values, labels | stimulus_coords(stimuli) | {"layer": -1}, (*labels, "stimulus", "unit")
-    )
+    coords = {"pooling": pooling} | labels | stimulus_coords(stimuli) | {"layer": -1}
+    return xr.DataArray(values, coords, (*labels, "stimulus", "unit"))
+
+
+def with_layers(plan: Plan, entry: Features, options: Mapping[str, Any]) -> Features:
+    """With the layers that a transformer will give. They are remembered, since finding them imports torch."""
+    if "layer" not in entry.outline.coords:
+        return entry
+    source = entry.attrs["source"]
+
+    def find_out() -> tuple[list[int], int]:
+        model = open_model(source, device="cpu", trust_remote_code=options["trust_remote_code"])
+        return resolve_layers(model, options["layers"]), model.n_layers
+
+    question = ["layers", checkpoint(plan, source).contents, options["layers"]]
+    layers, last = plan.cache.remember(fingerprint(question), find_out)
+    outline = entry.outline.drop_vars("layer").expand_dims(layer=layers)
+    outline = outline.assign_coords(depth=outline.layer / last)
+    return replace(entry, outline=outline, count=count_of(outline, 0))
 
 
 def count_of(outline: xr.DataArray, layers: Any) -> int:
@@ -123,7 +134,7 @@ def embedded(plan: Plan, model: str, stimuli: pd.DataFrame, embedding: Mapping[s
     return Features(
         found.name,
         key,
-        outline.drop_vars("layer") if found.static else outline,
+        outline.drop_vars(["layer", "pooling"]) if found.static else outline,
         lambda cache: {"": cache.load(key).assign_coords(model=found.name)},
         {"source": found.source},
         count=1 if found.static else count_of(outline, options["layers"]),

@@ -31,6 +31,11 @@ class StudyFile:
     text: str
     settings: Settings
     tables: dict[str, dict[str, dict[str, Any]]]
+    own_keys: dict[tuple[str, str], set[str]]
+
+    def header_over(self, kind: str, name: str, key: str) -> str:
+        """Where a table's key is written: in the table itself, or in the bare one above it."""
+        return header(kind, name if key in self.own_keys[kind, name] else "")
 
 
 def header(kind: str, name: str) -> str:
@@ -65,16 +70,22 @@ def read_study(path: Path) -> StudyFile:
     problems: list[str] = []
     settings = _checked(Settings, {k: v for k, v in given.items() if k not in KINDS}, "", problems, KINDS)
     tables: dict[str, dict[str, dict[str, Any]]] = {kind: {} for kind in KINDS}
+    own_keys = {}
     for kind in filter(given.__contains__, KINDS):
         for name, own, shared in _tables_of(kind, given[kind], problems):
             _checked(KINDS[kind], shared, f"[{kind}] ", problems, partial=True)
             if table := _checked(KINDS[kind], shared | own, f"{header(kind, name)} ", problems, only=own):
                 tables[kind][name] = table.model_dump(exclude_unset=True)
+                own_keys[kind, name] = set(own)
+    if settings and settings.local.workers and settings.local.memory != Local().memory:
+        problems.append(
+            '[local] "memory" only bounds the default number of workers. Leave out it or "workers".'
+        )
     if not problems and not any(tables[kind] for kind in ANALYSES):
         problems.append(f"It asks for no analysis. Add one of {', '.join(map('[{}]'.format, ANALYSES))}.")
     if problems:
         raise refusal(path, problems)
-    return StudyFile(text, settings, tables)
+    return StudyFile(text, settings, tables, own_keys)
 
 
 def _tables_of(

@@ -82,13 +82,18 @@ class Finetuning:
         return Features(
             self.name,
             keys,
-            outline,
+            outline if "run" in dims else outline.assign_coords(run=1),
             lambda store: {"": join_runs([names(store.load(key)) for key in keys]).features},
             {"source": self.pretrained.source},
             count=count_of(outline, options["layers"]),
             needs=keys,
             labels={"pretrained": self.pretrained.name},
         )
+
+    @property
+    def followed(self) -> list[pd.DataFrame]:
+        """The sets of stimuli that analyses have asked for so far."""
+        return [output for output, _ in self._outputs.values() if isinstance(output, pd.DataFrame)]
 
     def weights(self) -> str:
         """The key of the first run's final model, for `write_weights`."""
@@ -103,7 +108,7 @@ class Finetuning:
 
     def _add_tasks(self) -> None:
         """They take the place of those that gave fewer outputs."""
-        sets = [output for output, _ in self._outputs.values() if isinstance(output, pd.DataFrame)]
+        sets = self.followed
 
         @cache
         def check_data() -> None:

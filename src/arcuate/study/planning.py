@@ -8,8 +8,14 @@ from typing import Any
 
 import pandas as pd
 
+from arcuate.api.decoding import decode, unused_by_decode
 from arcuate.api.embedding import embed
+from arcuate.api.finetuning import finetune
+from arcuate.api.finetuning_options import SNAPSHOTS, unused_in_training
+from arcuate.api.probing import probe, unused_by_static_probe
 from arcuate.api.reading import read_brain, read_stimuli
+from arcuate.api.similarity import rsa, unused_by_rsa
+from arcuate.api.unused import Unused, without_unused
 from arcuate.data.selection import select_rows
 from arcuate.errors import InputError
 from arcuate.study.analyses import plan_pairs, plan_probe, plan_surprisal
@@ -20,9 +26,11 @@ from arcuate.study.finetuning import Finetuning
 from arcuate.study.inputs import PAIRS_EMBEDDING
 from arcuate.study.options import options_of
 from arcuate.study.plan import Analysis, Plan
-from arcuate.study.sources import Responses, recorded
-from arcuate.study.subjects import Source, gather
+from arcuate.study.selecting import labels_of
+from arcuate.study.sources import Responses, checkpoint, recorded
+from arcuate.study.subjects import Source, Subject, gather
 from arcuate.study.tables import ANALYSES
+from arcuate.study.uses import Uses
 
 Table = Mapping[str, Any]
 _NOT_OPTIONS = ("data", "models", "select", "against_brain", "model", "task", "train", "dev", "test")
@@ -48,13 +56,16 @@ class Planner:
     _finetunings: dict[str, Finetuning] = field(default_factory=dict)
     _said: set[str] = field(default_factory=set)
 
+    def __post_init__(self) -> None:
+        self._uses = Uses(self.study)
+
     @property
     def needs(self) -> list[str]:
         return [key for analysis in self.analyses.values() for key in analysis.needs]
 
     def plan_all(self) -> None:
         self.problems += missing_files(self.study)
-        for kind, check in [("data", _check_data), ("models", self._check_model)]:
+        for kind, check in [("data", self._check_data), ("models", self._check_model)]:
             for name, table in self.study.tables[kind].items():
                 with self._noting(header(kind, name)):
                     check(name, table)
@@ -64,6 +75,11 @@ class Planner:
             for name, table in self.study.tables[kind].items():
                 with self._noting(header(kind, name)):
                     self._plan_one(kind, name, table)
+        for name, finetuning in self._finetunings.items():
+            snapshots = {key: finetuning.options[key] for key in SNAPSHOTS}
+            self._uses.note("finetune", name, finetune, snapshots, {} if finetuning.followed else SNAPSHOTS)
+        # A table that could not be planned may be the one that uses a key.
+        self.problems = self.problems or self._uses.problems()
         for task in self.plan.tasks_for(self.needs, only_missing=True):
             with self._noting(f"For the task {task.name}:"):
                 self.plan.check(task)
@@ -79,13 +95,18 @@ class Planner:
         except _SaidBeforeError:
             pass
 
+    def _check_data(self, name: str, table: Table) -> None:
+        if "simulate" in table and ("brain" in table or "stimuli" not in table):
+            raise InputError('has "simulate", which needs "stimuli" and takes the place of "brain".')
+        reading = _options(table, read_brain)
+        unused = dict.fromkeys(
+            () if "brain" in table else reading, 'says how to read responses. Add "brain".'
+        )
+        self._uses.note("data", name, read_brain, reading, unused)
+
     def _check_model(self, name: str, table: Table) -> None:
         if ("model" in table) == ("features" in table):
             raise InputError('needs either "model" or "features".')
-        if "features" in table and (embedding := _options(table, embed)):
-            raise InputError(
-                f'has "{next(iter(embedding))}", which saved features do not take. See "select".'
-            )
         if name and name in self.study.tables["finetune"]:
             raise InputError(f"has the name of [finetune.{name}]. Rename one.")
 
@@ -94,40 +115,78 @@ class Planner:
         if kind == "finetune":
             if not (task := table.get("task", name)):
                 raise InputError('needs "task".')
+            unused = unused_in_training(task, table["train"], table.get("dev"), options)
+            # Whether snapshots are taken is known only once every analysis is planned.
+            self._uses.note(kind, name, finetune, without_unused(options, SNAPSHOTS), unused)
+            options = without_unused(options, unused)
             finetuning = Finetuning(plan, table["model"], task, table["train"], table.get("dev"), options)
             finetuning.name, self._finetunings[name] = name or task, finetuning
             self.analyses[folder] = finetuning.analysis(self._stimuli(table) if "data" in table else None)
         elif kind == "probe":
-            sources = self._sources(table, {}, only_pretrained=True)
-            models = [self._runnable(source, (str, Finetuning)) for source in sources]
+            models = [
+                self._runnable(source, (str, Finetuning)) for source in self._models_to_run(kind, table)
+            ]
+            all_static = all(isinstance(one, str) and checkpoint(plan, one).static for one in models)
+            unused = unused_by_static_probe(options) if all_static else {}
+            options = self._uses.note(kind, name, probe, options, unused)
             self.analyses[folder] = plan_probe(
                 plan, folder, models, table["train"], table.get("test"), options
             )
         elif kind == "surprisal":
-            sources, stimuli = self._sources(table, {}, only_pretrained=True), self._stimuli(table)
+            sources, stimuli = self._models_to_run(kind, table), self._stimuli(table)
             for source in sources:
                 own = f"{folder}-{source.name}" if len(sources) > 1 else folder
                 self.analyses[own] = plan_surprisal(plan, own, self._runnable(source, str), stimuli, options)
         else:
-            self.analyses[folder] = self._of_features(kind, folder, table, options)
+            self.analyses[folder] = self._of_features(kind, name, folder, table)
 
-    def _of_features(self, kind: str, folder: str, table: Table, options: dict[str, Any]) -> Analysis:
-        data = self._data(table)
+    def _of_features(self, kind: str, name: str, folder: str, table: Table) -> Analysis:
+        data, options = self._data(table), _options(table)
         has_brain = "brain" in data or "simulate" in data
         needs_brain = kind in ("decode", "encode") or table.get("against_brain", has_brain and kind == "rsa")
         if needs_brain and not has_brain:
             raise InputError('needs responses. Add "brain" to its [data] table.')
-        if kind != "pairs" and "missing" in data:
-            options = {"missing": data["missing"]} | options
         stimuli, responses = self._read(data, options, with_brain=needs_brain)
+        if kind == "decode":
+            options = self._uses.note(kind, name, decode, options, unused_by_decode(options))
+        elif kind == "rsa":
+            options = self._uses.note(
+                kind, name, rsa, options, unused_by_rsa(options, with_brain=needs_brain)
+            )
+        if needs_brain and "missing" in data:
+            options = {"missing": data["missing"]} | options
         sources = self._sources(table, PAIRS_EMBEDDING if kind == "pairs" else {})
         where, select = data.get("where", ()), table.get("select")
         subject = gather(
             self.plan, sources, stimuli, responses if needs_brain else None, where=where, select=select
         )
+        for source, unused in zip(sources, subject.unused, strict=True):
+            self._note_embedding(source, unused)
+        self._note_select(kind, name, select or {}, subject)
         if kind == "pairs":
             return plan_pairs(self.plan, folder, subject, options, data.get("stimuli"))
         return WITH_BRAIN[kind](self.plan, folder, subject, options)
+
+    def _note_embedding(self, source: Source, unused: Unused) -> None:
+        if not isinstance(source.origin, Finetuning):
+            name = source.name or ""
+            self._uses.note("models", name, embed, _options(self.study.tables["models"][name], embed), unused)
+
+    def _note_select(self, kind: str, name: str, select: Table, subject: Subject) -> None:
+        given = {f"select.{dimension}": values for dimension, values in select.items()}
+        unused = {
+            f"select.{dimension}": f"selects nothing: none of the features have a {dimension}. Leave it out."
+            for dimension in select
+            if not any(labels_of(entry.outline, dimension) for entry in subject.entries)
+        }
+        self._uses.note(kind, name, gather, given, unused)
+
+    def _models_to_run(self, kind: str, table: Table) -> list[Source]:
+        sources = self._sources(table, {}, only_pretrained=True)
+        reason = f"is not used by [{kind}], which has its own options. Set it there, or leave it out."
+        for source in sources:
+            self._note_embedding(source, dict.fromkeys(source.embedding, reason))
+        return sources
 
     def _data(self, table: Table) -> Table:
         tables = self.study.tables["data"]
@@ -186,18 +245,12 @@ class Planner:
                 raise _SaidBeforeError
             return Source(self._finetunings[name], self._finetunings[name].name)
         table = self.study.tables["models"][name]
-        origin = table["model"] if "model" in table else Path(table["features"])
-        return Source(origin, name or None, {**embedding, **_options(table, embed)})
+        if "features" in table:
+            return Source(Path(table["features"]), name or None, _options(table, embed))
+        return Source(table["model"], name or None, {**embedding, **_options(table, embed)})
 
     @staticmethod
     def _runnable(source: Source, kinds: Any) -> Any:
         if not isinstance(source.origin, kinds):
             raise InputError(f'cannot run "{source.name}". Name a [models] table that has "model".')
         return source.origin
-
-
-def _check_data(name: str, table: Table) -> None:
-    if "simulate" in table and ("brain" in table or "stimuli" not in table):
-        raise InputError('has "simulate", which needs "stimuli" and takes the place of "brain".')
-    if "brain" not in table and (reading := _options(table, read_brain)):
-        raise InputError(f'has "{next(iter(reading))}", which says how to read responses. Add "brain".')

@@ -10,14 +10,18 @@ import pandas as pd
 from arcuate.analyses.references import conditions
 from arcuate.analyses.representations import as_representations
 from arcuate.api.controls import OF_A_MODEL, control_names
+from arcuate.api.defaults import with_defaults
+from arcuate.api.embedding import embed, unused_without_transformer
 from arcuate.api.results import Result
+from arcuate.api.unused import Unused, unused_by_all
 from arcuate.data.labelled import stimuli_of
 from arcuate.data.selection import select_rows
 from arcuate.errors import InputError, listed
 from arcuate.study.cache import Cache
-from arcuate.study.features import Features, embedded, needs_of, saved
+from arcuate.study.features import Features, embedded, needs_of, saved, with_layers
 from arcuate.study.finetuning import Finetuning
 from arcuate.study.plan import Analysis, Plan, kind_of
+from arcuate.study.selecting import Selection, asked_of_saved, unused_by_saved
 from arcuate.study.sources import Responses, checkpoint
 
 
@@ -32,11 +36,15 @@ class Source:
 
 @dataclass(frozen=True)
 class Subject:
-    """`stimuli` are the rows that the analysis will have, with the columns that are known beforehand."""
+    """`stimuli` are the rows that the analysis will have, with the columns that are known beforehand.
+
+    `unused` has, for each source in turn, the embedding options that it has no use for.
+    """
 
     stimuli: pd.DataFrame
     entries: list[Features]
     responses: Responses | None
+    unused: list[Unused]
 
     @property
     def needs(self) -> list[str]:
@@ -92,7 +100,7 @@ def gather(
     responses: Responses | None = None,
     *,
     where: Sequence[str] = (),
-    select: Mapping[str, Sequence[Any]] | None = None,
+    select: Selection | None = None,
 ) -> Subject:
     """Plan the features. Unlabelled files meet all `stimuli`, before `where` chooses among them."""
     if not sources:
@@ -108,15 +116,32 @@ def gather(
 
     def entries_of(source: Source) -> list[Features]:
         if isinstance(source.origin, Path):
-            return files[source.origin]
+            return [
+                entry.selecting(asked_of_saved(entry.outline, source.embedding, entry.name))
+                for entry in files[source.origin]
+            ]
         if isinstance(source.origin, Finetuning):
-            return [source.origin.features(known)]
-        return [embedded(plan, source.origin, known, source.embedding)]
+            entry, options = source.origin.features(known), source.origin.options
+        else:
+            options = with_defaults(embed, source.embedding)
+            entry = embedded(plan, source.origin, known, options)
+        return [with_layers(plan, entry, options) if "layer" in (select or {}) else entry]
+
+    def unused_by(source: Source) -> Unused:
+        if isinstance(source.origin, Path):
+            return unused_by_all(
+                [
+                    unused_by_saved(entry.outline, source.embedding, entry.name)
+                    for entry in files[source.origin]
+                ]
+            )
+        is_static = isinstance(source.origin, str) and checkpoint(plan, source.origin).static
+        return unused_without_transformer(source.embedding) if is_static else {}
 
     entries = [entry.selecting(select or {}) for entry in _named(sources, entries_of)]
     brain = responses.open(plan.cache) if responses and not responses.needs else None
     outlines = as_representations({entry.name: entry.outline for entry in entries}, brain)
-    return Subject(outlines.stimuli, entries, responses)
+    return Subject(outlines.stimuli, entries, responses, [unused_by(source) for source in sources])
 
 
 def _named(sources: Sequence[Source], entries_of: Callable[[Source], list[Features]]) -> list[Features]:
