@@ -59,7 +59,8 @@ def test_the_hashes_follow_the_inputs():
 
 
 def test_a_new_run_replaces_the_old_one_whole_and_keeps_the_users_files(results, tmp_path):
-    save(results[0], tmp_path)
+    vectors = np.random.default_rng(0).normal(size=(3, 10, 4))
+    save(arcuate.rsa(vectors[0], {"A": vectors[1], "B": vectors[2]}), tmp_path)
     mine = {"notes.csv": b"mine", "figures/poster.png": b"mine too"}
     for name, content in mine.items():
         (tmp_path / name).write_bytes(content)

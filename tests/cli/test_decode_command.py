@@ -87,8 +87,8 @@ def test_embedded_features_go_into_decode_and_rsa(study, command):
     assert command("decode", "--brain", "responses", "--features", "bert.nc", "--out", "out").status == 0
     assert pd.read_csv("out/summary.csv").layer.tolist() == [0, 1, 2]
     assert json.loads((study / "out" / "provenance.json").read_text())["grouping"]["groups"] == "passage"
-    assert command("rsa", "--features", "bert.nc", "--out", "out").status == 0
-    assert len(pd.read_csv("out/scores.csv")) == 3
+    assert command("rsa", "--features", "bert.nc", "--out", "rsa").status == 0
+    assert len(pd.read_csv("rsa/scores.csv")) == 3
 
 
 @pytest.mark.parametrize(
@@ -141,3 +141,6 @@ def test_the_demo_says_that_it_is_simulated_and_what_to_run_next(command, tmp_pa
     assert (tmp_path / "pairs" / "report.html").exists()
     assert arcuate.read_features(tmp_path / "finetune" / "features.nc").step.values.tolist() == [0, 12, 24]
     assert "arcuate decode --stimuli" in done.out.splitlines()[-2]
+    monkeypatch.setattr("arcuate.study.demo.demo_results", lambda *_: sys.exit("the folder was accepted"))
+    with pytest.raises(SystemExit, match="accepted"):
+        command("demo", "--out", tmp_path)

@@ -214,7 +214,7 @@ def test_a_full_disk_fails_a_study_until_there_is_room_but_not_a_command(
     assert (failed.status, single.status) == (1, 0)
     assert all("No space left" in done.err for done in (failed, single))
     assert "Pairwise accuracy" in single.out
-    assert not list(cache_folder.glob("*.draft"))
+    assert not list(cache_folder.glob(".draft-*"))
 
     resumed = arcuate.run(path)["decode"]
     assert fitted[-1] == (["B", "C"], ["good", "noisy"])

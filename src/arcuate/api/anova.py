@@ -97,6 +97,8 @@ def anova(
     with naming_file(path):
         tables, incomplete = analyse_table(rows, value, factors, unit, contrasts, missing, shuffling)
     inputs = {"values": {"sha256": array_hash(tables["values"].value.to_numpy())}}
+    if path is not None:
+        inputs["values"]["source"] = str(path)
     return AnovaResult(
         **tables, provenance=new_provenance("anova", options, inputs=inputs, incomplete=incomplete)
     )

@@ -14,6 +14,7 @@ from arcuate.api.finetuning_options import PREVIEW, SNAPSHOTS, unused_in_trainin
 from arcuate.api.finetuning_result import FinetuneResult, data_origin, join_runs, one_run, with_snapshots
 from arcuate.api.probing import live_probe
 from arcuate.api.results import new_provenance
+from arcuate.api.saving import paths_in
 from arcuate.api.unused import refuse_unused
 from arcuate.errors import InputError, check_choice, check_count
 
@@ -133,6 +134,7 @@ def finetune(
     if save_model is not None:
         save_model = Path(save_model).expanduser().absolute()
         check_model_folder(save_model)
+    check_model_place(model, train, dev, options)
     train_run = prepare_runs(model, task, train, dev, [] if stimuli is None else [stimuli], options)
     finished: list[FinetuneResult] = []
     for run in range(1, runs + 1):
@@ -152,6 +154,15 @@ def check_finetune(task: str | Task, train: Any, dev: Any, stimuli: Any, options
     """Refuse the options that this fine-tuning has no use for."""
     unused = unused_in_training(task, train, dev, options)
     refuse_unused(finetune, options, unused | (SNAPSHOTS if stimuli is None else {}))
+
+
+def check_model_place(model: ModelLike, train: Any, dev: Any, options: Mapping[str, Any]) -> None:
+    """Refuse to save the model where it would be read as training data."""
+    from arcuate.data.input_places import check_inputs_spared
+
+    if options["save_model"] is not None:
+        folder = Path(options["save_model"]).expanduser()
+        check_inputs_spared(folder, [folder / "config.json"], paths_in([model, train, dev]), "--save-model")
 
 
 def model_folder(save_model: Path | None, run: int, runs: int) -> Path | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from functools import cache
@@ -37,6 +37,15 @@ class Result(ABC):
         """Write what is neither a table nor a figure. Most results have nothing."""
 
     @classmethod
+    def analysis_name(cls) -> str:
+        """What the provenance calls this kind of result."""
+        return cls.__name__.removesuffix("Result").lower()
+
+    def input_paths(self) -> list[str | Path]:
+        """The files and folders that the result was made from, as far as they are known."""
+        return list(sources_in(self.provenance))
+
+    @classmethod
     def table_names(cls) -> list[str]:
         return [field.name for field in fields(cls) if "DataFrame" in str(field.type)]
 
@@ -60,6 +69,19 @@ class Result(ABC):
 
         page = self.page()
         return notebook_html(page, {chart.name: render(chart, ["svg"])["svg"] for chart in page.charts[:1]})
+
+
+def sources_in(facts: Mapping[str, Any]) -> Iterator[str]:
+    """Every `source` in a record, at any depth. Names of datasets and of models on Hugging Face are left out."""
+    from arcuate.data.datasets import DATASETS
+
+    if isinstance(source := facts.get("source"), str):
+        is_dataset = "citation" in facts and source.lower() in DATASETS
+        if not (is_dataset or facts.get("revision")):
+            yield source
+    for value in facts.values():
+        if isinstance(value, Mapping):
+            yield from sources_in(value)
 
 
 @cache

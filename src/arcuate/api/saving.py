@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -14,21 +15,22 @@ if TYPE_CHECKING:
 def save(result: Result | xr.DataArray, out: str | Path) -> Path:
     """Write a `result` into the folder `out`, or features into the NetCDF file `out` (features.nc, in a folder).
 
-    The files of an earlier run in that folder are replaced, all of them. Any other file is left alone,
-    and so is one that was edited since: if it stands in the way, nothing is written.
+    The files of an earlier run of the same analysis are replaced, all of them. Any other file is left alone,
+    and so is one that was edited since: if it stands in the way, nothing is written. A folder that holds
+    another analysis's results, or from which this result's inputs were read, is refused.
 
     Returns
     -------
     path : Path
         The report, or the features' file.
     """
-    from arcuate.api.results import Result
-    from arcuate.data.result_folder import replacing_file, replacing_results
+    from arcuate.api.results import Result, sources_in
+    from arcuate.data.result_folder import check_folder, replacing_file, replacing_results
     from arcuate.data.writing import write_features, write_table
 
     out = Path(out).expanduser()
     if not isinstance(result, Result):
-        path = check_features_out(out)
+        path = check_features_out(out, *sources_in(result.attrs), fine_tuned="pretrained" in result.coords)
         with replacing_file(path) as draft:
             write_features(result, draft)
         return path
@@ -36,6 +38,7 @@ def save(result: Result | xr.DataArray, out: str | Path) -> Path:
     from arcuate.report.html import report_html
     from arcuate.report.style import render
 
+    check_folder(out, result.provenance["analysis"], ["report.html"], result.input_paths())
     page = result.page()
     with replacing_results(out, result.provenance) as draft:
         for name, table in result.tables().items():
@@ -51,20 +54,34 @@ def save(result: Result | xr.DataArray, out: str | Path) -> Path:
     return out / "report.html"
 
 
-def check_out(out: str | Path | None, kind: type[Result]) -> None:
-    """Make the refusals that `save` would make for a result of this kind, before the work is done."""
+def paths_in(values: Iterable[Any]) -> Iterator[str | Path]:
+    """The paths among options' values, each of which is one, a list of them, or something else."""
+    for value in values:
+        if isinstance(value, list | tuple):
+            yield from paths_in(value)
+        elif isinstance(value, str | Path) and value:
+            yield value
+
+
+def check_out(out: str | Path | None, kind: type[Result], *inputs: Any) -> None:
+    """Make the refusals that `save` would make for a result of this kind and these inputs, before the work."""
     from arcuate.data.result_folder import check_folder
 
     if out is not None:
         tables = [f"{name}.csv" for name in kind.table_names()]
-        check_folder(Path(out).expanduser(), ["report.html", *tables, *kind.other_files])
+        check_folder(
+            Path(out).expanduser(),
+            kind.analysis_name(),
+            ["report.html", *tables, *kind.other_files],
+            paths_in(inputs),
+        )
 
 
-def check_features_out(out: str | Path) -> Path:
+def check_features_out(out: str | Path, *inputs: str, fine_tuned: bool = False) -> Path:
     """The file that features would be saved as, if it can be written and holds nothing but older features."""
     from arcuate.data.result_folder import check_features_file
 
     out = Path(out).expanduser()
     path = out if out.suffix and not out.is_dir() else out / "features.nc"
-    check_features_file(path)
+    check_features_file(path, inputs, fine_tuned=fine_tuned)
     return path

@@ -18,5 +18,5 @@ def anova(table: Path, *, out: Path | None = None, analysis: dict[str, Any]) -> 
     out
         The folder for tables, the figure and the report.
     """
-    check_out(out, api.AnovaResult)
+    check_out(out, api.AnovaResult, table)
     show_and_save(api.anova(table, **analysis), out)

@@ -7,7 +7,7 @@ from arcuate.api.reading import read_brain
 from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
-from arcuate.study.inputs import Inputs
+from arcuate.study.inputs import Inputs, files_in
 
 
 @with_options(inputs=Inputs, reading=read_brain, embedding=embed, decoding=api.decode, without=["level"])
@@ -31,5 +31,5 @@ def decode(
     """
     from arcuate.study.commands import run_with_brain
 
-    check_out(out, api.DecodeResult)
+    check_out(out, api.DecodeResult, brain, files_in(inputs, reading))
     show_and_save(run_with_brain("decode", brain, Inputs(**inputs), reading, embedding, decoding), out)

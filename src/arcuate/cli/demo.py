@@ -6,6 +6,7 @@ from arcuate.api.pairs import PairsResult
 from arcuate.api.results import Result
 from arcuate.api.saving import check_out
 from arcuate.cli.showing import show_and_save
+from arcuate.errors import InputError
 
 NEXT_STEPS = """
 With your own data (or, for a whole study in one file, arcuate init):
@@ -31,7 +32,8 @@ def demo(
     causal
         The model from which the participants are simulated. Both models take the minimal-pair test.
     """
-    from arcuate.study.demo import demo_results
+    from arcuate.data.result_folder import saved_record
+    from arcuate.study.demo import NOTE, demo_results
 
     parts: list[tuple[str, Path, type[Result]]] = [
         (f"decoding {encoder} from participants simulated from {causal}.", out, DecodeResult),
@@ -42,8 +44,11 @@ def demo(
             FinetuneResult,
         ),
     ]
+    is_the_demos = NOTE in str(saved_record(out.expanduser()))
     for _, folder, kind in parts:
-        check_out(folder, kind)
+        if saved_record(folder.expanduser()) and not is_the_demos:
+            raise InputError(f"{folder} holds results that the demo did not make. Choose another --out.")
+        check_out(folder, kind, encoder, causal)
     results = demo_results(encoder, causal)
     for number, (about, folder, _) in enumerate(parts, start=1):
         print("\n" * (number > 1) + f"Part {number} of {len(parts)}: {about}\n", flush=True)

@@ -24,7 +24,7 @@ def embed(
     """
     from arcuate.study.commands import run_embedding
 
-    check_features_out(out)
+    check_features_out(out, stimuli, model)
     features = run_embedding(model, stimuli, selection=selection, embedding=embedding)
     labels = [
         f"{name} {features[name].values.tolist()}" for name in ("layer", "pooling") if name in features.coords

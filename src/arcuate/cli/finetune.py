@@ -11,6 +11,7 @@ from arcuate.api.unused import refuse_unused
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
 from arcuate.errors import InputError
+from arcuate.study.inputs import files_in
 
 Sources = Annotated[tuple[str, ...], Parameter(consume_multiple=1, negative=(), show_default=False)]
 
@@ -60,7 +61,7 @@ def finetune(
         return
     if stimuli is not None and out is None:
         raise InputError("The stimuli's vectors would be lost. Add --out FOLDER, which receives features.nc.")
-    check_out(out, api.FinetuneResult)
+    check_out(out, api.FinetuneResult, model, train, dev, stimuli, files_in(training))
     try:
         result = run_finetuning(
             model, task, one_or_several(train), one_or_several(dev), stimuli, out, training

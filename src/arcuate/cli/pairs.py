@@ -6,7 +6,7 @@ from arcuate.api.pairs import PairsResult, compare_pairs
 from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
-from arcuate.study.inputs import PAIRS_EMBEDDING, Inputs
+from arcuate.study.inputs import PAIRS_EMBEDDING, Inputs, files_in
 
 
 @with_options(
@@ -31,5 +31,5 @@ def pairs(
     """
     from arcuate.study.commands import run_pairs
 
-    check_out(out, PairsResult)
+    check_out(out, PairsResult, files_in(inputs))
     show_and_save(run_pairs(Inputs(**inputs), embedding=embedding, comparison=comparison), out)

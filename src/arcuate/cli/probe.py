@@ -7,7 +7,7 @@ from arcuate.api import probing as api
 from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
-from arcuate.errors import InputError
+from arcuate.study.inputs import files_in
 
 
 @with_options(probing=api.probe)
@@ -34,7 +34,7 @@ def probe(
     """
     from arcuate.study.commands import run_probe
 
-    check_out(out, api.ProbeResult)
+    check_out(out, api.ProbeResult, model, train, test)
     show_and_save(run_probe(model, train, test, probing), out)
 
 
@@ -51,7 +51,5 @@ def parse(probe: Path, sentence: str, *, out: Path | None = None, parsing: dict[
     out
         Another folder, for the table and the figure.
     """
-    check_out(out, api.ParseResult)
-    if out is not None and out.resolve() in (probe.resolve(), probe.resolve().parent):
-        raise InputError(f"Saving to {out} would replace the probe's own results. Choose another --out.")
+    check_out(out, api.ParseResult, probe, files_in(parsing))
     show_and_save(api.parse(probe, sentence, **parsing), out)

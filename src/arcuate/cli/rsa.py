@@ -7,7 +7,7 @@ from arcuate.api.reading import read_brain
 from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
-from arcuate.study.inputs import Inputs
+from arcuate.study.inputs import Inputs, files_in
 
 
 @with_options(inputs=Inputs, reading=read_brain, embedding=embed, similarity=api.rsa, without=["level"])
@@ -31,5 +31,5 @@ def rsa(
     """
     from arcuate.study.commands import run_with_brain
 
-    check_out(out, api.RsaResult)
+    check_out(out, api.RsaResult, brain, files_in(inputs, reading))
     show_and_save(run_with_brain("rsa", brain, Inputs(**inputs), reading, embedding, similarity), out)

@@ -25,5 +25,5 @@ def surprisal(
     """
     from arcuate.study.commands import run_surprisal
 
-    check_out(out, api.SurprisalResult)
+    check_out(out, api.SurprisalResult, stimuli, model)
     show_and_save(run_surprisal(model, stimuli, selection=selection, options=surprisal), out)

@@ -144,8 +144,13 @@ def place_of(dataset: Dataset, split: str) -> Path:
 
 
 def dataset_named(name_or_path: str | Path) -> Dataset | None:
-    """The dataset of this name, unless the user has a file or folder that is called the same."""
-    return None if Path(name_or_path).exists() else DATASETS.get(str(name_or_path).lower())
+    """The dataset of this name, unless the user has a file or folder that is called the same.
+
+    A folder of results does not count, so that a run on sst2 can be saved as sst2.
+    """
+    path = Path(name_or_path)
+    is_users = path.exists() and not (path / "provenance.json").is_file()
+    return None if is_users else DATASETS.get(str(name_or_path).lower())
 
 
 def has_dev_split(train: object) -> bool:

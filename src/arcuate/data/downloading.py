@@ -1,11 +1,11 @@
 """Downloads that take their place only when whole and verified."""
 
 import hashlib
-import tempfile
 from pathlib import Path
 
 import requests
 
+from arcuate.data.drafts import clear_drafts, draft_in
 from arcuate.errors import InputError
 from arcuate.progress import progress_bar
 
@@ -14,6 +14,7 @@ TIMEOUT_SECONDS = 30
 
 def download(url: str, checksum: str | None, target: Path) -> Path:
     """Fetch `url` as `target`, unless it is there. `checksum` is written as ``sha256:<digest>``."""
+    clear_drafts(target.parent)
     if target.is_file():
         if not _matches(target, checksum):
             raise InputError(
@@ -22,9 +23,8 @@ def download(url: str, checksum: str | None, target: Path) -> Path:
         return target
     by_hand = f"Try again, or download it elsewhere and save it as {target}"
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".download-") as folder:
-            partial = Path(folder) / target.name
+        with draft_in(target.parent) as draft:
+            partial = draft / target.name
             _receive(url, partial, by_hand)
             if not _matches(partial, checksum):
                 raise InputError(f"What came from {url} does not have the checksum {checksum}. {by_hand}")

@@ -17,6 +17,7 @@ from arcuate.api.results import Result
 from arcuate.api.similarity import RsaResult, check_rsa, rsa
 from arcuate.api.surprisal import SurprisalResult, surprisal
 from arcuate.api.unused import refuse_unused
+from arcuate.data.drafts import draft_in
 from arcuate.errors import InputError
 from arcuate.models.opening import open_model, resolve_layers
 from arcuate.study.cache import Cache
@@ -97,10 +98,8 @@ def plan_probe(
     device = "cpu" if all_static else plan.device(options["device"])
 
     def work(cache: Cache) -> ProbeResult:
-        with tempfile.TemporaryDirectory() as folder:
-            places = {
-                own: str(write_weights(cache.load(key), Path(folder) / own)) for own, key in tuned.items()
-            }
+        with draft_in(Path(tempfile.gettempdir())) as folder:
+            places = {own: str(write_weights(cache.load(key), folder / own)) for own, key in tuned.items()}
             result = probe([places.get(own, own) for own in names], train, test, **on_device(options, device))
         gone = {place: own for own, place in places.items()}
         for facts in result.provenance["inputs"]["models"].values():

@@ -4,12 +4,12 @@ import os
 import re
 import shutil
 import tempfile
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from arcuate.data.drafts import clear_drafts, draft_in
 from arcuate.errors import InputError
 
 _OWN_FILE = re.compile(r"[0-9a-f]{40}\.(zip|fact|log|lock|\w+\.draft)")
@@ -35,6 +35,7 @@ class Cache:
         self.job_folder = self.folder / "slurm-jobs"
         self.fault: str | None = None
         self._unwritten: dict[str, Any] = {}
+        clear_drafts(self.folder)
 
     def path(self, key: str, suffix: str = "zip") -> Path:
         return self.folder / f"{key}.{suffix}"
@@ -102,7 +103,7 @@ class Cache:
         """The number of results, and the bytes of all files."""
         count = size = 0
         for path in self._files():
-            with suppress(FileNotFoundError):  # a draft of a run that is under way
+            with suppress(FileNotFoundError):  # removed meanwhile, by a run that is under way
                 size += path.stat().st_size
                 count += path.suffix == ".zip"
         return count, size
@@ -120,13 +121,9 @@ class Cache:
     def _write(self, key: str, value: Any, path: Path) -> None:
         from arcuate.study.archive import write_archive
 
-        self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self.path(key, f"{uuid.uuid4().hex}.draft")
-        try:
-            write_archive(value, key, draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with draft_in(self.folder, clearing=False) as draft:
+            write_archive(value, key, draft / path.name)
+            (draft / path.name).replace(path)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -11,16 +11,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from arcuate.api.saving import paths_in
 from arcuate.data.datasets import dataset_named
 from arcuate.data.formats.cells import read_chunks
 from arcuate.data.formats.naming import PLACEHOLDER
 from arcuate.data.text.items import BUILT_IN
 from arcuate.errors import InputError, listed
+from arcuate.study.inputs import FILE_OPTIONS, files_in
 from arcuate.study.tables import ANALYSES, INPUTS, Local, Settings, Simulation, Slurm, Table
 
 MOST_CHARACTERS = 1_000_000
 KINDS = INPUTS | ANALYSES
-FILE_OPTIONS = ("stimuli", "brain", "model", "features", "train", "dev", "test", "probe_train", "probe_test")
 _NESTED: dict[Any, type[Table]] = {"local": Local, "slurm": Slurm, "simulate": Simulation}
 
 
@@ -155,6 +156,13 @@ def missing_files(study: StudyFile) -> Iterator[str]:
                 for path in (value if isinstance(value, list) else [value]) if option in FILE_OPTIONS else []:
                     if not _is_there(option, path):
                         yield f"There is no {path} ({option} in {header(kind, name)}), seen from the study's folder."
+
+
+def input_paths(study: StudyFile) -> list[str | Path]:
+    """All that the study reads, as absolute paths, from the study's folder as the working one."""
+    tables = [table for named in study.tables.values() for table in named.values()]
+    given = paths_in(files_in(*tables, *(table.get("simulate", {}) for table in tables)))
+    return [Path(path).expanduser().absolute() for path in given if dataset_named(path) is None]
 
 
 def _is_there(option: str, given: str) -> bool:

@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 from arcuate.api.defaults import with_defaults
-from arcuate.api.finetuning import finetune, model_folder, prepare_runs
+from arcuate.api.finetuning import check_model_place, finetune, model_folder, prepare_runs
 from arcuate.api.finetuning_result import FinetuneResult, join_runs
+from arcuate.data.drafts import draft_in
 from arcuate.errors import InputError, check_count
 from arcuate.study.cache import Cache
 from arcuate.study.features import Features, count_of, outline_of
@@ -40,6 +41,7 @@ class Finetuning:
         check_count("runs", options["runs"], 1, MOST_RUNS)
         check_count("steps", options["steps"], 1, MOST_STEPS)
         check_count("every", options["every"], 1)
+        check_model_place(model, train, dev, options)
         self.plan, self.name, self.task, self.runs = plan, task, task, range(1, options["runs"] + 1)
         self.pretrained, self.device = checkpoint(plan, model), plan.device(options["device"])
         settled = {
@@ -138,10 +140,11 @@ def _train(
     prepare: Any, options: dict[str, Any], run: int, outputs: Mapping[str, Any], _: Cache, missing: list[str]
 ) -> dict[str, Any]:
     sets = {key: outputs[key] for key in missing if isinstance(outputs[key], pd.DataFrame)}
-    with tempfile.TemporaryDirectory() as folder:
+    with draft_in(Path(tempfile.gettempdir())) as folder:
+        model = folder / "model"
         keeps_weights = any(isinstance(outputs[key], str) for key in missing)
-        alone, *followed = prepare(list(sets.values()), options)(run, Path(folder) if keeps_weights else None)
-        weights = {path.name: np.fromfile(path, np.uint8) for path in Path(folder).iterdir()}
+        alone, *followed = prepare(list(sets.values()), options)(run, model if keeps_weights else None)
+        weights = {path.name: np.fromfile(path, np.uint8) for path in model.glob("*")}
     others = {key: alone if outputs[key] is None else weights for key in missing}
     return others | dict(zip(sets, followed, strict=True))
 
@@ -184,13 +187,13 @@ def write_weights(weights: Mapping[str, np.ndarray], folder: Path) -> Path:
 
 
 def _save_model(weights: Mapping[str, np.ndarray], folder: Any) -> None:
-    """Write the model, unless this very model is there already."""
+    """Write the model, unless this very model is there already. Part of it may be, after a killed run."""
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".draft-") as beside:
-            draft = write_weights(weights, Path(beside) / "model")
-            if filecmp.cmpfiles(draft, folder, list(weights), shallow=False)[0] != list(weights):
-                if folder.is_dir() and any(folder.iterdir()):
+        with draft_in(folder.parent) as beside:
+            draft = write_weights(weights, beside / "model")
+            same = filecmp.cmpfiles(draft, folder, list(weights), shallow=False)[0]
+            if same != list(weights):
+                if any(path.name not in same for path in folder.glob("*")):
                     raise InputError(f"{folder} holds another model. Choose a new folder for save_model.")
                 shutil.copytree(draft, folder, copy_function=shutil.move, dirs_exist_ok=True)
     except OSError as error:

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 # Unless told otherwise, a sentence of a minimal pair is its last token, as in the paper.
 PAIRS_EMBEDDING = {"pooling": "last"}
+# The options, of any command or table, that name something to read.
+FILE_OPTIONS = ("stimuli", "brain", "model", "features", "train", "dev", "test", "probe_train", "probe_test")
+# These too, though they may be sought among the responses, or name something that is no file.
+_MAYBE_FILES = ("trials", "mask", "atlas", "atlas_labels", "tagger")
+
+
+def files_in(*options: Mapping[str, Any]) -> list[Any]:
+    """The values of those options that may be paths."""
+    return [own[name] for own in options for name in (*FILE_OPTIONS, *_MAYBE_FILES) if name in own]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +31,8 @@ class Inputs:
     model
         Hugging Face names or folders, or files of static word vectors.
     features
-        Files or folders of vectors that were computed before, with a row for each stimulus.
+        Files or folders of vectors that were computed before, with a row for each stimulus. The options
+        layers and pooling select from them, and context and precision must agree with what they record.
     where
         Use only the stimuli that meet conditions such as topic=music.
     """

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 from arcuate.api.probing import ProbeResult
 from arcuate.api.results import Result, new_provenance
 from arcuate.api.saving import save
+from arcuate.errors import InputError, listed
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from arcuate.report.page import Page
-    from arcuate.study.plan import Analysis, Task
+    from arcuate.study.plan import Task
     from arcuate.study.planning import Planner
     from arcuate.study.schedule import Failure, Schedule
 
@@ -35,14 +36,20 @@ class StudyResult(Result):
         A row for each analysis: whether it is `complete`, and if not, the failed tasks that it `waits_for`.
     failures
         A row for each failed task, with the `reason` and its `log`.
+    inputs
+        The files and folders that the study names.
     """
 
     results: dict[str, Result]
     analyses: pd.DataFrame
     failures: pd.DataFrame
+    inputs: list[str | Path]
 
     def __getitem__(self, analysis: str) -> Any:
         return self.results[analysis]
+
+    def input_paths(self) -> list[str | Path]:
+        return self.inputs
 
     def page(self) -> Page:
         from arcuate.report.study import study_page
@@ -99,6 +106,7 @@ class StudyError(RuntimeError):
 def study_result(file: str, planner: Planner, schedule: Schedule) -> StudyResult:
     import pandas as pd
 
+    from arcuate.study.file import input_paths
     from arcuate.study.keys import code_version, fingerprint
 
     results, rows = {}, []
@@ -118,6 +126,7 @@ def study_result(file: str, planner: Planner, schedule: Schedule) -> StudyResult
         results=results,
         analyses=pd.DataFrame(rows, columns=["analysis", "complete", "waits_for"]),
         failures=pd.DataFrame(failures, columns=["task", "reason", "log"]),
+        inputs=input_paths(planner.study),
         provenance=new_provenance(
             "study",
             {"title": settings.title or file, "note": settings.note},
@@ -127,12 +136,13 @@ def study_result(file: str, planner: Planner, schedule: Schedule) -> StudyResult
     )
 
 
-def check_study_out(out: Path | None, analyses: Mapping[str, Analysis]) -> None:
+def check_study_out(out: Path, file: str, planner: Planner) -> None:
     """Make the refusals that saving would make, before the work is done."""
-    from arcuate.data.result_folder import PROVENANCE, check_folder
+    from arcuate.data.result_folder import PROVENANCE, check_folder, saved_record
+    from arcuate.study.file import input_paths
 
     patterns = ["report.html", "figures/probes.*", *(f"{name}.csv" for name in StudyResult.table_names())]
-    for name, analysis in analyses.items():
+    for name, analysis in planner.analyses.items():
         for own in [
             PROVENANCE,
             *(f"{table}.csv" for table in analysis.kind.table_names()),
@@ -140,23 +150,26 @@ def check_study_out(out: Path | None, analyses: Mapping[str, Analysis]) -> None:
         ]:
             is_figure = own.startswith("figures/")
             patterns.append(own.replace("/", f"/{name}-", 1) if is_figure else f"{name}/{own}")
-    if out is not None:
-        check_folder(out, patterns)
+    earlier = check_folder(out, "study", patterns, input_paths(planner.study))
+    other = saved_record(out).get("study", {}).get("file", file)
+    lost = {path.parent.name for path in earlier if path.name == PROVENANCE and path.parent != out}
+    if other != file and (lost := lost - set(planner.analyses)):
+        raise InputError(
+            f"{out} holds the results of another study, {other}, of which {listed(sorted(lost))} would be lost. "
+            "Choose another --out, or remove them first."
+        )
 
 
 def save_study(result: StudyResult, out: Path) -> None:
     """Save, unless `out` holds these very results, whole."""
-    from arcuate.data.result_folder import PROVENANCE
+    from arcuate.data.result_folder import PROVENANCE, saved_record
 
-    try:
-        record = json.loads((out / PROVENANCE).read_bytes())
-        # That they are unchanged was checked before the run.
-        if record["key"] == result.provenance["key"] and all(
-            (out / name).is_file() for name in record["files"]
-        ):
-            return
-    except (OSError, ValueError, KeyError, TypeError):
-        pass
+    record = saved_record(out)
+    # That they are unchanged was checked before the run.
+    if record.get("key") == result.provenance["key"] and all(
+        (out / name).is_file() for name in record["files"]
+    ):
+        return
     # Saving replaces the earlier run, but a failure must not cost the tables that it cannot make again.
     for name in result.analyses.analysis[~result.analyses.complete]:
         if (out / name / PROVENANCE).is_file():

@@ -86,7 +86,8 @@ def _planned(path: Path, engine: str, out: str | Path | None, *, fetch: bool) ->
         planner.plan_all()
         if planner.problems:
             raise refusal(path, planner.problems)
-        check_study_out(folder, planner.analyses)
+        if folder is not None:
+            check_study_out(folder, path.name, planner)
         yield planner
 
 

@@ -1,11 +1,13 @@
 """What is kept of a run as it goes: the stimuli's vectors, held-out scores, and the final model."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from arcuate.data.drafts import clear_drafts, draft_in
 from arcuate.errors import InputError
 from arcuate.models.hub import quietly
 from arcuate.models.transformer import Transformer
@@ -28,13 +30,16 @@ class Recorder:
             if step % every == 0 or step == self.last_step:
                 self.readings.setdefault(name, {})[step] = read(model)
         if step == self.last_step and self.model_folder is not None:
-            with quietly():
-                model.network.save_pretrained(self.model_folder)
-                model.tokenizer.save_pretrained(self.model_folder)
+            with quietly(), draft_in(self.model_folder.parent) as beside:
+                draft = beside / "model"
+                model.network.save_pretrained(draft)
+                model.tokenizer.save_pretrained(draft)
+                shutil.copytree(draft, self.model_folder, copy_function=shutil.move, dirs_exist_ok=True)
 
 
 def check_model_folder(folder: Path) -> None:
     """Refuse a folder that cannot be written, or in which saving could replace something."""
+    clear_drafts(folder)  # where several runs keep theirs
     try:
         if folder.exists() and any(folder.iterdir()):
             raise InputError(
