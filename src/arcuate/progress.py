@@ -1,7 +1,16 @@
-"""Progress bars for long work."""
+"""What is said while work goes on: lines for the log, and progress bars."""
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+
+#: The command shows this log on stderr. A program sees it with ``logging.basicConfig(level="INFO")``.
+LOG = logging.getLogger("arcuate")
+
+
+def tell(lines: Iterable[str]) -> None:
+    for line in lines:
+        LOG.info(line)
 
 
 @contextmanager

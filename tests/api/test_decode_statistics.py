@@ -22,7 +22,7 @@ def quick_decode(features, brain, **options):
 @pytest.mark.parametrize("analysis", [quick_decode, rsa])
 def test_a_huge_effect_has_the_smallest_p_and_never_zero(analysis):
     vectors = clustered(np.random.default_rng(0), 10)
-    result = analysis(vectors, vectors, groups=UNEQUAL_PASSAGES, permutations=99)
+    result = analysis(vectors, 2 * vectors, groups=UNEQUAL_PASSAGES, permutations=99)
     assert result.scores.p.item() == result.summary.p.item() == result.summary.p_familywise.item() == 0.01
 
 
@@ -44,7 +44,8 @@ def test_null_data_in_unequal_passages_is_rejected_one_time_in_twenty(analysis):
 def test_one_permutation_serves_all_participants():
     rng = np.random.default_rng(2)
     brain, vectors = clustered(rng, 12), clustered(rng, 6)
-    result = quick_decode(vectors, dict.fromkeys("ABCDEF", brain), groups=UNEQUAL_PASSAGES, permutations=50)
+    people = {name: np.roll(brain, number, axis=1) for number, name in enumerate("ABCDEF")}
+    result = quick_decode(vectors, people, groups=UNEQUAL_PASSAGES, permutations=50)
     assert set(result.scores.p) == {result.summary.p.item()}
 
 

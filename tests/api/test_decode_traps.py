@@ -111,7 +111,7 @@ def test_unseen_stimuli_go_before_voxels_are_screened(related):
     brain, vectors = related
     partial = np.where(np.arange(64)[:, None] < 24, np.nan, brain)
 
-    result = decode({"whole": brain, "partial": partial}, vectors, permutations=9)
+    result = decode({"whole": 2 * brain, "partial": partial}, vectors, permutations=9)
 
     np.testing.assert_allclose(result.scores[METRICS][1:], metrics(brain[24:], vectors[24:]))
     assert result.scores.chance_rank.tolist() == [31.5, 19.5]
@@ -134,7 +134,7 @@ def test_a_constant_scores_exactly_chance(related, protocol):
 
 def test_equal_vectors_take_the_middle_rank():
     vectors = np.tile(np.random.default_rng(0).normal(size=(16, 6)), (3, 1))
-    assert decode(vectors, vectors, alphas=[1e-6], cv=3).ranks["rank"].tolist() == [1] * 48
+    assert decode(2 * vectors, vectors, alphas=[1e-6], cv=3).ranks["rank"].tolist() == [1] * 48
 
 
 def test_extra_dimensions_and_scalar_coordinates_become_columns(related, labelled):
@@ -170,7 +170,7 @@ def test_regions_are_scored_apart(related):
     names = np.repeat(["lang_a", "lang_b", "visual"], 30)
     responses = xr.DataArray(brain, dims=("stimulus", "voxel"), coords={"region": ("voxel", names)})
 
-    scores = decode({"P": responses, "Q": responses[:, :30]}, vectors, region="lang*").scores
+    scores = decode({"P": responses, "Q": 2 * responses[:, :30]}, vectors, region="lang*").scores
 
     assert scores[["participant", "region"]].values.tolist() == [
         ["P", "lang_a"],
@@ -185,7 +185,7 @@ def test_regions_are_scored_apart(related):
 def test_each_participants_own_runs_are_held_out_whole(related, labelled):
     runs = {"P": (np.arange(64) % 8).astype(str), "Q": (np.arange(64) // 7).astype(str).astype(object)}
     runs["Q"][0] = "0+3"
-    brain = {name: labelled(related[0], "voxel", run=runs[name]) for name in runs}
+    brain = {name: labelled(related[0] + at, "voxel", run=runs[name]) for at, name in enumerate(runs)}
 
     ranks = decode(brain, labelled(related[1]), groups="run").ranks
 

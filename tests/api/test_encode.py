@@ -118,7 +118,7 @@ def test_permutations_reject_null_data_one_time_in_twenty_and_a_huge_effect_alwa
         return rng.normal(size=(42, size)) + 1.5 * rng.normal(size=(12, size))[passages]
 
     vectors = clustered(5)
-    brain = {"signal": vectors, "partial": np.where(passages[:, None] == 0, np.nan, vectors)}
+    brain = {"signal": 2 * vectors, "partial": np.where(passages[:, None] == 0, np.nan, 4 * vectors)}
     brain |= {str(number): clustered(1) for number in range(400)}
 
     p = encode(brain, vectors, groups=passages, cv=3, permutations=19).scores.p
@@ -158,7 +158,7 @@ def test_the_best_layer_is_found_but_gains_nothing_from_noise(labelled):
 def test_decode_chooses_each_participants_layer_on_the_others(labelled):
     rng = np.random.default_rng(6)
     layers = labelled(rng.normal(size=(4, 40, 3)), dims=("layer",), layer=np.arange(4))
-    brain = {name: layers.values[layer] for name, layer in zip("ABCD", [1, 1, 1, 2], strict=True)}
+    brain = {"ABCD"[at]: layers.values[layer] + at + 1 for at, layer in enumerate([1, 1, 1, 2])}
 
     result = arcuate.decode(brain, layers, cv=4)
 

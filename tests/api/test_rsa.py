@@ -78,7 +78,7 @@ def test_agreement_is_with_the_mean_of_the_other_participants():
     people = rng.normal(size=(20, 9)) + rng.normal(size=(4, 20, 9))
     ranks = np.array([stats.rankdata(pdist(one, "cosine")) for one in people])
 
-    scores = rsa(people[0], dict(zip("ABCD", people, strict=True)), standardize=False).scores
+    scores = rsa(2 * people[0], dict(zip("ABCD", people, strict=True)), standardize=False).scores
 
     np.testing.assert_allclose(
         scores.agreement, [stats.spearmanr(own, ranks.sum(0) - own).statistic for own in ranks], atol=2e-3
@@ -90,7 +90,9 @@ def test_a_participant_is_scored_on_the_stimuli_that_they_saw():
     vectors = rng.normal(size=(30, 6))
     partial = np.where(np.arange(30)[:, None] < 10, np.nan, vectors + rng.normal(size=(30, 6)))
 
-    scores = rsa(vectors, {"whole": vectors, "partial": partial}, standardize=False, permutations=19).scores
+    scores = rsa(
+        vectors, {"whole": 2 * vectors, "partial": partial}, standardize=False, permutations=19
+    ).scores
 
     assert scores.rho.tolist() == pytest.approx([1, by_scipy(vectors[10:], partial[10:])])
     assert scores.p.tolist() == [0.05, 0.05]

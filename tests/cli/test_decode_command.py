@@ -72,7 +72,8 @@ def test_the_command_gives_the_librarys_numbers(study, command):
     expected = arcuate.decode(
         arcuate.read_brain("responses", stimuli), features, alphas=[10, 1e3], cv=4, standardize=False, seed=3
     )
-    assert (done.status, done.err) == (0, "")
+    assert done.status == 0
+    assert done.err.startswith("Stimuli: 20 from stimuli.csv, selected from 40,")
     np.testing.assert_allclose(pd.read_csv("out/scores.csv").mse, expected.scores.mse, atol=1e-12)
     assert all(word in done.out for word in ("Layer", "Pooling", "cls", "report.html"))
 

@@ -64,7 +64,7 @@ def test_memory_does_not_grow_with_the_corpus(tmp_path, monkeypatch):
         finally:
             tracemalloc.stop()
 
-    monkeypatch.setattr("arcuate.data.formats.cells.CHUNK_CHARACTERS", 10_000)
+    monkeypatch.setattr("arcuate.data.formats.files.CHUNK_CHARACTERS", 10_000)
     assert peak(10) * 1.5 > peak(100)
 
 

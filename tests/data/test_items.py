@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from arcuate import read_stimuli
-from arcuate.data.text.items import built_in_items, lengthen, read_lexicon
+from arcuate.data.text.items import built_in_items, read_lexicon
+from arcuate.data.text.wide_items import lengthen
 
 SYMMETRIC = {"met", "married", "resembled", "dated", "fought", "hugged", "kissed", "joined", "accompanied"}
 IRREGULAR = {"caught", "drawn", "found", "hit", "hurt", "repaid", "struck", "taught"}

@@ -45,8 +45,12 @@ def test_copies_of_a_text_keep_their_own_rows_after_a_selection():
     assert rows(counting(stimuli), stimuli[1:]) == [1, 2]
 
 
-def test_ids_match_rows_whose_texts_were_edited(stimuli):
-    assert rows(counting(stimuli), stimuli.assign(text=stimuli.text.str.upper())[::-1])[0] == 23
+def test_letter_case_makes_another_text_for_features_but_not_for_responses(stimuli):
+    capitals = stimuli.assign(text=stimuli.text.str.upper())[::-1]
+
+    assert rows(counting(stimuli).rename(unit="voxel"), capitals)[0] == 23
+    with pytest.raises(InputError, match="vectors are of other texts"):
+        rows(counting(stimuli), capitals)
 
 
 def test_ids_that_contradict_the_texts_are_refused(stimuli):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from arcuate import InputError, read_brain
 from arcuate.data import limits
-from arcuate.data.formats.volumes import read_region_names
+from arcuate.data.formats.atlases import read_region_names
 
 GRID = (3, 4, 5)
 AFFINE = np.array([[-2.0, 0, 0, 9], [0, 2, 0, -8], [0, 0, 3, 7], [0, 0, 0, 1]])

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from arcuate import InputError, read_brain, read_features, read_stimuli
-from arcuate.data.formats import cells
+from arcuate.data.formats import files
 
 NAMES = list("ABCDEF")
 
@@ -52,7 +52,7 @@ def test_a_matrix_reads_the_same_however_it_was_saved(tmp_path, stimuli, respons
 
 @pytest.mark.parametrize("header", [True, False])
 def test_row_names_are_ids(tmp_path, stimuli, responses, header, monkeypatch):
-    monkeypatch.setattr(cells, "CHUNK_CHARACTERS", 200)
+    monkeypatch.setattr(files, "CHUNK_CHARACTERS", 200)
     table = pd.DataFrame(responses["sub-01"], list(stimuli.index))
     table.sort_index().to_csv(tmp_path / "m.csv", header=header)
 
@@ -86,7 +86,9 @@ def test_design_columns_are_not_responses_and_that_is_said(tmp_path, wide):
 
     assert list(only(brain).voxel) == NAMES
     assert brain.stimuli.passage.tolist() == wide.passage.tolist()
-    assert '"passage", "row", "position_in_passage"' in brain.attrs["note"]
+    assert 'Set aside: "passage", "row", "position_in_passage", "topic"' in " ".join(
+        brain.attrs["account"]
+    ).replace('"text", ', "")
 
 
 def test_an_unknown_count_is_not_silently_a_response(tmp_path, wide):
@@ -111,7 +113,7 @@ def test_an_unknown_count_is_not_silently_a_response(tmp_path, wide):
         ("a,a\n1.5,2.5\n", 'more than one column named "a"'),
         ("text,passage\nOne,1\nTwo,1\n", "no columns of numbers"),
         ("id,a\nx,1.5\ny,1.5\nz,1.5\nx,2.5\n", 'more than one row for "x"'),
-        ("id,a\nx,1.5\n,2.5\n", "no stimulus in row 2"),
+        ("id,a\nx,1.5\n,2.5\n", "no id in row 2"),
     ],
 )
 def test_bad_tables_are_refused_with_the_place(write, content, message):

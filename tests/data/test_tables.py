@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arcuate import InputError
-from arcuate.data.formats import cells, tables
-from arcuate.data.formats.tables import read_table, with_types
+from arcuate.data import limits
+from arcuate.data.formats.tables import read_table
+from arcuate.data.stimuli import with_type
 
 CLEAN = {"id": ["a", "b", "c"], "text": ["Well, yes.", "NA", "It's café"]}
 ROWS = 'a,"Well, yes."\nb,NA\nc,It\'s café\n'
@@ -111,8 +112,7 @@ def test_a_damaged_file_is_named(write, name):
 
 
 def test_limits_are_checked_before_the_table_is_held(write, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 200)
-    monkeypatch.setattr(cells, "MAX_TABLE_BYTES", 200)
+    monkeypatch.setattr(limits, "MAX_TABLE_BYTES", 200)
     with pytest.raises(InputError, match="beyond the limit"):
         read_table(write("t.csv", "text\n" + "word\n" * 100))
     with pytest.raises(InputError, match="beyond the limit"):
@@ -133,7 +133,7 @@ def test_limits_are_checked_before_the_table_is_held(write, monkeypatch):
     ],
 )
 def test_columns_get_a_type_only_where_nothing_is_lost(cells, expected):
-    typed = with_types(pd.DataFrame({"x": cells})).x.tolist()
+    typed = with_type(pd.Series(cells)).tolist()
 
     assert [(value, type(value)) for value in typed] == [(value, type(value)) for value in expected]
 

@@ -21,7 +21,9 @@ def read(stimuli="stimuli.csv"):
 
 
 def recorded(result):
-    return json.loads(json.dumps(result.provenance | {"created": ""}, default=lambda value: value.item()))
+    return json.loads(
+        json.dumps(result.provenance | {"created": "", "account": ""}, default=lambda value: value.item())
+    )
 
 
 @pytest.mark.parametrize("vectors_per_task", [1, 10**6], ids=["apart", "together"])

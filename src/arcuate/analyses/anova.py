@@ -13,7 +13,7 @@ from scipy.special import fdtrc
 
 from arcuate.analyses.anova_design import Design, Family, arrange, families, plan_contrasts, require_column
 from arcuate.data.columns import as_strings
-from arcuate.data.formats.tables import with_types
+from arcuate.data.stimuli import with_type
 from arcuate.errors import InputError, check_choice, check_count, listed
 from arcuate.numerics.anova import effect_basis, effect_p, effects, f_test
 from arcuate.numerics.arrays import FloatArray
@@ -124,7 +124,7 @@ def _numbers(column: pd.Series) -> FloatArray:
     else:
         texts = pd.Series(as_strings(column), dtype=str).str.strip().str.replace("−", "-")
         texts = texts.mask(texts.str.casefold().isin(NO_VALUE), "")
-        numbers = pd.to_numeric(with_types(texts.to_frame("value")).value, errors="coerce").to_numpy(float)
+        numbers = pd.to_numeric(with_type(texts), errors="coerce").to_numpy(float)
         bad = (texts != "").to_numpy() & ~np.isfinite(numbers)
     if bad.any():
         raise InputError(

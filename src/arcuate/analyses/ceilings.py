@@ -7,7 +7,8 @@ import pandas as pd
 
 from arcuate.analyses.participants import Recording
 from arcuate.data.brain import Brain
-from arcuate.data.matching import ABSENT, match_rows
+from arcuate.data.matching import match_rows
+from arcuate.data.spellings import ABSENT
 from arcuate.numerics.arrays import FloatArray
 from arcuate.numerics.encoding import reliabilities
 

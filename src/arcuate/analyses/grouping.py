@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from arcuate.data.columns import find_column, group_column
-from arcuate.data.matching import comparable
+from arcuate.data.spellings import comparable
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import BoolArray, IntArray
 from arcuate.numerics.folds import merge_groups, straddling

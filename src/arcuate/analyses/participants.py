@@ -11,7 +11,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from arcuate.analyses.representations import array_hash
+from arcuate.analyses.copies import Originals, identical_participants
+from arcuate.analyses.representations import Representations, array_hash
 from arcuate.data.brain import Brain
 from arcuate.data.matching import Missing, align
 from arcuate.errors import InputError, listed
@@ -65,6 +66,13 @@ def _describe_voxels(
     return voxels, {"grid": [int(size) for size in grid], "affine": affine.tolist()}
 
 
+def _without_gapped_rows(regions: NDArray[Any]) -> NDArray[Any]:
+    """A region's missing value costs the row, and not the whole region, wherever that loses fewer values."""
+    gaps = np.isnan(regions)
+    gaps = gaps[:, gaps[~gaps.all(axis=1)].sum(axis=0) * regions.shape[1] <= len(regions)]
+    return np.where(gaps.any(axis=1, keepdims=True), np.nan, regions) if gaps.any() else regions
+
+
 def _recording(
     label: dict[str, str],
     responses: xr.DataArray,
@@ -73,6 +81,8 @@ def _recording(
     with_voxels: bool,
 ) -> Recording[Reduced]:
     values = responses.values if columns is None else responses.values[:, columns]
+    if columns is None and len(set(_region_names(responses)) - {""}) == values.shape[1]:
+        values = _without_gapped_rows(values)
     with ThreadPoolExecutor(1) as pool:
         digest = pool.submit(array_hash, values)
         screening = screen(values)
@@ -105,7 +115,7 @@ def _recording(
 
 def recordings(
     brain: Brain,
-    stimuli: pd.DataFrame,
+    representations: Representations,
     reduce: Reduce[Reduced],
     *,
     region: str | Sequence[str] | None,
@@ -119,9 +129,11 @@ def recordings(
     """
     patterns = [] if region in (None, "none") else [region] if isinstance(region, str) else list(region or [])
     known: set[str] = set()
+    stimuli, originals = representations.stimuli, Originals(representations.arrays)
 
     def of_participant(name: str) -> list[Recording[Reduced]]:
         responses = align(brain[name], stimuli, name=f'The participant "{name}"', missing=missing)
+        originals.check(name, responses.values)
         names = _region_names(responses)
         if (
             patterns == ["auto"]
@@ -138,11 +150,14 @@ def recordings(
         chosen = [
             part for part in regions if part and any(_matches(part, one) or one == "auto" for one in patterns)
         ]
+        # One dead region is no reason to lose the others.
+        unusable = [part for part in chosen if not screen(responses.values[:, regions[part]]).usable.any()]
         found = [
             _recording({"participant": name, "region": part}, responses, regions[part], reduce, with_voxels)
-            for part in chosen
+            for part in [part for part in chosen if part not in unusable] or chosen
         ]
-        return [replace(recording, share=1 / len(found)) for recording in found]
+        left_out = {"unusable_regions": ", ".join(unusable)}
+        return [replace(one, share=1 / len(found), counts=one.counts | left_out) for one in found]
 
     for participant in brain:
         yield from of_participant(participant)
@@ -166,5 +181,8 @@ def cohorts(members: Iterable[Member], arrays_of: Callable[[Member], list[IntArr
 
 def describe_brain(attrs: Mapping[str, Any], participants: pd.DataFrame) -> dict[str, Any]:
     """For provenance.json: where the responses came from, and the hash of each recording."""
+    for _, alike in participants.groupby(list(participants.filter(["region", "sha256"]))).participant:
+        if len(alike) > 1:
+            raise identical_participants(*alike[:2])
     names = participants.filter(["participant", "region"]).agg(", ".join, axis=1)
     return {**attrs, "sha256": dict(zip(names, participants.sha256, strict=True))}

@@ -12,8 +12,9 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from arcuate.data.brain import Brain
-from arcuate.data.labelled import as_labelled, stimuli_of
-from arcuate.data.matching import ABSENT, match_rows
+from arcuate.data.labelled import OF_THE_RECORDING, as_labelled, stimuli_of
+from arcuate.data.matching import match_rows
+from arcuate.data.spellings import ABSENT
 from arcuate.data.stimuli import row_ids
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import IntArray, threaded_map
@@ -140,7 +141,10 @@ def shared_stimuli(own: pd.DataFrame | None, brain: Brain) -> pd.DataFrame | Non
     """The features' stimuli with any columns that only the brain knows, such as passages; else the brain's."""
     theirs = brain.stimuli
     if theirs is None and (first := stimuli_of(brain[next(iter(brain))])) is not None:
-        theirs = first.drop(columns="run", errors="ignore")  # each participant has their own
+        theirs = first.drop(columns=list(OF_THE_RECORDING), errors="ignore")
+    if own is None and theirs is not None and brain.attrs.get("orders_differ"):
+        theirs = theirs.copy()
+        theirs.attrs["orders_differ"] = True
     if own is None or theirs is None:
         return theirs if own is None else own
     further = theirs.columns.difference(own.columns, sort=False)
@@ -182,7 +186,12 @@ def as_representations(features: Any, brain: Brain | None = None) -> Representat
     ordered = {}
     for model, array in arrays.items():
         rows, _ = match_rows(
-            tables[model], array.sizes["stimulus"], stimuli, name=f'The model "{model}"', missing="drop"
+            tables[model],
+            array.sizes["stimulus"],
+            stimuli,
+            name=f'The model "{model}"',
+            missing="drop",
+            of_features=True,
         )
         _check_same_stimuli((first, stimuli), (model, tables[model]), rows)
         ordered[model] = (

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from arcuate.api.results import Result, new_provenance
+from arcuate.progress import tell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,17 +89,24 @@ def anova(
     from arcuate.analyses.anova import Shuffling, analyse_table
     from arcuate.analyses.anova_design import naming_file
     from arcuate.analyses.representations import array_hash
+    from arcuate.data.account import table_account
+    from arcuate.data.columns import find_column
     from arcuate.data.formats.tables import read_table
 
     shuffling = Shuffling(permutations, scheme, seed)
     path = Path(table).expanduser() if isinstance(table, str | Path) else None
     rows = pd.DataFrame(table) if path is None else read_table(path)
     factors = [within] if isinstance(within, str) else within
+    roles = {"values": [value], "conditions": factors, "units": [unit]}
+    used = {role: [find_column(rows, name) for name in names] for role, names in roles.items()}
+    account = [f"Table: {table_account(path or 'a DataFrame', rows, used)}"]
+    tell(account if all(map(all, used.values())) else [])
     with naming_file(path):
         tables, incomplete = analyse_table(rows, value, factors, unit, contrasts, missing, shuffling)
     inputs = {"values": {"sha256": array_hash(tables["values"].value.to_numpy())}}
     if path is not None:
         inputs["values"]["source"] = str(path)
     return AnovaResult(
-        **tables, provenance=new_provenance("anova", options, inputs=inputs, incomplete=incomplete)
+        **tables,
+        provenance=new_provenance("anova", options, inputs=inputs, account=account, incomplete=incomplete),
     )

@@ -123,7 +123,7 @@ def decode_part(brain: Brain, representations: Representations, options: Mapping
     with progress_bar("Decoding", len(brain)) as advance:
         read = recordings(
             brain,
-            representations.stimuli,
+            representations,
             centred_factor,
             region=options["region"],
             missing=options["missing"],

@@ -110,7 +110,7 @@ def encode(
     orders = method.grouping.exchanges(permutations, seed)
     with progress_bar("Encoding", len(brain)) as advance:
         read = recordings(
-            brain, stimuli, standardised_voxels, region=region, missing=missing, with_voxels=True
+            brain, representations, standardised_voxels, region=region, missing=missing, with_voxels=True
         )
         part, everyone = encode_recordings(read, representations, orders, bases, method, advance)
     reliabilities_of = partial(voxel_reliabilities, brain, stimuli=stimuli)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from arcuate.api.defaults import with_defaults
 from arcuate.api.finetuning_options import PREVIEW, SNAPSHOTS, unused_in_training
 from arcuate.api.finetuning_result import FinetuneResult, data_origin, join_runs, one_run, with_snapshots
-from arcuate.api.probing import live_probe
+from arcuate.api.probing import live_probe, treebanks_account
 from arcuate.api.results import new_provenance
 from arcuate.api.saving import paths_in
 from arcuate.api.unused import refuse_unused
@@ -135,7 +135,7 @@ def finetune(
         save_model = Path(save_model).expanduser().absolute()
         check_model_folder(save_model)
     check_model_place(model, train, dev, options)
-    train_run = prepare_runs(model, task, train, dev, [] if stimuli is None else [stimuli], options)
+    train_run, _ = prepare_runs(model, task, train, dev, [] if stimuli is None else [stimuli], options)
     finished: list[FinetuneResult] = []
     for run in range(1, runs + 1):
         try:
@@ -171,11 +171,11 @@ def model_folder(save_model: Path | None, run: int, runs: int) -> Path | None:
 
 def prepare_runs(
     model: ModelLike, task: str | Task, train: Any, dev: Any, stimuli: Sequence[Any], options: dict[str, Any]
-) -> Callable[[int, Path | None], list[FinetuneResult]]:
+) -> tuple[Callable[[int, Path | None], list[FinetuneResult]], list[str]]:
     """Make every refusal, without weights. `options` are all of `finetune`'s, and `stimuli` are several sets.
 
     Returns the function that trains one run, by its number, and saves its model in a folder if given one. That
-    gives the run's result without features, and then with those of each set.
+    gives the run's result without features, and then with those of each set. Beside it is the account of the data.
     """
     from arcuate.data.datasets import has_dev_split
     from arcuate.models.features import plan_features
@@ -211,8 +211,12 @@ def prepare_runs(
         steps, *(options[name] for name in ("batch_size", "learning_rate", "warmup", "optimizer"))
     )
     bfloat16 = loop.has_fast_bfloat16(pretrained.device) if precision == "auto" else precision == "bfloat16"
+    account = [f"Training data: {chosen.account(train_data)}"]
+    account += [] if dev_data is None else [f"Held-out data: {chosen.account(dev_data)}"]
+    account += [] if treebanks is None else treebanks_account(treebanks)
     facts = {
         "task": chosen.name,
+        "account": account,
         "model": {"name": pretrained.name, "source": pretrained.source, "revision": pretrained.revision},
         "inputs": {"train": data_origin(train, "train"), "dev": data_origin(dev, "dev"), "probe": treebanks},
         "held_out_examples": len(held_out),
@@ -238,7 +242,7 @@ def prepare_runs(
         result = one_run(run, {"loss": losses, "learning_rate": rates}, recorder.readings, provenance)
         return [result, *(with_snapshots(result, recorder.readings.pop(name)) for name in followed)]
 
-    return train_run
+    return train_run, account
 
 
 def preview_task(

@@ -22,6 +22,8 @@ def describe(path: str | None, stimuli: str | None, **reading: Any) -> Iterator[
     from arcuate.data.formats.stimulus_files import lists_texts
     from arcuate.data.text.items import BUILT_IN
 
+    columns = {name: reading.pop(name) for name in ("text", "id") if name in reading}
+
     def refuse_reading() -> None:
         reason = f"says how to read responses, and {path or stimuli} holds none. Leave it out."
         refuse_unused(read_brain, reading, dict.fromkeys(reading, reason))
@@ -32,13 +34,15 @@ def describe(path: str | None, stimuli: str | None, **reading: Any) -> Iterator[
         if path and stimuli:
             raise InputError(f"{path} holds stimuli itself, so --stimuli has no use. Inspect one at a time.")
         refuse_reading()
-        return describe_stimuli(read_stimuli(named))
-    if holds_features(Path(path)) and not isinstance(features := read_features(path, stimuli), dict):
+        return describe_stimuli(read_stimuli(named, **columns))
+    if holds_features(Path(path)) and not isinstance(
+        features := read_features(path, stimuli and read_stimuli(stimuli, **columns)), dict
+    ):
         refuse_reading()
         return describe_features(features)
     try:
-        return describe_brain(read_brain(path, stimuli, missing="drop", **reading))
+        return describe_brain(read_brain(path, stimuli, missing="drop", **columns, **reading))
     except NoValuesError:
         if stimuli is not None or not Path(path).is_file():
             raise
-        return describe_stimuli(read_stimuli(path))
+        return describe_stimuli(read_stimuli(path, **columns))

@@ -124,6 +124,7 @@ def compare_pairs(
     options = {name: value for name, value in locals().items() if name != "features"}
     from arcuate.analyses.pairs import compare_versions, token_counts
     from arcuate.analyses.representations import as_representations
+    from arcuate.data.account import analysis_account
     from arcuate.data.text.items import is_built_in
 
     representations = as_representations(features)
@@ -138,6 +139,7 @@ def compare_pairs(
         "pairs",
         options,
         inputs=inputs,
+        account=analysis_account(representations.stimuli, inputs["features"]),
         labels=list(representations.labels),
         items=items.facts() | {"built_in": is_built_in(items.texts.ravel())},
     )

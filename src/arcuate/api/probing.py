@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from arcuate.api.embedding import unused_without_transformer
 from arcuate.api.results import Result, new_provenance
 from arcuate.api.unused import Unused, refuse_unused
-from arcuate.errors import InputError
+from arcuate.errors import InputError, listed
+from arcuate.progress import tell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -166,7 +167,9 @@ def probe(
     ]
     for fit in fits:
         facts[fit.probe.name] |= {"source": fit.probe.source, "coverage": fit.coverage}
-    provenance = new_provenance("probe", options, inputs=inputs | {"models": facts})
+    provenance = new_provenance(
+        "probe", options, inputs=inputs | {"models": facts}, account=treebanks_account(inputs)
+    )
     tables = probe_tables(fits, corpus.test, seed)
     return ProbeResult(**tables, probes=[fit.probe for fit in fits], provenance=provenance)
 
@@ -251,6 +254,20 @@ def _corpus(
     return corpus, inputs
 
 
+def treebanks_account(inputs: Mapping[str, Any]) -> list[str]:
+    """From what the provenance says of the treebanks."""
+    reasons = {"one_word": "of one word", "too_long": "too long", "in_test": "that are tested"}
+    lines = []
+    for role, use in [("train", "Training sentences"), ("test", "Test sentences")]:
+        own = inputs[role]
+        left_out = [f"{count:,} {reasons[reason]}" for reason, count in own["left_out"].items() if count]
+        lines.append(
+            f"{use}: {own['sentences']:,} from {own['source']}, with {own['words']:,} words."
+            + (f" Left out: {', '.join(left_out)}." if left_out else "")
+        )
+    return lines
+
+
 def parse(
     probe: ProbeResult | str | Path,
     sentence: str,
@@ -288,6 +305,9 @@ def parse(
             f"This probe is for {len(probes)} model(s), and --model names {len(sources)}. Name each."
         )
     asked = [layers] if isinstance(layers, int) else list(layers)
+    origin = "a result" if isinstance(probe, ProbeResult) else probe
+    account = [f"Probes: {len(probes)} from {origin}, for {listed(sources)}. Words: {len(words)}."]
+    tell(account)
     tables, facts, all_static = [], {}, True
     for one, source in zip(probes, sources, strict=True):
         opened = open_model(source, device=device, trust_remote_code=trust_remote_code)
@@ -297,5 +317,5 @@ def parse(
         facts[one.name] = {"source": str(source), "unknown_words": unknown}
     if all_static:
         refuse_unused(parse, options, unused_by_static_probe(options))
-    provenance = new_provenance("parse", options, inputs={"models": facts})
+    provenance = new_provenance("parse", options, inputs={"models": facts}, account=account)
     return ParseResult(parses=pd.concat(tables, ignore_index=True), words=words, provenance=provenance)

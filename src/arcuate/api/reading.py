@@ -15,40 +15,62 @@ if TYPE_CHECKING:
     from arcuate.data.brain import Brain
 
 
-def read_stimuli(path: str | Path, *, where: Sequence[str] = (), base: str = "base") -> pd.DataFrame:
+def read_stimuli(
+    path: str | Path,
+    *,
+    where: Sequence[str] = (),
+    text: str | None = None,
+    id: str | None = None,
+    base: str = "base",
+    conditions: Sequence[str] = (),
+) -> pd.DataFrame:
     """Read stimuli from a table, or from a text file with one per line.
 
     Parameters
     ----------
     path : str or Path
-        A CSV, TSV, Excel, Parquet or text file, a MATLAB or NetCDF file that holds its own sentences, or the
-        name of a dataset or of built-in items.
+        A CSV, TSV, Excel, Parquet, JSON or text file, a MATLAB or NetCDF file that holds its own sentences, or
+        the name of a dataset or of built-in items.
     where : list of str
         Keep only the stimuli that meet conditions such as reversible=True or topic!=music.
+    text : str
+        The stimuli's column of texts. By default text, sentence, word or concept.
+    id : str
+        The stimuli's column of ids. By default stimulus, id or the like.
     base : str
         For minimal-pair items with a column per condition, the column of base sentences.
+    conditions : list of str
+        For such items, the other columns that are conditions. By default, those that hold sentences.
 
     Returns
     -------
     stimuli : DataFrame
         Indexed by `stimulus`, a string id, with `text` and the file's other columns.
     """
+    from arcuate.data.columns import find_column
     from arcuate.data.datasets import dataset_named, locate
-    from arcuate.data.formats.cells import suffix_of
+    from arcuate.data.formats.files import suffix_of
     from arcuate.data.formats.stimulus_files import read_stimuli_file
     from arcuate.data.selection import select_rows
     from arcuate.data.stimuli import as_stimuli
     from arcuate.data.text.items import BUILT_IN, built_in_items
 
-    dataset = dataset_named(path)
-    if str(path) in BUILT_IN and not Path(path).is_file():
+    dataset, conditions = dataset_named(path), _several(conditions)
+    is_built_in = str(path) in BUILT_IN and not Path(path).is_file()
+    has_responses = (dataset and dataset.experiment) or suffix_of(Path(path)) in (".mat", ".nc", ".npz")
+    if (conditions and has_responses) or (is_built_in and (conditions or text or id)):
+        raise InputError(f"{path} has no such columns to name. Leave out --conditions, --text and --id.")
+    if is_built_in:
         stimuli = as_stimuli(built_in_items(str(path)))
-    elif (dataset and dataset.experiment) or suffix_of(Path(path)) in (".mat", ".nc", ".npz"):
-        if (carried := read_brain(path).stimuli) is None:
-            raise InputError(f"{path} holds no texts. Give the stimuli as a table or a text file.")
-        stimuli = carried
+    elif not has_responses:
+        stimuli = read_stimuli_file(locate(path), base=base, text=text, id=id, conditions=conditions)
+    elif (carried := read_brain(path, text=text, id=id).stimuli) is None:
+        raise InputError(f"{path} holds no texts. Give the stimuli as a table or a text file.")
     else:
-        stimuli = read_stimuli_file(locate(path), base)
+        stimuli = carried
+    if base != "base" and find_column(stimuli, "condition") is None:
+        raise InputError(f'--base names "{base}", but {path} has no such column, and none named "condition".')
+    stimuli.attrs |= {"source": str(path), "n_read": len(stimuli)}
     return select_rows(stimuli, where)
 
 
@@ -57,6 +79,15 @@ def read_brain(
     stimuli: Any = None,
     *,
     columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    match: Sequence[str] = (),
+    text: str | None = None,
+    id: str | None = None,
+    participant_column: str | None = None,
+    region_column: str | None = None,
+    run_column: str | None = None,
+    repetition_column: str | None = None,
+    centre_runs: bool = True,
     missing: Literal["error", "drop"] = "error",
     variable: str | None = None,
     transpose: bool = False,
@@ -78,6 +109,25 @@ def read_brain(
     columns : list of str
         The columns of a table that are responses, by name or by a pattern such as 'lang_LH_*'.
         By default, all columns of numbers other than ids and the design.
+    ignore : list of str
+        Columns, or arrays of labels, that are to play no part.
+    match : list of str
+        The columns that say which stimulus a row is, such as stim_file, or item zone, or code=id where the
+        stimuli name it otherwise. "none" goes by position. By default, whichever columns match the stimuli.
+    text : str
+        The stimuli's column of texts. By default text, sentence, word or concept.
+    id : str
+        The stimuli's column of ids. By default stimulus, id or the like.
+    participant_column : str
+        The column that divides a table among participants. By default participant, subject or the like.
+    region_column : str
+        The column that gives each row of a long table its region. By default region, roi or the like.
+    run_column : str
+        The column of scanner runs. By default run.
+    repetition_column : str
+        A column that only counts the repetitions of a stimulus, which are then averaged.
+    centre_runs : bool
+        Take each scanner run's mean off its responses.
     missing : {"error", "drop"}
         Whether a participant's missing rows stop the run, or are left out for that participant.
     variable : str
@@ -113,25 +163,44 @@ def read_brain(
         raise InputError(
             f"The dataset {path} has no brain responses. `arcuate datasets` lists those that do."
         )
-    table = _as_table(stimuli)
+    if dataset is not None and experiment not in (None, dataset.experiment):
+        raise InputError(
+            f'The dataset {path} is the experiment "{dataset.experiment}". Leave out --experiment.'
+        )
+    roles = {
+        "participant": participant_column,
+        "region": region_column,
+        "run": run_column,
+        "repetition": repetition_column,
+    }
     options = Options(
-        table,
-        [columns]
-        if isinstance(columns, str)
-        else [str(name) for name in (() if columns is None else columns)],
-        variable,
-        transpose,
-        dataset.experiment if dataset else experiment and str(experiment),
-        *(None if file is None else str(file) for file in (trials, mask, atlas, atlas_labels)),
+        stimuli=_as_table(stimuli, text, id),
+        text=text if stimuli is None else None,
+        id=id if stimuli is None else None,
+        match=_several(match),
+        columns=_several(columns),
+        ignore=_several(ignore),
+        named={role: column for role, column in roles.items() if column is not None},
+        centre_runs=centre_runs,
+        variable=variable,
+        transpose=transpose,
+        experiment=dataset.experiment if dataset else experiment and str(experiment),
+        trials=trials and str(trials),
+        mask=mask and str(mask),
+        atlas=atlas and str(atlas),
+        atlas_labels=atlas_labels and str(atlas_labels),
     )
-    recordings = open_source(locate(path), options)
-    attrs = {"source": str(path)}
+    recordings, account = open_source(locate(path), options)
+    attrs: dict[str, Any] = {"source": str(path), "account": account}
     if dataset or any(FILE_NAME.fullmatch(recording.files[0].name) for recording in recordings.values()):
-        attrs["citation"] = dataset.citation if dataset else CITATION
-    return assemble(recordings, table, missing, attrs)
+        # Their rows are sorted by topic, and were shown in other orders.
+        attrs |= {"citation": dataset.citation if dataset else CITATION, "shuffle": True}
+    return assemble(recordings, options, missing, attrs)
 
 
-def read_features(path: str | Path, stimuli: Any = None) -> xr.DataArray | dict[str, xr.DataArray]:
+def read_features(
+    path: str | Path, stimuli: Any = None, *, columns: Sequence[str] = (), match: Sequence[str] = ()
+) -> xr.DataArray | dict[str, xr.DataArray]:
     """Read features: a matrix of stimuli by units, or a file that arcuate saved.
 
     Parameters
@@ -140,6 +209,10 @@ def read_features(path: str | Path, stimuli: Any = None) -> xr.DataArray | dict[
         A table of numbers, a NumPy, MATLAB or NetCDF file, or a folder of them.
     stimuli : DataFrame, list of str or path, optional
         What the rows are matched to.
+    columns : list of str
+        The columns of a table that are units, by name or by a pattern. By default, all numbers but labels.
+    match : list of str
+        The columns that say which stimulus a row is, as for `read_brain`.
 
     Returns
     -------
@@ -148,17 +221,23 @@ def read_features(path: str | Path, stimuli: Any = None) -> xr.DataArray | dict[
         matrices, gives a mapping of model to features.
     """
     from arcuate.data.formats.feature_files import read_feature_file, read_feature_folder
+    from arcuate.data.recordings import Options
 
     place = Path(path).expanduser()
+    options = Options(stimuli=_as_table(stimuli), columns=_several(columns), match=_several(match))
     if place.is_dir():
-        return read_feature_folder(place, _as_table(stimuli))
-    features = read_feature_file(place, _as_table(stimuli))
+        return read_feature_folder(place, options)
+    features = read_feature_file(place, options)
     return features if len(features) > 1 else next(iter(features.values()))
 
 
-def _as_table(stimuli: Any) -> pd.DataFrame | None:
+def _several(names: Any) -> list[str]:
+    return [names] if isinstance(names, str) else [str(name) for name in (() if names is None else names)]
+
+
+def _as_table(stimuli: Any, text: str | None = None, id: str | None = None) -> pd.DataFrame | None:
     from arcuate.data.stimuli import as_stimuli
 
     if isinstance(stimuli, str | Path):
-        return read_stimuli(stimuli)
-    return None if stimuli is None else as_stimuli(stimuli)
+        return read_stimuli(stimuli, text=text, id=id)
+    return None if stimuli is None else as_stimuli(stimuli, text=text, id=id)

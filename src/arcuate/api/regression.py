@@ -132,8 +132,11 @@ def regression_provenance(
     analysis: str, part: Part, brain_attrs: Mapping[str, Any], options: Mapping[str, Any]
 ) -> dict[str, Any]:
     from arcuate.analyses.participants import describe_brain
+    from arcuate.analyses.representations import are_controls
+    from arcuate.data.account import analysis_account, groups_account
 
     people = part.recordings
+    models = {name: part.inputs["features"][name] for name in part.labels.model[~are_controls(part.labels)]}
     grouping = {
         name: people[name].max()
         for name in (
@@ -149,6 +152,10 @@ def regression_provenance(
         analysis,
         options,
         inputs=part.inputs | {"brain": describe_brain(brain_attrs, people)},
+        account=[
+            *analysis_account(part.stimuli, models, brain_attrs),
+            groups_account(part.stimuli, options["groups"]),
+        ],
         labels=list(part.labels),
         grouping={"groups": people.groups.iloc[0]} | {name: value.item() for name, value in grouping.items()},
     )

@@ -93,6 +93,7 @@ def rsa(
     from arcuate.analyses.grouping import find_grouping
     from arcuate.analyses.participants import describe_brain, recordings
     from arcuate.analyses.score_tables import score_tables
+    from arcuate.data.account import analysis_account, groups_account
     from arcuate.data.brain import as_brain
 
     check_rsa(None, with_brain=brain is not None, **options)
@@ -101,8 +102,13 @@ def rsa(
     geometry = analysis.Geometry(distance=distance, ranked=method == "spearman", standardize=standardize)
     for model, array in representations.arrays.items():
         geometry.check_width(array.sizes["unit"], f'The features of "{model}" have')
+    inputs = representations.check_and_hash()
+    models = {
+        name: inputs["features"][name] for name in representations.labels.model[~representations.controls]
+    }
+    account = analysis_account(representations.stimuli, models, None if brain is None else brain.attrs)
     provenance = new_provenance(
-        "rsa", options, inputs=representations.check_and_hash(), labels=list(representations.labels)
+        "rsa", options, inputs=inputs, account=account, labels=list(representations.labels)
     )
     if brain is None:
         if len(representations) < 2:
@@ -118,12 +124,13 @@ def rsa(
     grouping = find_grouping(stimuli, groups)
     orders = grouping.exchanges(permutations, seed) if permutations else None
     with progress_bar("Correlating", 1) as advance:
-        read = recordings(brain, stimuli, geometry.of_responses, region=region, missing=missing)
+        read = recordings(brain, representations, geometry.of_responses, region=region, missing=missing)
         everyone = analysis.brain_distances(read, grouping, geometry)
         scored = analysis.against_brains(everyone, representations, orders, grouping, geometry, advance)
     participants = pd.DataFrame([one.label | one.counts for one in everyone])
     participants["agreement"] = analysis.agreements(everyone, len(stimuli), geometry)
     provenance["inputs"]["brain"] = describe_brain(brain.attrs, participants)
+    provenance["account"].append(groups_account(stimuli, groups))
     provenance["grouping"] = {"groups": "run" if grouping.by_run else grouping.name}
     tables = score_tables(scored, reference, seed)
     tables["scores"] = tables["scores"].merge(participants[[*scored.recordings, "agreement"]])

@@ -76,9 +76,11 @@ def surprisal(
     options = {name: value for name, value in locals().items() if name not in ("model", "stimuli")}
     check_choice("unit", unit, NATS_PER_UNIT)
     from arcuate.analyses.representations import table_hash
+    from arcuate.data.account import stimuli_account
     from arcuate.data.passages import SKIPPED
     from arcuate.models.opening import open_model
     from arcuate.models.surprisal import measure_surprisal
+    from arcuate.models.word_rows import table_of
 
     opened = open_model(model, precision=precision, device=device, trust_remote_code=trust_remote_code)
     found = measure_surprisal(opened, stimuli, start_token=start_token, context=context)
@@ -89,6 +91,7 @@ def surprisal(
         options,
         model={name: getattr(opened, name) for name in ("name", "source", "revision")},
         inputs={"stimuli": {"sha256": table_hash(found.sentences.filter(["stimulus", "text", SKIPPED]))}},
+        account=stimuli_account(table_of(stimuli)),
         start_token=found.start_token,
         **{"context_cut": 0} | found.facts,
     )

@@ -1,11 +1,13 @@
 """The command line."""
 
+import logging
 import sys
 from collections.abc import Sequence
 
 import cyclopts
 
 from arcuate.errors import InputError
+from arcuate.progress import LOG
 from arcuate.study.results import StudyError
 
 TASKS_FAILED = 1
@@ -45,6 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     for position, (name, (module, summary)) in enumerate(COMMANDS.items()):
         app.command(f"arcuate.cli.{module}:{name}", name=name, help=summary, sort_key=position)
+    shown = logging.StreamHandler(sys.stderr)
+    LOG.addHandler(shown)
+    LOG.setLevel(logging.INFO)
     try:
         app(arguments, exit_on_error=False)
     except cyclopts.CycloptsError:
@@ -57,4 +62,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return TASKS_FAILED
     except KeyboardInterrupt:
         return INTERRUPTED
+    finally:
+        LOG.removeHandler(shown)
     return 0

@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from arcuate.api import finetuning as api
 from arcuate.api.finetuning_options import PREVIEW
+from arcuate.api.reading import read_stimuli
 from arcuate.api.saving import check_out
 from arcuate.api.unused import refuse_unused
 from arcuate.cli.options import with_options
@@ -20,7 +21,7 @@ def one_or_several(sources: tuple[str, ...]) -> str | list[str] | None:
     return None if not sources else sources[0] if len(sources) == 1 else list(sources)
 
 
-@with_options(training=api.finetune)
+@with_options(selection=read_stimuli, training=api.finetune)
 def finetune(
     *,
     model: str,
@@ -30,6 +31,7 @@ def finetune(
     stimuli: str | None = None,
     preview: Annotated[bool, Parameter(negative=())] = False,
     out: Path | None = None,
+    selection: dict[str, Any],
     training: dict[str, Any],
 ) -> None:
     """Fine-tune a model, and take the stimuli's vectors as it learns.
@@ -54,6 +56,10 @@ def finetune(
     """
     from arcuate.study.commands import run_finetuning
 
+    if stimuli is None:
+        refuse_unused(
+            read_stimuli, selection, dict.fromkeys(selection, "is about the stimuli. Add --stimuli.")
+        )
     if preview:
         refuse_unused(api.finetune, training | {"out": out, "stimuli": stimuli}, PREVIEW)
         examples = api.preview_task(model, task, one_or_several(train), dev=one_or_several(dev), **training)
@@ -62,9 +68,10 @@ def finetune(
     if stimuli is not None and out is None:
         raise InputError("The stimuli's vectors would be lost. Add --out FOLDER, which receives features.nc.")
     check_out(out, api.FinetuneResult, model, train, dev, stimuli, files_in(training))
+    followed = None if stimuli is None else read_stimuli(stimuli, **selection)
     try:
         result = run_finetuning(
-            model, task, one_or_several(train), one_or_several(dev), stimuli, out, training
+            model, task, one_or_several(train), one_or_several(dev), followed, out, training
         )
     except BaseException as error:
         if out is not None and hasattr(error, "finished"):

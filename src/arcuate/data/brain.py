@@ -26,7 +26,7 @@ class Brain(Mapping[str, xr.DataArray]):
         The stimuli that the rows stand for, where they are known.
     attrs : dict
         `source`, and where they apply `citation`, `note` and `simulated` (the recipe). From files, also
-        `files` and `matched_by`.
+        `files`, `matched_by`, `centred_runs` and `account`.
     rows : dict
         For each participant who was read from a file, the file's rows that make each stimulus's response.
     files : dict
@@ -87,9 +87,17 @@ def as_brain(brain: Any) -> Brain:
     stimuli = stimuli_of(first)
     # One participant's rows stand for everybody's only when there is nobody else.
     known = len(loaders) == 1 and stimuli is not None and "text" in stimuli
-    return Brain(
-        loaders, stimuli if known else None, {k: first.attrs[k] for k in ["simulated"] if k in first.attrs}
-    )
+    attrs = {name: first.attrs[name] for name in ["simulated"] if name in first.attrs}
+    if isinstance(participants, dict) and stimuli is not None:
+        tables = (stimuli_of(load()) for load in loaders.values())
+        if any(table is not None and _orders_differ(table, stimuli) for table in tables):
+            attrs["orders_differ"] = True
+    return Brain(loaders, stimuli if known else None, attrs)
+
+
+def _orders_differ(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+    one, other = (pd.Index(table.get("text", table.index)).unique() for table in (first, second))
+    return not one[one.isin(other)].equals(other[other.isin(one)])
 
 
 def _responses(participants: Mapping[Any, Any], name: Any) -> xr.DataArray:

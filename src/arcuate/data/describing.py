@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from arcuate.data.account import groups_account, span, stimuli_account
 from arcuate.data.brain import Brain
-from arcuate.data.columns import group_column
 from arcuate.data.labelled import stimuli_of
 from arcuate.errors import listed
 from arcuate.progress import progress_bar
@@ -23,19 +23,7 @@ def describe_stimuli(stimuli: pd.DataFrame) -> Iterator[Block]:
 
 
 def _summary(stimuli: pd.DataFrame) -> str:
-    lines = [f"Stimuli: {len(stimuli):,}, with the columns {listed(stimuli.columns, 12)}."]
-    if (column := group_column(stimuli)) is None:
-        lines.append("Groups: none (no passage or story column), so folds are unbroken blocks of rows.")
-    else:
-        sizes = stimuli.groupby(column).size()
-        lines.append(f'Groups: {len(sizes):,} by "{column}", of {_span(sizes.to_numpy())} stimuli.')
-    if "text" in stimuli and (repeats := int(stimuli.text.duplicated().sum())):
-        lines.append(f"Texts that repeat an earlier one: {repeats:,}.")
-    return "\n".join(lines)
-
-
-def _span(counts: np.ndarray) -> str:
-    return " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
+    return "\n".join([*stimuli_account(stimuli), groups_account(stimuli)])
 
 
 def _first(stimuli: pd.DataFrame) -> pd.DataFrame:
@@ -90,7 +78,7 @@ def describe_brain(brain: Brain) -> Iterator[Block]:
             del responses
             advance(1)
     regions.pop("", None)
-    yield f"Participants: {len(brain)}, from {brain.attrs['source']}."
+    yield "\n".join(brain.attrs["account"])
     yield pd.DataFrame(people)
     yield (
         "Stimuli: the files hold no texts. Give them with --stimuli."
@@ -99,9 +87,8 @@ def describe_brain(brain: Brain) -> Iterator[Block]:
     )
     yield f"Regions: {len(regions):,}: {listed(regions, 12)}." if regions else "Regions: none."
     yield "\n".join(["Missing:", *gaps]) if gaps else "Missing: no stimulus."
-    yield from (
-        f"{key.capitalize()}: {brain.attrs[key]}" for key in ("note", "citation") if key in brain.attrs
-    )
+    if "citation" in brain.attrs:
+        yield f"Citation: {brain.attrs['citation']}"
     yield from first
 
 
@@ -124,7 +111,7 @@ def _participant(name: str, responses: xr.DataArray, brain: Brain) -> tuple[dict
         "voxels": values.shape[1],
         "with NaN": int((~finite).sum()),
         "constant": int((finite & (low == high)).sum()),
-        "repetitions": _span(np.array([len(rows) for rows in brain.rows[name] if len(rows)])),
+        "repetitions": span(len(rows) for rows in brain.rows[name] if len(rows)),
         "runs": len(runs - {""}),
         "matched by": brain.attrs["matched_by"][name] if brain.stimuli is not None else "nothing yet",
     }

@@ -6,12 +6,25 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.columns import TEXT_COLUMNS, as_strings, find_column, id_column
+from arcuate.data.columns import (
+    CONDITION,
+    ITEM,
+    PASSAGE,
+    RUN,
+    SESSION,
+    TRIAL,
+    as_strings,
+    columns_for,
+    id_column,
+    text_column,
+)
 from arcuate.data.stimuli import row_ids
 from arcuate.errors import InputError, listed
 
 # Dimensions and coordinates of features and responses, which a column of the stimuli must not replace.
 RESERVED = ("unit", "voxel", "model", "layer", "pooling", "depth", "run", "step", "region", "participant")
+# What each participant has of their own along the stimuli.
+OF_THE_RECORDING = frozenset({"run", "presented"})
 
 
 def stimulus_coords(stimuli: pd.DataFrame) -> dict[str, Any]:
@@ -30,7 +43,7 @@ def stimuli_of(array: xr.DataArray) -> pd.DataFrame | None:
     columns = {str(name): coord.values for name, coord in array.coords.items() if coord.dims == ("stimulus",)}
     if "stimulus" in columns:
         ids = pd.Index(columns.pop("stimulus").astype(str), name="stimulus")
-    elif "text" in columns:
+    elif columns.keys() - OF_THE_RECORDING:
         ids = row_ids(array.sizes["stimulus"])
     else:
         return None
@@ -63,14 +76,17 @@ def as_labelled(array: Any, last: Literal["unit", "voxel"]) -> xr.DataArray:
 
 def _frame_as_array(frame: pd.DataFrame, last: str) -> xr.DataArray:
     coords: dict[str, Any] = {}
-    ids, text = id_column(frame), find_column(frame, *TEXT_COLUMNS)
-    if ids is not None:
+    text = text_column(frame, "The table")
+    text = None if text is None or frame[text].dtype.kind == "f" else text
+    if (ids := id_column(frame, text)) is not None:
         coords["stimulus"] = as_strings(frame[ids])
     elif frame.index.name is not None or not pd.api.types.is_integer_dtype(frame.index):
         coords["stimulus"] = as_strings(frame.index)
     if text is not None:
         coords["text"] = ("stimulus", as_strings(frame[text]))
     values = frame.drop(columns=[column for column in (ids, text) if column is not None])
+    design = columns_for(values.select_dtypes("integer"), PASSAGE, ITEM, CONDITION, RUN, SESSION, TRIAL)
+    coords |= {str(column): ("stimulus", values.pop(column).to_numpy()) for column in design}
     if len(words := values.select_dtypes(exclude=["number", "bool"]).columns):
         raise InputError(f"The columns {listed(words)} hold something other than numbers. Leave them out.")
     coords[last] = [str(column) for column in values.columns]

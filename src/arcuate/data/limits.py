@@ -20,6 +20,14 @@ def check_rows(count: int, name: object) -> None:
         )
 
 
+def check_table_bytes(size: int, name: object) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise InputError(
+            f"{name} is beyond the limit of {MAX_TABLE_BYTES / 1e9:g} GB for a table, once unpacked. "
+            "Split it or, if it holds numbers, save it as .npy or NetCDF."
+        )
+
+
 def check_shape(shape: Iterable[int], name: object) -> None:
     """Refuse an array by the shape that its header states."""
     sizes = [int(size) for size in shape]

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from arcuate.data.formats.cells import check_file
+from arcuate.data.formats.files import check_file
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import FloatArray
 

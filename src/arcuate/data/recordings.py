@@ -1,55 +1,43 @@
 """What every reader of numbers gives: the labels of the rows now, and the values on demand."""
 
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from isal.isal_zlib import error as inflate_error
 
-from arcuate.data.columns import TEXT_COLUMNS, as_strings, find_column, id_column, one_spelling, plain_name
+from arcuate.data import columns as roles
+from arcuate.data.columns import (
+    as_labels,
+    columns_for,
+    determines,
+    find_columns,
+    named_column,
+    one_spelling,
+    suggests,
+)
 from arcuate.errors import InputError
 
-PARTICIPANT_COLUMNS = (
-    "participant",
-    "participant_id",
-    "subject",
-    "subject_id",
-    "subj",
-    "sub",
-    "target_uid",
-    "uid",
-)
-RUN_COLUMNS = ("run", "run_id", "run_index", "run_number", "scanner_run")
-SESSION_COLUMNS = ("session", "session_id", "ses")
-# With one of these in the table, a row is a presentation and a stimulus may recur.
-TRIAL_COLUMNS = (
-    "repetition",
-    "rep",
-    "repeat",
-    "trial",
-    "trial_index",
-    "trial_number",
-    "presentation",
-    "onset",
-)
-ROW_NUMBERS = "row numbers"
-NOT_GIVEN = ("", "n/a")
+_NAMED_ROLES = {"participant": roles.PARTICIPANT, "run": roles.RUN, "repetition": roles.REPETITION}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """How to read the files. `read_brain` describes each."""
 
     stimuli: pd.DataFrame | None = None
+    text: str | None = None
+    id: str | None = None
+    match: Sequence[str] = ()
     columns: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    #: The columns that the user named for the participant, run, repetition and region.
+    named: Mapping[str, str] = field(default_factory=dict)
+    centre_runs: bool = True
     variable: str | None = None
     transpose: bool = False
     experiment: str | None = None
@@ -57,6 +45,12 @@ class Options:
     mask: str | None = None
     atlas: str | None = None
     atlas_labels: str | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        """The columns that the user said are no values."""
+        keys = [entry.partition("=")[0] for entry in self.match]
+        return [*keys, *self.ignore, *self.named.values(), *filter(None, [self.text, self.id])]
 
 
 @dataclass(frozen=True)
@@ -67,13 +61,20 @@ class Recording:
     ----------
     name : str
         The file, for messages.
-    labels : DataFrame
-        A row for each row of the matrix, with those of `stimulus`, `text`, `run` and `participant` that
-        are known, and any other columns of the stimuli. `blank` marks rows with nothing in them.
+    labels : DataFrame of strings
+        A row for each row of the matrix, with all that the file says of it, under the file's own names.
     load : callable
         Gives a new DataArray (stimulus, voxel) of floats, with coordinates on `voxel` only.
     trials : bool
-        Whether the rows are presentations, so that a stimulus may have several.
+        Whether the rows are known to be presentations, so that a stimulus may have several.
+    columns : list of str, or None
+        For a table, the names of its columns of values.
+    sites : DataFrame or None
+        For a long table, which has one column of values, each row's `voxel` and perhaps `region`.
+    aside : list of str
+        What the file holds that is neither values nor labels.
+    unreadable : list of str
+        What may label the rows, but cannot be read.
     """
 
     name: str
@@ -82,56 +83,37 @@ class Recording:
     files: tuple[Path, ...]
     trials: bool = False
     note: str = ""
+    columns: Sequence[str] | None = None
+    sites: pd.DataFrame | None = None
+    aside: Sequence[str] = ()
+    unreadable: Sequence[str] = ()
+
+    def take(self, rows: np.ndarray) -> "Recording":
+        return replace(
+            self,
+            labels=self.labels.iloc[rows].reset_index(drop=True),
+            sites=None if self.sites is None else self.sites.iloc[rows].reset_index(drop=True),
+            load=partial(_load_part, self.load, stimulus=rows),
+        )
+
+    def without(self, columns: Collection[str], *, aside: bool = True) -> "Recording":
+        """Without some of a table's columns of values."""
+        names = pd.Index(self.columns)
+        dropped = names.isin(columns)
+        return replace(
+            self,
+            load=partial(_load_part, self.load, voxel=np.flatnonzero(~dropped)),
+            columns=list(names[~dropped]),
+            aside=[*self.aside, *names[dropped]] if aside else self.aside,
+        )
 
 
-def no_labels(n_rows: int) -> pd.DataFrame:
-    return pd.DataFrame(index=pd.RangeIndex(n_rows))
+def _load_part(load: Callable[[], xr.DataArray], **places: np.ndarray) -> xr.DataArray:
+    return load().isel(places)
 
 
-def has_trials(table: pd.DataFrame) -> bool:
-    return find_column(table, *TRIAL_COLUMNS, *RUN_COLUMNS, *SESSION_COLUMNS) is not None
-
-
-def standard_labels(table: pd.DataFrame) -> pd.DataFrame:
-    """Give the columns for id, text, run and participant the names that `Recording` uses."""
-    table = table.reset_index(drop=True)
-    found = {
-        "stimulus": id_column(table),
-        "text": find_column(table, *TEXT_COLUMNS),
-        "run": find_column(table, *RUN_COLUMNS),
-        "participant": find_column(table, *PARTICIPANT_COLUMNS),
-    }
-    known = {
-        name: table[column].astype(str).fillna("") for name, column in found.items() if column is not None
-    }
-    labels = table.drop(columns=[column for column in found.values() if column is not None]).assign(**known)
-    if "participant" in labels:
-        labels["participant"] = one_spelling(labels.participant)
-    if "run" in labels and (session := find_column(table, *SESSION_COLUMNS)):
-        # Runs are numbered anew in each session.
-        labels["run"] = [f"{s}-{run}" for s, run in zip(as_strings(table[session]), labels.run, strict=True)]
-    return labels
-
-
-def trial_keys(labels: pd.DataFrame) -> list[str]:
-    """The columns that together single out a presentation."""
-    of_trials = {"run", *TRIAL_COLUMNS, *SESSION_COLUMNS}
-    return [
-        "stimulus" if "stimulus" in labels else "text",
-        *(n for n in labels if plain_name(n) in of_trials),
-    ]
-
-
-def refuse_mixing(recording: Recording, keys: list[str]) -> None:
-    """Rows that share `keys` get averaged, which is wrong if a column of words tells them apart."""
-    labels = recording.labels[recording.labels.duplicated(keys, keep=False)]
-    for column in labels.columns.difference([*keys, "text", "blank"]):
-        differs = labels.groupby(keys)[column].transform("nunique") > 1
-        if differs.any() and not labels[column].str.isdigit().all():
-            raise InputError(
-                f'{recording.name} has several rows for "{labels[keys[0]][differs].iloc[0]}", which differ in '
-                f'"{column}". Keep one value of it, or name it "participant", "region" or "repetition".'
-            )
+def label_table(columns: Mapping[Any, Any] | pd.DataFrame, n_rows: int) -> pd.DataFrame:
+    return pd.DataFrame({str(name): as_labels(values) for name, values in columns.items()}, range(n_rows))
 
 
 def as_matrix(values: np.ndarray, name: object, **on_voxel: Any) -> xr.DataArray:
@@ -146,46 +128,53 @@ def as_matrix(values: np.ndarray, name: object, **on_voxel: Any) -> xr.DataArray
     )
 
 
-def by_participant(recording: Recording, default: str) -> dict[str, Recording]:
-    """Split a recording whose rows belong to several participants."""
-    if "participant" not in recording.labels:
+def _with_named_roles(labels: pd.DataFrame, named: Mapping[str, str], name: str) -> pd.DataFrame:
+    """Give the columns that the user named their role's name, and drop their rivals."""
+    for role in _NAMED_ROLES.keys() & named.keys():
+        column = named_column(labels, named[role], f"--{role}-column", name)
+        rivals = [other for other in columns_for(labels, _NAMED_ROLES[role]) if other != column]
+        labels = labels.drop(columns=rivals).rename(columns={column: role})
+    return labels
+
+
+def participant_column(labels: pd.DataFrame) -> str | None:
+    """People share stimuli. A "subject" that follows from the stimulus is the sentence's, and a "uid" the row's."""
+    for column in columns_for(labels, roles.PARTICIPANT):
+        people, others = labels[column], labels.drop(columns=column)
+        if people.nunique() == 1 or column.casefold().startswith("participant"):
+            return column
+        named = find_columns(others, [*roles.ID_COLUMNS, *roles.TEXT_COLUMNS])
+        described = [
+            name for name in others if roles.hold_words(others[name]) or suggests(name, *roles.OF_THE_DESIGN)
+        ]
+        stimuli = [others[name] for name in named] or [pd.Series(roles.row_codes(others[described]))] * bool(
+            described
+        )
+        has_even_shares = people.value_counts().nunique() == 1 and not people.is_unique
+        if any(not determines(own, people) for own in stimuli) or (has_even_shares and not stimuli):
+            return column
+    return None
+
+
+def by_participant(
+    recording: Recording, default: str, options: Options, *, only_one: bool = False
+) -> dict[str, Recording]:
+    """Give the labels their roles, and split the rows among their participants, unless they are `only_one`'s."""
+    ignored = find_columns(recording.labels, options.ignore)
+    named = {role: name for role, name in options.named.items() if role != "participant" or not only_one}
+    labels = _with_named_roles(recording.labels.drop(columns=ignored), named, recording.name)
+    recording = replace(recording, labels=labels, aside=[*recording.aside, *ignored])
+    if only_one or (column := participant_column(labels)) is None:
         return {default: recording}
-    if (recording.labels.participant == "").any():
-        raise InputError(f"{recording.name} has rows without a participant. Name one in every row.")
-    groups = recording.labels.groupby("participant", sort=False)
+    if (labels[column] == "").any():
+        raise InputError(
+            f'{recording.name} has rows with nothing in "{column}", which was taken for the participant. '
+            "Name one in every row."
+        )
+    recording = replace(recording, labels=labels.drop(columns=column))
     return {
         str(name): replace(
-            recording,
-            name=f'{recording.name} (participant "{name}")',
-            labels=rows.drop(columns="participant").reset_index(drop=True),
-            load=partial(_load_rows, recording.load, rows.index.to_numpy()),
+            recording.take(rows), name=f'{recording.name} (participant "{name}", by "{column}")'
         )
-        for name, rows in groups
+        for name, rows in labels.groupby(one_spelling(labels[column]), sort=False).indices.items()
     }
-
-
-def _load_rows(load: Callable[[], xr.DataArray], rows: np.ndarray) -> xr.DataArray:
-    return load().isel(stimulus=rows)
-
-
-@contextmanager
-def reading(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
-    """Turn the many ways in which libraries fail on a damaged file into one message."""
-    failures: tuple[Any, ...] = (
-        OSError,
-        EOFError,
-        ValueError,
-        BadZipFile,
-        zlib.error,
-        inflate_error,
-        *errors,
-    )
-    try:
-        yield
-    except InputError:
-        raise
-    except failures as error:
-        cause = " ".join(str(error).split())[:120]
-        raise InputError(
-            f"{path} is cut off, or is not {kind} ({cause}). Copy or download it again."
-        ) from None

@@ -36,7 +36,8 @@ def simulate(features: Any, participants: int, voxels: int, noise: float, seed: 
     }
     stimuli = stimuli_of(source)
     known = stimuli is not None and "text" in stimuli
-    return Brain(loaders, stimuli if known else None, {"source": "simulated", "simulated": recipe})
+    attrs = {"source": "simulated", "simulated": recipe, "account": [f"Responses: simulated. {recipe}"]}
+    return Brain(loaders, stimuli if known else None, attrs)
 
 
 def _participant(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from arcuate.data.formats.cells import read_lines
+from arcuate.data.formats.files import read_lines
 from arcuate.errors import InputError
 
 N_COLUMNS = 10

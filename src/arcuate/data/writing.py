@@ -8,17 +8,15 @@ import pyarrow.compute as pc
 import xarray as xr
 from pyarrow import csv
 
-from arcuate.data.formats.tables import NUMBER
+from arcuate.data.formats.headers import NUMBER
+from arcuate.data.formats.tables import FORMULA
 
 FORMAT_VERSION = 1
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def _as_text(cell: object) -> object:
     """An apostrophe makes a spreadsheet show a cell that it would otherwise run as a formula."""
-    runs = (
-        isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) and not NUMBER.fullmatch(cell)
-    )
+    runs = isinstance(cell, str) and FORMULA.match(cell) and not NUMBER.fullmatch(cell)
     return f"'{cell}" if runs else cell
 
 

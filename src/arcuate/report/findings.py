@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from arcuate.errors import listed
 from arcuate.report.phrases import counted, interval, joined, number, p_clause, span
 from arcuate.report.scores import Scores
 
@@ -117,6 +118,11 @@ def score_notes(scores: Scores) -> list[str]:
         notes.append(f"Left out for missing values, over all participants: {counted(missing, 'voxel')}.")
     if constant := people.n_voxels_constant.sum():
         notes.append(f"Left out for being constant, over all participants: {counted(constant, 'voxel')}.")
+    dead = dict(zip(people.participant, people.get("unusable_regions", ()), strict=False))
+    if parts := [f"{regions} of {participant}" for participant, regions in dead.items() if regions]:
+        notes.append(
+            f"Regions left out for being constant or having only missing values: {listed(parts, 5)}."
+        )
     if (partial_people := people.participant[people.n_stimuli_unseen > 0].nunique()) > 0:
         notes.append(
             f"{counted(partial_people, 'participant')} lacked some stimuli, and had only the rest scored, "

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from arcuate.report.phrases import counted, joined
+from arcuate.report.phrases import counted, joined, span
 from arcuate.report.scores import Scores
 
 
@@ -16,13 +16,13 @@ def models_method(provenance: Any, scores: pd.DataFrame) -> str:
         details = [counted(facts["units"], "unit")]
         for name in ("layer", "pooling", "step"):
             if name in rows and len(values := rows[name].dropna().unique()):
-                span = (
+                ends = (
                     joined(values)
                     if len(values) <= 4
                     else f"{values[0]} to {values[-1]} ({len(values)} in all)"
                 )
                 details.append(
-                    f"{span} pooling" if name == "pooling" else f"{name}{'s' * (len(values) > 1)} {span}"
+                    f"{ends} pooling" if name == "pooling" else f"{name}{'s' * (len(values) > 1)} {ends}"
                 )
         details += [f"{name} {facts[name]}" for name in ("context", "precision") if facts.get(name)]
         parts.append(f"{model} ({'; '.join(details)})")
@@ -37,9 +37,21 @@ def data_method(scores: Scores) -> str:
     return (
         f"We analysed the responses of {counted(people.participant.nunique(), scores.participant)} to "
         f"{inputs['stimuli']['count']:,} stimuli{citation}, with {size} voxels or other measures each, in "
-        f"arcuate {scores.provenance['versions']['arcuate']}. "
-        f"{models_method(scores.provenance, scores.summary)}"
-    )
+        f"arcuate {scores.provenance['versions']['arcuate']}. {_sample_sizes(people, inputs['stimuli']['count'])}"
+        f"{inputs['brain'].get('note', '')} {models_method(scores.provenance, scores.summary)}"
+    ).replace("  ", " ")
+
+
+def _sample_sizes(people: pd.DataFrame, n_stimuli: int) -> str:
+    """The participants and stimuli that each region really has, where that is not all of them."""
+    everyone = people.participant.nunique()
+    regions: dict[str, list[str]] = {}
+    for region, own in people.groupby(people.get("region", pd.Series("", people.index)), sort=False):
+        if len(own) < everyone or (own.n_stimuli < n_stimuli).any():
+            size = f"{counted(len(own), 'participant')} with {span(own.n_stimuli, 0)} stimuli"
+            regions.setdefault(size, []).append(str(region))
+    parts = [size + (f" in {joined(names)}" if any(names) else "") for size, names in regions.items()]
+    return f"Because of missing data, there were {'; '.join(parts)}. " if parts else ""
 
 
 def inference_method(scores: Scores) -> str:

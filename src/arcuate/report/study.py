@@ -12,6 +12,7 @@ from arcuate.report.probe_charts import trajectory_chart
 
 def study_page(
     pages: Mapping[str, Page],
+    accounts: Mapping[str, list[str]],
     probes: Mapping[str, pd.DataFrame],
     static: Mapping[str, float],
     analyses: pd.DataFrame,
@@ -42,7 +43,7 @@ def study_page(
             for part in page.sections
             if not (part.heading == "Syntax" and name in probes and len(probes) > 1)
         ]
-        sections += _sections(name, replace(page, sections=own))
+        sections += _sections(name, replace(page, sections=own), accounts[name])
     contents = pd.DataFrame(
         {
             "Analysis": analyses.analysis,
@@ -65,7 +66,7 @@ def study_page(
     )
 
 
-def _sections(name: str, page: Page) -> list[Section]:
+def _sections(name: str, page: Page, account: list[str]) -> list[Section]:
     def named(block: str | Chart | Table) -> str | Chart | Table:
         return replace(block, name=f"{name}-{block.name}") if isinstance(block, Chart) else block
 
@@ -73,6 +74,7 @@ def _sections(name: str, page: Page) -> list[Section]:
         *page.findings,
         *(f"Note: {note}" for note in page.notes),
         page.headline,
+        "\n".join(["What was read:", *account]),
     ]
     return [
         Section(f"{name}: {page.title}", opening),

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,12 @@ from arcuate.api.defaults import with_defaults
 from arcuate.api.embedding import check_model
 from arcuate.api.encoding import EncodeResult, check_encode, encode
 from arcuate.api.pairs import PairsResult, check_pairs, compare_pairs
-from arcuate.api.probing import ProbeResult, live_probe, probe, unused_by_static_probe
+from arcuate.api.probing import ProbeResult, live_probe, probe, treebanks_account, unused_by_static_probe
 from arcuate.api.results import Result
 from arcuate.api.similarity import RsaResult, check_rsa, rsa
 from arcuate.api.surprisal import SurprisalResult, surprisal
 from arcuate.api.unused import refuse_unused
+from arcuate.data.account import stimuli_account
 from arcuate.data.drafts import draft_in
 from arcuate.errors import InputError
 from arcuate.models.opening import open_model, resolve_layers
@@ -71,13 +73,10 @@ def plan_pairs(plan: Plan, name: str, subject: Subject, given: Mapping[str, Any]
     return subject.analysis(PairsResult, key, options)
 
 
-def _loading(kind: type[Result], key: str, options: Mapping[str, Any]) -> Analysis:
-    def assemble(cache: Cache) -> Result:
-        result = cache.load(key)
-        result.provenance["options"] |= options
-        return result
-
-    return Analysis(kind, [key], assemble)
+def _loaded(key: str, options: Mapping[str, Any], cache: Cache) -> Result:
+    result = cache.load(key)
+    result.provenance["options"] |= options
+    return result
 
 
 def plan_probe(
@@ -97,9 +96,9 @@ def plan_probe(
         refuse_unused(probe, options, unused_by_static_probe(options))
     device = "cpu" if all_static else plan.device(options["device"])
 
-    def work(cache: Cache) -> ProbeResult:
+    def work(store: Cache) -> ProbeResult:
         with draft_in(Path(tempfile.gettempdir())) as folder:
-            places = {own: str(write_weights(cache.load(key), folder / own)) for own, key in tuned.items()}
+            places = {own: str(write_weights(store.load(key), folder / own)) for own, key in tuned.items()}
             result = probe([places.get(own, own) for own in names], train, test, **on_device(options, device))
         gone = {place: own for own, place in places.items()}
         for facts in result.provenance["inputs"]["models"].values():
@@ -108,7 +107,8 @@ def plan_probe(
             result, probes=[replace(one, source=gone.get(one.source, one.source)) for one in result.probes]
         )
 
-    def check() -> None:
+    @cache
+    def check() -> list[str]:
         if not models:
             raise InputError("Name a model to probe.")
         opened = [
@@ -118,7 +118,7 @@ def plan_probe(
         for one in opened:
             resolve_layers(one, options["layers"])
         shared = {own: options[own] for own in ("layers", "max_train", "rank", "epochs", "seed")}
-        live_probe(opened[0], train, test, **shared)
+        return treebanks_account(live_probe(opened[0], train, test, **shared)[1])
 
     contents = [[one.contents, Path(one.source).absolute() if one.static else one.source] for one in found]
     treebanks = [train, test, split_contents(plan, train, test, "test")]
@@ -126,7 +126,8 @@ def plan_probe(
     key = plan.add_one(
         name, identity, work, needs=list(tuned.values()), check=check, device=device, long=True
     )
-    return _loading(ProbeResult, key, options)
+    account = partial(plan.cache.remember, plan.key("account", key), check)
+    return Analysis(ProbeResult, [key], partial(_loaded, key, options), account)
 
 
 def plan_surprisal(
@@ -150,8 +151,8 @@ def plan_surprisal(
     )
 
     def assemble(cache: Cache) -> Result:
-        result = _loading(SurprisalResult, key, options).assemble(cache)
+        result = _loaded(key, options, cache)
         result.provenance["model"] |= {"name": found.name, "source": found.source}
         return result
 
-    return Analysis(SurprisalResult, [key], assemble)
+    return Analysis(SurprisalResult, [key], assemble, partial(stimuli_account, stimuli))

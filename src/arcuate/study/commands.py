@@ -1,9 +1,11 @@
 """Each command as a study of one analysis."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from arcuate.api.embedding import embed, unused_without_transformer
@@ -13,13 +15,15 @@ from arcuate.api.reading import read_brain, read_stimuli
 from arcuate.api.results import Result
 from arcuate.api.saving import save
 from arcuate.api.similarity import WITHOUT_BRAIN
-from arcuate.api.unused import refuse_unused, unused_by_all
+from arcuate.api.unused import refuse_unused, unused_by_all, unused_unless
+from arcuate.data.account import stimuli_account
+from arcuate.progress import tell
 from arcuate.study.analyses import plan_encoding, plan_pairs, plan_probe, plan_rsa, plan_surprisal
 from arcuate.study.cache import Cache
 from arcuate.study.decoding import plan_decoding
 from arcuate.study.features import embedded, load_features
 from arcuate.study.finetuning import Finetuning
-from arcuate.study.inputs import PAIRS_EMBEDDING, Inputs
+from arcuate.study.inputs import PAIRS_EMBEDDING, STIMULUS_COLUMNS, Inputs
 from arcuate.study.plan import Analysis, Plan
 from arcuate.study.schedule import run_alone
 from arcuate.study.sources import checkpoint, recorded
@@ -35,18 +39,34 @@ def new_plan() -> Plan:
 
 def _sources(inputs: Inputs, embedding: Options, defaults: Options) -> list[Source]:
     """The command's own `defaults` say how to run a model, and choose nothing among saved features."""
+    unused = unused_unless(bool(inputs.features), "feature_columns feature_match", "needs --features.")
+    refuse_unused(Inputs, vars(inputs), unused)
+    reading = {"columns": inputs.feature_columns, "match": inputs.feature_match}
     return [
         *(Source(model, embedding={**defaults, **embedding}) for model in dict.fromkeys(inputs.model)),
-        *(Source(path, embedding=embedding) for path in dict.fromkeys(map(Path, inputs.features))),
+        *(Source(path, None, embedding, reading) for path in dict.fromkeys(map(Path, inputs.features))),
     ]
+
+
+def _stimuli(inputs: Inputs, base: str = "base", *, with_brain: bool = False) -> pd.DataFrame | None:
+    """Responses may hold their own stimuli, and then the options that name columns are theirs."""
+    columns = {name: getattr(inputs, name) for name in STIMULUS_COLUMNS}
+    if inputs.stimuli is not None:
+        return read_stimuli(inputs.stimuli, base=base, **columns)
+    refuse_unused(
+        Inputs, columns, dict.fromkeys(["conditions"] if with_brain else columns, "needs --stimuli.")
+    )
+    return None
 
 
 def run_with_brain(
     kind: str, brain: str | None, inputs: Inputs, reading: Options, embedding: Options, options: Options
 ) -> Result:
+    plan, stimuli = new_plan(), _stimuli(inputs, with_brain=brain is not None)
+    if stimuli is not None:
+        reading = {name: value for name, value in reading.items() if name not in STIMULUS_COLUMNS}
     if brain is None:
         refuse_unused(read_brain, reading, dict.fromkeys(reading, WITHOUT_BRAIN))
-    plan, stimuli = new_plan(), None if inputs.stimuli is None else read_stimuli(inputs.stimuli)
     responses = None if brain is None else recorded(plan, brain, stimuli, reading)
     stimuli = responses.stimuli if responses else stimuli
     subject = gather(plan, _sources(inputs, embedding, {}), stimuli, responses, where=inputs.where)
@@ -57,21 +77,22 @@ def run_with_brain(
 
 
 def run_pairs(inputs: Inputs, *, embedding: Options, comparison: Options) -> Result:
-    plan, base = new_plan(), comparison.get("base", "base")
-    stimuli = None if inputs.stimuli is None else read_stimuli(inputs.stimuli, base=base)
+    plan, stimuli = new_plan(), _stimuli(inputs, comparison.get("base", "base"))
     subject = gather(plan, _sources(inputs, embedding, PAIRS_EMBEDDING), stimuli, where=inputs.where)
     refuse_unused(embed, embedding, unused_by_all(subject.unused))
     return run_alone(plan, plan_pairs(plan, "pairs", subject, comparison, inputs.stimuli))
 
 
 def run_embedding(model: str, stimuli: str, *, selection: Options, embedding: Options) -> xr.DataArray:
-    plan = new_plan()
+    plan, table = new_plan(), read_stimuli(stimuli, **selection)
     if checkpoint(plan, model).static:
         refuse_unused(embed, embedding, unused_without_transformer(embedding))
-    entry = embedded(plan, model, read_stimuli(stimuli, **selection), embedding)
-    return run_alone(
-        plan, Analysis(xr.DataArray, entry.needs, lambda cache: load_features([entry], cache)[entry.name])
-    )
+    entry = embedded(plan, model, table, embedding)
+
+    def assemble(cache: Cache) -> xr.DataArray:
+        return load_features([entry], cache)[entry.name]
+
+    return run_alone(plan, Analysis(xr.DataArray, entry.needs, assemble, partial(stimuli_account, table)))
 
 
 def run_probe(models: Sequence[str], train: str, test: str | None, probing: Options) -> Result:
@@ -87,21 +108,28 @@ def run_surprisal(model: str, stimuli: str, *, selection: Options, options: Opti
 
 
 def run_finetuning(
-    model: str, task: str, train: Any, dev: Any, stimuli: str | None, out: Path | None, training: Options
+    model: str,
+    task: str,
+    train: Any,
+    dev: Any,
+    stimuli: pd.DataFrame | None,
+    out: Path | None,
+    training: Options,
 ) -> FinetuneResult:
     """Fine-tune. `out` is written after each run but the last, and an error carries the runs that `finished`."""
     check_finetune(task, train, dev, stimuli, training)
-    plan, followed = new_plan(), None if stimuli is None else read_stimuli(stimuli)
+    plan = new_plan()
     finetuning, so_far = Finetuning(plan, model, task, train, dev, training), None
-    whole = finetuning.analysis(followed)
+    whole = finetuning.analysis(stimuli)
     for missing in plan.tasks_for(whole.needs, only_missing=True):
         plan.check(missing)
+    tell(whole.account())
     try:
         for run in finetuning.runs[:-1]:
             if out is not None and not all(key in plan.cache for key in whole.needs):
-                so_far = run_alone(plan, finetuning.analysis(followed, run))
+                so_far = run_alone(plan, finetuning.analysis(stimuli, run), quietly=True)
                 save(so_far, out)
-        return run_alone(plan, whole)
+        return run_alone(plan, whole, quietly=True)
     except BaseException as error:
         if so_far is not None:
             error.finished = so_far  # type: ignore[attr-defined]

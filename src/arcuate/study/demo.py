@@ -27,6 +27,7 @@ def demo_results(encoder: str, causal: str) -> Iterator[Result]:
     """Decoding, minimal pairs and a short fine-tuning, each run when it is asked for."""
     with as_file(files("arcuate.data.text") / "demo_passages.tsv") as path:
         stimuli = read_stimuli(path)
+    stimuli.attrs["source"] = "the demonstration"
     plan, items = new_plan(), read_stimuli("roles-1")
 
     responses = simulated(embedded(plan, causal, stimuli, {}), stimuli, {"noise": NOISE}, NOTE)

@@ -143,12 +143,16 @@ def embedded(plan: Plan, model: str, stimuli: pd.DataFrame, embedding: Mapping[s
 
 
 def saved(
-    plan: Plan, path: Path, stimuli: pd.DataFrame | None, chosen: pd.DataFrame | None
+    plan: Plan,
+    path: Path,
+    reading: Mapping[str, Any],
+    stimuli: pd.DataFrame | None,
+    chosen: pd.DataFrame | None,
 ) -> list[Features]:
     """The features in a file or folder. They meet all `stimuli`, and then only those `chosen` are kept."""
 
     def read(_: Cache) -> dict[str, xr.DataArray]:
-        arrays = named_arrays(read_features(path, stimuli))
+        arrays = named_arrays(read_features(path, stimuli, **reading))
         if chosen is None:
             return arrays
         return {name: align(array, chosen, name=str(path)) for name, array in arrays.items()}
@@ -166,7 +170,7 @@ def saved(
             name, Contents(digest, stamps), outline, read, outline.attrs, count_of(outline, 0), part=name
         )
         for name, (digest, outline) in about_files(
-            plan.cache, stamps, [path, stimuli, chosen], describe
+            plan.cache, stamps, [path, reading, stimuli, chosen], describe
         ).items()
     ]
 

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from arcuate.api.saving import paths_in
 from arcuate.data.datasets import dataset_named
-from arcuate.data.formats.cells import read_chunks
+from arcuate.data.formats.files import read_chunks
 from arcuate.data.formats.naming import PLACEHOLDER
 from arcuate.data.text.items import BUILT_IN
 from arcuate.errors import InputError, listed

@@ -16,6 +16,7 @@ import pandas as pd
 from arcuate.api.defaults import with_defaults
 from arcuate.api.finetuning import check_model_place, finetune, model_folder, prepare_runs
 from arcuate.api.finetuning_result import FinetuneResult, join_runs
+from arcuate.data.account import stimuli_account
 from arcuate.data.drafts import draft_in
 from arcuate.errors import InputError, check_count
 from arcuate.study.cache import Cache
@@ -58,6 +59,7 @@ class Finetuning:
             _tagger_contents(plan, options["tagger"]) if task == "lm-pos" else None,
             keyed(self._settled, self.device, without=["runs", "save_model", "probe_train", "probe_test"]),
         ]
+        self._data_names = repr([train, dev, options["probe_train"], options["probe_test"]])
         self._outputs: dict[str, tuple[Any, list[str]]] = {}
         self._names = partial(
             _with_names, self.pretrained.name, self.pretrained.source, train, dev, self.options
@@ -74,7 +76,11 @@ class Finetuning:
                 _save_model(store.load(key), model_folder(self.save_model, run, len(self.runs)))
             return join_runs([names(store.load(key)) for key in keys])
 
-        return Analysis(FinetuneResult, [*keys, *weights], assemble)
+        def account() -> list[str]:
+            data = self.plan.cache.remember(self.plan.key(self._identity, self._data_names), self._check_data)
+            return [*data, *([] if stimuli is None else stimuli_account(stimuli))]
+
+        return Analysis(FinetuneResult, [*keys, *weights], assemble, account)
 
     def features(self, stimuli: pd.DataFrame) -> Features:
         keys, options, names = self._keys(stimuli), self.options, self._names
@@ -112,14 +118,12 @@ class Finetuning:
         """They take the place of those that gave fewer outputs."""
         sets = self.followed
 
-        @cache
-        def check_data() -> None:
-            self._prepare(sets, on_device(self._settled, "cpu"))
+        self._check_data = cache(lambda: self._prepare(sets, on_device(self._settled, "cpu"))[1])
 
         def check(run: int) -> None:
             from arcuate.training.record import check_model_folder
 
-            check_data()
+            self._check_data()
             folder = model_folder(self.save_model, run, len(self.runs))
             if folder is not None and self._keys(WEIGHTS)[run - 1] not in self.plan.cache:
                 check_model_folder(folder)
@@ -143,7 +147,7 @@ def _train(
     with draft_in(Path(tempfile.gettempdir())) as folder:
         model = folder / "model"
         keeps_weights = any(isinstance(outputs[key], str) for key in missing)
-        alone, *followed = prepare(list(sets.values()), options)(run, model if keeps_weights else None)
+        alone, *followed = prepare(list(sets.values()), options)[0](run, model if keeps_weights else None)
         weights = {path.name: np.fromfile(path, np.uint8) for path in model.glob("*")}
     others = {key: alone if outputs[key] is None else weights for key in missing}
     return others | dict(zip(sets, followed, strict=True))

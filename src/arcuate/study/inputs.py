@@ -13,6 +13,8 @@ PAIRS_EMBEDDING = {"pooling": "last"}
 FILE_OPTIONS = ("stimuli", "brain", "model", "features", "train", "dev", "test", "probe_train", "probe_test")
 # These too, though they may be sought among the responses, or name something that is no file.
 _MAYBE_FILES = ("trials", "mask", "atlas", "atlas_labels", "tagger")
+# The options that name the columns of the stimuli.
+STIMULUS_COLUMNS = ("text", "id", "conditions")
 
 
 def files_in(*options: Mapping[str, Any]) -> list[Any]:
@@ -35,9 +37,24 @@ class Inputs:
         layers and pooling select from them, and context and precision must agree with what they record.
     where
         Use only the stimuli that meet conditions such as topic=music.
+    text
+        The stimuli's column of texts. By default text, sentence, word or concept.
+    id
+        The stimuli's column of ids. By default stimulus, id or the like.
+    conditions
+        For minimal-pair items with a column per condition, those columns. By default, those that hold sentences.
+    feature_columns
+        The columns of a table of features that are units, by name or by a pattern.
+    feature_match
+        The columns that say which stimulus a row of the features is, as match does for responses.
     """
 
     stimuli: str | None = None
     model: Sequence[str] = ()
     features: Sequence[Path] = ()
     where: Sequence[str] = ()
+    text: str | None = None
+    id: str | None = None
+    conditions: Sequence[str] = ()
+    feature_columns: Sequence[str] = ()
+    feature_match: Sequence[str] = ()

@@ -112,7 +112,7 @@ def about_files(store: Cache, stamps: Stamps, question: Any, find_out: Callable[
 
 def file_contents(store: Cache, path: Path) -> Contents:
     """A file's bytes, and its ending, which decides how they are read."""
-    from arcuate.data.formats.cells import suffix_of
+    from arcuate.data.formats.files import suffix_of
 
     def digest() -> str:
         try:

@@ -42,11 +42,15 @@ class Task:
 
 @dataclass(frozen=True)
 class Analysis:
-    """A result of the class `kind`, which `assemble` puts together once the cache has all that it `needs`."""
+    """A result of the class `kind`, which `assemble` puts together once the cache has all that it `needs`.
+
+    `account` says what was read for it. Some take a while, so it is called only once the checks have passed.
+    """
 
     kind: Any
     needs: Sequence[str]
     assemble: Callable[[Cache], Any]
+    account: Callable[[], list[str]]
 
 
 class Plan:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from arcuate.api.embedding import embed
 from arcuate.api.finetuning import finetune
 from arcuate.api.finetuning_options import SNAPSHOTS, unused_in_training
 from arcuate.api.probing import probe, unused_by_static_probe
-from arcuate.api.reading import read_brain, read_stimuli
+from arcuate.api.reading import read_brain, read_features, read_stimuli
 from arcuate.api.similarity import rsa, unused_by_rsa
 from arcuate.api.unused import Unused, without_unused
 from arcuate.data.selection import select_rows
@@ -23,7 +24,7 @@ from arcuate.study.commands import WITH_BRAIN
 from arcuate.study.features import embedded, simulated
 from arcuate.study.file import StudyFile, header, missing_files, suggestion
 from arcuate.study.finetuning import Finetuning
-from arcuate.study.inputs import PAIRS_EMBEDDING
+from arcuate.study.inputs import PAIRS_EMBEDDING, STIMULUS_COLUMNS
 from arcuate.study.options import options_of
 from arcuate.study.plan import Analysis, Plan
 from arcuate.study.selecting import labels_of
@@ -63,6 +64,17 @@ class Planner:
     def needs(self) -> list[str]:
         return [key for analysis in self.analyses.values() for key in analysis.needs]
 
+    def account(self) -> list[str]:
+        """Each line once, under the analyses that it is true of."""
+        readers: dict[str, list[str]] = {}
+        for name, analysis in self.analyses.items():
+            for line in analysis.account():
+                readers.setdefault(line, []).append(name)
+        lines = []
+        for names, own in groupby(readers, readers.__getitem__):
+            lines += [f"For {', '.join(names)}:", *(f"  {line}" for line in own)]
+        return lines
+
     def plan_all(self) -> None:
         self.problems += missing_files(self.study)
         for kind, check in [("data", self._check_data), ("models", self._check_model)]:
@@ -98,7 +110,13 @@ class Planner:
     def _check_data(self, name: str, table: Table) -> None:
         if "simulate" in table and ("brain" in table or "stimuli" not in table):
             raise InputError('has "simulate", which needs "stimuli" and takes the place of "brain".')
-        reading = _options(table, read_brain)
+        columns = {key: table[key] for key in STIMULUS_COLUMNS if key in table}
+        of_brain = ("text", "id") if "brain" in table else ()
+        unused = {
+            key: 'needs "stimuli".' for key in columns if "stimuli" not in table and key not in of_brain
+        }
+        self._uses.note("data", name, read_stimuli, columns, unused)
+        reading = {key: value for key, value in _options(table, read_brain).items() if key not in columns}
         unused = dict.fromkeys(
             () if "brain" in table else reading, 'says how to read responses. Add "brain".'
         )
@@ -107,6 +125,9 @@ class Planner:
     def _check_model(self, name: str, table: Table) -> None:
         if ("model" in table) == ("features" in table):
             raise InputError('needs either "model" or "features".')
+        reading = _options(table, read_features)
+        unused = dict.fromkeys(() if "features" in table else reading, 'says how to read "features".')
+        self._uses.note("models", name, read_features, reading, unused)
         if name and name in self.study.tables["finetune"]:
             raise InputError(f"has the name of [finetune.{name}]. Rename one.")
 
@@ -203,13 +224,15 @@ class Planner:
     ) -> tuple[pd.DataFrame | None, Responses | None]:
         """All the stimuli, which the responses' own files may hold, and the responses."""
         base = options.get("base", "base")
-        stimuli = read_stimuli(data["stimuli"], base=base) if "stimuli" in data else None
+        columns = {key: data[key] for key in STIMULUS_COLUMNS if key in data and "stimuli" in data}
+        stimuli = read_stimuli(data["stimuli"], base=base, **columns) if "stimuli" in data else None
         if "simulate" in data and with_brain:
             driver = embedded(self.plan, data["simulate"]["model"], stimuli, {})
             return stimuli, simulated(driver, stimuli, _options(data["simulate"]))
         if "brain" not in data:
             return stimuli, None
         reading = _options(data, read_brain) | _options(options, read_brain)
+        reading = {key: value for key, value in reading.items() if key not in columns}
         if (opened := repr([data, reading, base])) not in self.plan.opened:
             self.plan.opened[opened] = recorded(self.plan, data["brain"], stimuli, reading)
         return self.plan.opened[opened].stimuli, self.plan.opened[opened]
@@ -246,7 +269,9 @@ class Planner:
             return Source(self._finetunings[name], self._finetunings[name].name)
         table = self.study.tables["models"][name]
         if "features" in table:
-            return Source(Path(table["features"]), name or None, _options(table, embed))
+            return Source(
+                Path(table["features"]), name or None, _options(table, embed), _options(table, read_features)
+            )
         return Source(table["model"], name or None, {**embedding, **_options(table, embed)})
 
     @staticmethod

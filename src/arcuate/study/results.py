@@ -61,7 +61,8 @@ class StudyResult(Result):
             if len(own := result.tables().get("probes", ()))
         }
         static = self._static_uuas(probes)
-        return study_page(pages, probes, static, self.analyses, self.failures, self.provenance)
+        accounts = {name: result.provenance["account"] for name, result in self.results.items()}
+        return study_page(pages, accounts, probes, static, self.analyses, self.failures, self.provenance)
 
     def _static_uuas(self, probed: Iterable[str]) -> dict[str, float]:
         """The scores of word vectors that were probed on the very sentences that these fine-tunings were."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from arcuate.errors import check_choice
+from arcuate.progress import tell
 from arcuate.study.results import StudyError, StudyResult, check_study_out, save_study, study_result
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def run(
 
     with _planned(Path(study), engine, out, fetch=True) as planner:
         plan, settings = planner.plan, planner.study.settings
+        tell(planner.account())
         tasks = plan.tasks_for(planner.needs, only_missing=True)
         chosen: Engine = Cluster(plan.cache, settings.slurm) if engine == "slurm" else InProcess(plan.cache)
         if tasks:
@@ -62,6 +64,7 @@ def dry_run(study: str | Path, out: str | Path | None, engine: str) -> tuple[pd.
     import pandas as pd
 
     with _planned(Path(study), engine, out, fetch=False) as planner:
+        tell([] if planner.plan.unfetched else planner.account())
         missing = planner.plan.tasks_for(planner.needs, only_missing=True)
         tasks = planner.plan.tasks_for(planner.needs, only_missing=False)
     table = pd.DataFrame(

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
+from arcuate.api.results import Result
 from arcuate.errors import InputError
+from arcuate.progress import tell
 from arcuate.study.cache import Cache, LostResultError
 from arcuate.study.keys import check_unchanged, code_version, fingerprint
 from arcuate.study.plan import Analysis, Plan, Task
@@ -132,9 +134,13 @@ class Schedule:
             if not self._has(analysis.needs):
                 return None
             try:
-                return analysis.assemble(self.plan.cache)
+                result = analysis.assemble(self.plan.cache)
             except LostResultError:
                 self.plan.cache.remove_damaged(analysis.needs)
+                continue
+            if isinstance(result, Result):
+                result.provenance["account"] = analysis.account()
+            return result
 
     def _has(self, keys: Sequence[str]) -> bool:
         return all(key in self.plan.cache for key in keys)
@@ -149,10 +155,11 @@ class Schedule:
         return [task for task in idle if task not in self.failures and self._has(task.needs)]
 
 
-def run_alone(plan: Plan, analysis: Analysis) -> Any:
+def run_alone(plan: Plan, analysis: Analysis, *, quietly: bool = False) -> Any:
     """Run one command's tasks in this process. The first error ends it."""
     for task in plan.tasks_for(analysis.needs, only_missing=True):
         plan.check(task)
+    tell([] if quietly else analysis.account())
     schedule, earlier_fault = Schedule(plan, InProcess(plan.cache, perform)), plan.cache.fault
     result = schedule.result_of(analysis)
     if result is None:

@@ -14,6 +14,7 @@ from arcuate.api.defaults import with_defaults
 from arcuate.api.embedding import embed, unused_without_transformer
 from arcuate.api.results import Result
 from arcuate.api.unused import Unused, unused_by_all
+from arcuate.data.account import analysis_account, groups_account
 from arcuate.data.labelled import stimuli_of
 from arcuate.data.selection import select_rows
 from arcuate.errors import InputError, listed
@@ -25,13 +26,14 @@ from arcuate.study.selecting import Selection, asked_of_saved, unused_by_saved
 from arcuate.study.sources import Responses, checkpoint
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     """A model's name or folder, the path of saved features, or a fine-tuning. Without `name`, it has its own."""
 
     origin: str | Path | Finetuning
     name: str | None = None
     embedding: Mapping[str, Any] = field(default_factory=dict)
+    reading: Mapping[str, Any] = field(default_factory=dict)  # the options of `read_features`
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Subject:
     entries: list[Features]
     responses: Responses | None
     unused: list[Unused]
+    account: list[str]
 
     @property
     def needs(self) -> list[str]:
@@ -90,7 +93,9 @@ class Subject:
                 inputs["brain"] = self.responses.attrs | {"sha256": inputs["brain"]["sha256"]}
             return result
 
-        return Analysis(kind, [key], assemble)
+        is_grouped = self.responses is not None and "groups" in options
+        groups = [groups_account(self.stimuli, options["groups"])] if is_grouped else []
+        return Analysis(kind, [key], assemble, lambda: [*self.account, *groups])
 
 
 def gather(
@@ -105,20 +110,24 @@ def gather(
     """Plan the features. Unlabelled files meet all `stimuli`, before `where` chooses among them."""
     if not sources:
         raise InputError("Name a model with --model, or saved vectors with --features.")
-    paths = [source.origin for source in sources if isinstance(source.origin, Path)]
-    files = {path: saved(plan, path, stimuli, None) for path in paths if stimuli is None or not where}
-    known = stimuli_of(files[paths[0]][0].outline) if stimuli is None and paths else stimuli
-    if (len(paths) < len(sources) or where) and (known is None or "text" not in known):
+    stored = [source for source in sources if isinstance(source.origin, Path)]
+
+    def read(chosen: pd.DataFrame | None) -> dict[Source, list[Features]]:
+        return {one: saved(plan, Path(str(one.origin)), one.reading, stimuli, chosen) for one in stored}
+
+    files = read(None) if stimuli is None or not where else {}
+    known = stimuli_of(files[stored[0]][0].outline) if stimuli is None and stored else stimuli
+    if (len(stored) < len(sources) or where) and (known is None or "text" not in known):
         raise InputError("The texts of the stimuli are needed. Give them with --stimuli.")
     if where:
         known = select_rows(known, where)
-        files = {path: saved(plan, path, stimuli, known) for path in paths}
+        files = read(known)
 
     def entries_of(source: Source) -> list[Features]:
         if isinstance(source.origin, Path):
             return [
                 entry.selecting(asked_of_saved(entry.outline, source.embedding, entry.name))
-                for entry in files[source.origin]
+                for entry in files[source]
             ]
         if isinstance(source.origin, Finetuning):
             entry, options = source.origin.features(known), source.origin.options
@@ -130,10 +139,7 @@ def gather(
     def unused_by(source: Source) -> Unused:
         if isinstance(source.origin, Path):
             return unused_by_all(
-                [
-                    unused_by_saved(entry.outline, source.embedding, entry.name)
-                    for entry in files[source.origin]
-                ]
+                [unused_by_saved(entry.outline, source.embedding, entry.name) for entry in files[source]]
             )
         is_static = isinstance(source.origin, str) and checkpoint(plan, source.origin).static
         return unused_without_transformer(source.embedding) if is_static else {}
@@ -141,7 +147,12 @@ def gather(
     entries = [entry.selecting(select or {}) for entry in _named(sources, entries_of)]
     brain = responses.open(plan.cache) if responses and not responses.needs else None
     outlines = as_representations({entry.name: entry.outline for entry in entries}, brain)
-    return Subject(outlines.stimuli, entries, responses, [unused_by(source) for source in sources])
+    account = analysis_account(
+        outlines.stimuli if known is None else known,
+        {entry.name: entry.attrs for entry in entries},
+        responses.attrs if responses else None,
+    )
+    return Subject(outlines.stimuli, entries, responses, [unused_by(source) for source in sources], account)
 
 
 def _named(sources: Sequence[Source], entries_of: Callable[[Source], list[Features]]) -> list[Features]:

@@ -59,8 +59,8 @@ _OF_FEATURES = {"data": str, "models": _Words, "select": _Select}
 
 Simulation = _table(simulate_brain, ["model"], model=str)
 INPUTS = {
-    "data": _table(read_brain, stimuli=str, brain=str, where=_Words, simulate=Simulation),
-    "models": _table(embed, model=str, features=str),
+    "data": _table(read_brain, stimuli=str, brain=str, where=_Words, conditions=_Words, simulate=Simulation),
+    "models": _table(embed, model=str, features=str, columns=_Words, match=_Words),
 }
 ANALYSES = {
     "finetune": _table(finetune, ["model", "train"], model=str, task=str, train=_Files, dev=_Files, data=str),

@@ -42,6 +42,9 @@ class Classification(Task):
             dev = read_labelled(dev, "dev", n_texts=len(train.texts[0]), names=self.labels, numbered=numbered)
         return train, dev
 
+    def account(self, data: LabelledTexts) -> str:
+        return data.account
+
     def examples(
         self, model: Transformer, data: LabelledTexts, rng: np.random.Generator
     ) -> Iterator[Example]:

@@ -12,6 +12,7 @@ import transformers
 from torch import Tensor
 from torch.nn import functional
 
+from arcuate.data.account import named
 from arcuate.data.text.corpus import Corpus, open_corpus
 from arcuate.data.text.corpus_tags import Tagger
 from arcuate.errors import InputError
@@ -64,6 +65,12 @@ class LanguageModelling(Task):
                 "size). Add text, or lower --steps or --batch-size."
             )
         return corpus, held_out
+
+    def account(self, data: Corpus) -> str:
+        files = named((path.name for path in data.files), 6)
+        return (
+            f"{len(data.numbers):,} of the {sum(data.sizes):,} sections of {data.name}, in the files {files}."
+        )
 
     def rewrite(self, sentence: str, rng: np.random.Generator) -> str:
         """What the model reads in place of a sentence of the corpus. An empty text leaves it out."""

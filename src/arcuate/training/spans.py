@@ -55,6 +55,9 @@ class SpanPrediction(Task):
             )
         return read_questions(train, "train"), None if dev is None else read_questions(dev, "dev")
 
+    def account(self, data: list[Question]) -> str:
+        return f"{len(data):,} questions, of which {sum(not one.answers for one in data):,} have no answer."
+
     def examples(
         self, model: Transformer, data: list[Question], rng: np.random.Generator
     ) -> Iterator[Example]:

@@ -31,6 +31,10 @@ class Task(ABC):
         """Read and check the data for a run of `n_examples`, once. The held-out data may be None."""
         return train, dev
 
+    def account(self, data: Any) -> str:
+        """What `read` made of the training or the held-out data, to follow "Training data:"."""
+        return "as the task read it."
+
     @abstractmethod
     def examples(self, model: Transformer, data: Any, rng: np.random.Generator) -> Iterator[Example]:
         """One pass over the data, in a random order. The model has no weights yet."""

@@ -1,98 +1,84 @@
-"""From a text file or a spreadsheet to rows of cells, whatever separates them."""
+"""From a text file to rows of cells, whatever separates them. The cells stay in Arrow's memory."""
 
 import csv
-import gzip
 import re
-import zlib
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from arcuate.data.columns import plain_name
-from arcuate.data.formats.workbooks import SPREADSHEETS, Row, read_sheets
-from arcuate.data.limits import MAX_LINE_CHARACTERS, MAX_TABLE_BYTES
-from arcuate.errors import InputError, listed
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arcuate.data.formats.files import CHUNK_CHARACTERS, read_chunks, suffix_of
+from arcuate.data.formats.headers import HEAD_LINES, NUMBER, is_known_name
+from arcuate.data.limits import MAX_LINE_CHARACTERS, check_table_bytes
+from arcuate.errors import InputError
+from arcuate.numerics.arrays import batched_by_size, threaded_map
 
 # On a tie the earlier wins, since decimal commas and prose make the comma the weakest sign.
 SEPARATORS = ("\t", ";", "|", ",")
-HEAD_LINES, HEAD_CHARACTERS = 60, 200_000
-CHUNK_CHARACTERS = 1_000_000
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 
-def suffix_of(path: Path) -> str:
-    """The ending that tells a file's format, in lower case and without `.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+class Block(NamedTuple):
+    """Some rows: the line on which each begins, and the list of its cells."""
+
+    lines: np.ndarray
+    rows: pa.ListArray
 
 
-def check_file(path: Path) -> None:
-    """Refuse what cannot be data of any format: a missing or empty file, or a saved web page."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file in it.")
-    try:
-        with path.open("rb") as file:
-            start = file.read(256)
-    except FileNotFoundError:
-        raise InputError(f"There is no file {path}. Check the name and the working folder.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if not start:
-        raise InputError(f"{path} is empty.")
-    if start.lstrip().lower().startswith((b"<!doctype html", b"<html")):
-        raise InputError(f"{path} is a web page, not data. Download the file again, from its direct link.")
+def as_blocks(rows: Iterable[tuple[int, Sequence[str]]]) -> list[Block]:
+    batches = batched_by_size(
+        (row for row in rows if row[1]), lambda row: len(row[1]), CHUNK_CHARACTERS // 10
+    )
+    return [
+        Block(np.array([line for line, _ in batch]), pa.array([cells for _, cells in batch]))
+        for batch in batches
+    ]
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a UTF-8 text file, which may be gzipped, each with its newline."""
+def split_file(path: Path, *, of_numbers: bool) -> tuple[list[Block], str | None]:
+    """A file's rows and its separator, which is None for a single column. Spaces may separate numbers."""
+    chunks, size = [], 0
     for chunk in read_chunks(path):
-        *whole, last = chunk.split("\n")
-        yield from [line + "\n" for line in whole] + ([last] if last else [])
+        # A gzipped file does not say how large it is.
+        check_table_bytes(size := size + len(chunk), path)
+        chunks.append(chunk)
+    head = list(islice(_lines(chunks[:3]), HEAD_LINES))
+    separator = _separator_of_numbers(head) if of_numbers else _separator(head)
+    if any('"' in chunk for chunk in chunks) and _is_quoted(chunks, separator, path):
+        return as_blocks(_split_quoted(chunks, separator, path)), separator
+    firsts = np.cumsum([1, *(chunk.count("\n") for chunk in chunks)])
+    return threaded_map(partial(_split_plainly, chunks, firsts, separator), range(len(chunks)), 0), separator
 
 
-def read_chunks(path: Path) -> Iterator[str]:
-    """A text file in pieces of whole lines."""
-    check_file(path)
-    not_utf8 = InputError(f'{path} is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").')
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            while chunk := file.read(CHUNK_CHARACTERS) + file.readline(MAX_LINE_CHARACTERS):
-                if "\0" in chunk:
-                    raise not_utf8
-                if len(chunk) == CHUNK_CHARACTERS + MAX_LINE_CHARACTERS:
-                    raise InputError(
-                        f"{path} has a line beyond the limit of {MAX_LINE_CHARACTERS:,} characters."
-                    )
-                yield chunk
-    except UnicodeDecodeError:
-        raise not_utf8 from None
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise InputError(f"{path} is cut off or damaged. Copy or download it again.") from None
+def _lines(chunks: Iterable[str]) -> Iterator[str]:
+    return (line + "\n" for chunk in chunks for line in chunk.removesuffix("\n").split("\n"))
 
 
-def head_of(lines: Iterator[str]) -> list[str]:
-    """Take enough lines to tell a file's layout."""
-    head, size = [], 0
-    for line in lines:
-        head.append(line)
-        size += len(line)
-        if len(head) >= HEAD_LINES or (size > HEAD_CHARACTERS and len(head) >= 6):
-            break
-    return head
-
-
-def find_separator(head: list[str]) -> str | None:
-    """The separator that cuts most lines into the same number of cells; None for a single column."""
+def _separator(head: list[str]) -> str | None:
+    """The separator that cuts most lines into the same number of cells."""
+    if head and re.fullmatch(r'("[^"]*" )+"[^"]*"', head[0].strip()):
+        return " "
+    top = [re.split("[\t;|,]", line.strip("\n"), maxsplit=50) for line in head[:6]]
+    # A known name alone on its line heads a single column.
+    if {len(cells) for cells in top if any(is_known_name(cell.strip(' "')) for cell in cells)} == {1}:
+        return None
     lines = [line for line in head if line.strip() and not line.startswith("#")]
 
     def regular_lines(separator: str) -> int:
         if not any(separator in line for line in lines):
             return 0
         quote = None if separator == "\t" else '"'
-        rows = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
-        widths = Counter(map(len, rows))
+        widths = Counter(
+            map(len, csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True))
+        )
         single = widths.pop(1, 0)
         # R leaves the column of row names out of the header, so one line may be a cell short.
         regular = max((count + (widths[width - 1] > 0) for width, count in widths.items()), default=0)
@@ -103,12 +89,48 @@ def find_separator(head: list[str]) -> str | None:
     return best if counts[best] else None
 
 
-def split_lines(lines: Iterable[str], separator: str | None, path: Path) -> Iterator[Row]:
-    """Each record's line number and cells."""
-    if separator is None or separator == "\t":
-        yield from _split_at_tabs(list(lines), separator is not None, path)
-        return
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+def _separator_of_numbers(head: list[str]) -> str | None:
+    separator, lines = _separator(head), [line.strip() for line in head if line.strip()] or [""]
+    numbers = [
+        bool(NUMBER.fullmatch(word)) or word.lower() in ("na", "nan") for word in lines[-1].split()[1:20]
+    ]
+    if separator is None:
+        return " " if 2 * sum(numbers) > len(numbers) else None
+    if separator != ",":
+        return separator
+    # Lines such as 0,25 might be two whole numbers, unless the header is one word or a digit gives them away.
+    decimals = all(re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", line) for line in lines[1:])
+    if decimals and ("," not in lines[0] or any(re.search(r"^-0,|,0\d", line) for line in lines)):
+        return None
+    return " " if numbers and all(numbers) and ", " not in lines[-1] else ","
+
+
+def _is_quoted(chunks: list[str], separator: str | None, path: Path) -> bool:
+    """Between tabs, quotes are part of the text unless the whole file is quoted as spreadsheets and R do it."""
+    if separator not in (None, "\t"):
+        return True
+    lines = list(_lines(chunks))
+    marked = [cell for line in lines if '"' in line for cell in line[:-1].split("\t") if '"' in cell]
+    if all(map(_QUOTED.fullmatch, marked)):
+        return (
+            '"' in lines[0] or any('""' in cell or "," in cell for cell in marked) or _is_csv(path, separator)
+        )
+    try:
+        widths = {len(row) for row in csv.reader(lines, delimiter="\t", strict=True) if any(row)}
+    except csv.Error:
+        return False
+    # Quoted cells hold line breaks, if only that reading gives every row the same width.
+    ragged = len({line.count("\t") for line in lines if line.strip()}) > 1
+    return len(widths) == 1 and (ragged or _is_csv(path, separator))
+
+
+def _is_csv(path: Path, separator: str | None) -> bool:
+    return separator is None and suffix_of(path) == ".csv"
+
+
+def _split_quoted(chunks: list[str], separator: str | None, path: Path) -> Iterator[tuple[int, list[str]]]:
+    lines = map(str.strip, _lines(chunks)) if separator == " " else _lines(chunks)
+    reader = csv.reader(lines, delimiter=separator or "\t", skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
@@ -121,68 +143,12 @@ def split_lines(lines: Iterable[str], separator: str | None, path: Path) -> Iter
         ) from None
 
 
-def _split_at_tabs(lines: list[str], several_columns: bool, path: Path) -> Iterator[Row]:
-    """Quotes are part of the text, unless the whole file is quoted as spreadsheets and R do it."""
-    rows = [line.rstrip("\n").split("\t") for line in lines]
-    marked = [
-        cell for line, row in zip(lines, rows, strict=True) if '"' in line for cell in row if '"' in cell
-    ]
-    if all(map(_QUOTED.fullmatch, marked)):
-        in_header = bool(rows) and any('"' in cell for cell in rows[0])
-        quoted = in_header or any('""' in cell or "," in cell for cell in marked)
-    else:
-        quoted = _has_quoted_line_breaks(lines, rows) if several_columns else False
-    if quoted or (suffix_of(path) == ".csv" and not several_columns and _has_quoted_line_breaks(lines, [])):
-        reader = csv.reader(lines, delimiter="\t")
-        yield from ((reader.line_num, cells) for cells in reader)
-    else:
-        yield from enumerate(rows, start=1)
-
-
-def _has_quoted_line_breaks(lines: list[str], literal: list[list[str]]) -> bool:
-    try:
-        widths = {len(row) for row in csv.reader(lines, delimiter="\t", strict=True) if any(row)}
-    except csv.Error:
-        return False
-    return len(widths) == 1 and len({len(row) for row in literal if any(row)}) != 1
-
-
-def _table_sheet(path: Path, known_names: Container[str]) -> list[Row]:
-    """A workbook's one table. Sheets of notes may lie beside it."""
-    sheets = read_sheets(path)
-    named = [
-        name
-        for name, rows in sheets.items()
-        if any(plain_name(cell) in known_names for _, cells in rows[:6] for cell in cells)
-    ]
-    tables = named or [name for name, rows in sheets.items() if len(rows[0][1]) > 1] or list(sheets)
-    if len(tables) > 1:
-        raise InputError(
-            f"{path} has several sheets: {listed(tables)}. Save the one to read as its own file."
+def _split_plainly(chunks: list[str], firsts: np.ndarray, separator: str | None, number: int) -> Block:
+    """Without quotes, every separator separates. The chunk is released as it is split."""
+    lines, chunks[number] = pc.ascii_trim(pa.array(chunks[number].split("\n")), " "), ""
+    used = np.flatnonzero(pc.binary_length(lines))
+    if separator == " ":
+        return Block(
+            firsts[number] + used, pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines.take(used)))
         )
-    return sheets[tables[0]] if tables else []
-
-
-def read_rows(path: Path, known_names: Container[str]) -> tuple[Iterator[Row], str | None]:
-    """A file's rows and its separator. A known name alone on its line heads a single column."""
-    if suffix_of(path) in SPREADSHEETS:
-        return iter(_table_sheet(path, known_names)), None
-    lines = _within_limit(read_lines(path), path)
-    head = head_of(lines)
-    top = [
-        [cell.strip(' "') for cell in re.split("[\t;|,]", line.casefold().strip("\n"))] for line in head[:6]
-    ]
-    widths = [len(cells) for cells in top if any(cell in known_names for cell in cells)]
-    separator = None if widths and max(widths) == 1 else find_separator(head)
-    if head and re.fullmatch(r'("[^"]*" )+"[^"]*"', head[0].strip()):
-        separator = " "
-    return split_lines(chain(head, lines), separator, path), separator
-
-
-def _within_limit(lines: Iterator[str], path: Path) -> Iterator[str]:
-    """A gzipped file does not say how large it is."""
-    size = 0
-    for line in lines:
-        if (size := size + len(line)) > MAX_TABLE_BYTES:
-            raise InputError(f"{path} unpacks to beyond the limit of {MAX_TABLE_BYTES / 1e9:g} GB. Split it.")
-        yield line
+    return Block(firsts[number] + used, pc.split_pattern(lines.take(used), separator or "\t"))

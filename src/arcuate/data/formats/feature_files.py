@@ -1,30 +1,39 @@
 """Features that were computed elsewhere, or saved earlier."""
 
+from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
 import xarray as xr
 
-from arcuate.data.assembling import lay_out, responses, stimuli_in
+from arcuate.data.account import columns_account, rows_account
+from arcuate.data.formats.files import suffix_of
+from arcuate.data.formats.folders import IMAGES, NETCDF, NUMPY, TABLES, data_files
 from arcuate.data.formats.matlab import matlab_variables
 from arcuate.data.formats.naming import files_under, stem_of
 from arcuate.data.formats.netcdf import read_netcdf_features
 from arcuate.data.formats.numpy_files import numpy_variables
 from arcuate.data.formats.response_tables import open_table
-from arcuate.data.formats.sources import NETCDF, NUMPY, check_format, data_files
+from arcuate.data.formats.sources import check_format
 from arcuate.data.formats.variables import open_variables
+from arcuate.data.keys import RepeatedTextError
+from arcuate.data.layouts import lay_out
 from arcuate.data.matching import align
 from arcuate.data.recordings import Options, Recording
 from arcuate.errors import InputError
 
 
-def read_feature_folder(folder: Path, stimuli: pd.DataFrame | None) -> dict[str, xr.DataArray]:
+def read_feature_folder(folder: Path, options: Options) -> dict[str, xr.DataArray]:
     """Each file's features under their model's name, or under the file's where models recur."""
-    files = data_files(files_under(folder), folder)
+    files = files_under(folder)
     # A folder of results has tables beside its features.
-    if (folder / "provenance.json").is_file():
-        files = [file for file in files_under(folder) if file.suffix in NETCDF] or files
-    found = [(file, name, one) for file in files for name, one in read_feature_file(file, stimuli).items()]
+    saved = (
+        [file for file in files if file.suffix in NETCDF] if (folder / "provenance.json").is_file() else []
+    )
+    found = [
+        (file, name, one)
+        for file in saved or data_files(files, folder)
+        for name, one in read_feature_file(file, options).items()
+    ]
     for names in (
         [name for _, name, _ in found],
         [stem_of(f) for f, _, _ in found],
@@ -37,33 +46,45 @@ def read_feature_folder(folder: Path, stimuli: pd.DataFrame | None) -> dict[str,
     )
 
 
-def read_feature_file(path: Path, stimuli: pd.DataFrame | None) -> dict[str, xr.DataArray]:
+def read_feature_file(path: Path, options: Options) -> dict[str, xr.DataArray]:
     """The features in a file, by model: one set, unless the file holds several matrices."""
     suffix, stem = check_format(path), stem_of(path)
+    if suffix in IMAGES:
+        raise InputError(f"{path} is a brain image. Pass it as --brain.")
+    if (options.columns and suffix_of(path) not in TABLES) or (options.match and suffix in NETCDF):
+        raise InputError(f"{path} is not a table, so its columns cannot be named. Leave that option out.")
     if suffix in NETCDF:
         features = read_netcdf_features(path)
-        features = features if stimuli is None else align(features, stimuli, name=str(path))
+        features = features if options.stimuli is None else align(features, options.stimuli, name=str(path))
         name = str(features.model.item()) if "model" in features.coords and not features.model.ndim else stem
         return {name: _named(features, name).assign_attrs({"source": str(path), **features.attrs})}
-    if suffix == ".nii":
-        raise InputError(f"{path} is a brain image. Pass it as --brain.")
     if suffix in (*NUMPY, ".mat"):
         variables = matlab_variables(path) if suffix == ".mat" else numpy_variables(path)
-        recordings = open_variables(variables, path, Options(stimuli), stem, take_all=True)
+        recordings = open_variables(variables, path, options, stem, take_all=True)
     else:
-        recordings = open_table(path, Options(), stem, "unit")
-    return {name: _named(_as_features(recording, stimuli), name) for name, recording in recordings.items()}
+        recordings = open_table(path, options, stem, of_features=True)
+    return {name: _named(_as_features(recording, options), name) for name, recording in recordings.items()}
 
 
-def _as_features(recording: Recording, stimuli: pd.DataFrame | None) -> xr.DataArray:
-    layout = lay_out(recording, stimuli_in([recording]) if stimuli is None else stimuli, in_runs=False)
-    if any(len(rows) > 1 for rows in layout.rows) and "stimulus" in recording.labels:
-        raise InputError(
-            f"{recording.name} has more than one row for a stimulus. Keep one set of features a file."
+def _as_features(recording: Recording, options: Options) -> xr.DataArray:
+    try:
+        layout = lay_out(recording, options, of_features=True)
+    except RepeatedTextError:
+        # One row may serve all the stimuli that have its text.
+        assert options.stimuli is not None
+        return align(
+            _as_features(recording, replace(options, stimuli=None)), options.stimuli, name=recording.name
         )
-    features = responses(recording, layout).drop_vars("region", errors="ignore").rename(voxel="unit")
-    note = {"note": recording.note} if recording.note else {}
-    return features.assign_attrs(source=str(recording.files[0]), **note)
+    if any(len(rows) > 1 for rows in layout.rows):
+        raise InputError(
+            f"{recording.name} has more than one row for a stimulus, going by {layout.matched_by}. Keep one set "
+            "of features a file."
+        )
+    if recording.columns is not None and not options.columns:
+        layout = replace(layout, recording=recording.without(layout.key, aside=False))
+    features = layout.responses().drop_vars("region", errors="ignore").rename(voxel="unit")
+    account = f"{rows_account([layout])} {columns_account([layout])}".strip()
+    return features.assign_attrs(source=str(recording.files[0]), account=account)
 
 
 def _named(features: xr.DataArray, name: str) -> xr.DataArray:

@@ -1,9 +1,10 @@
 """The variables in MATLAB files, v5 and v7.3."""
 
+import io
 import math
 import struct
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,9 +12,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from isal import isal_zlib
 
+from arcuate.data.formats.files import reading
 from arcuate.data.formats.variables import Variable
 from arcuate.data.limits import check_shape
-from arcuate.data.recordings import reading
 from arcuate.errors import InputError
 
 _KIND = "a MATLAB file"
@@ -22,38 +23,98 @@ _NUMERIC = {"double", "single", *(f"{sign}int{bits}" for sign in ("", "u") for b
 _HEADER_BYTES, _COMPRESSED, _COMPLEX = 128, 15, 0x800
 _FLOATS = {7: "<f4", 9: "<f8"}
 _CHUNK_BYTES = 1 << 20
+_OBJECT, _DESCRIPTION_BYTES = 17, 4096
+# Objects of these classes may hold the labels of rows.
+_OF_LABELS = ("string", "table", "timetable", "categorical")
+MOST_NESTING = 32
+
+# A variable's type, start and length in a v5 file.
+Place = tuple[int, int, int]
 
 
 def matlab_variables(path: Path) -> dict[str, Variable]:
-    """The file's variables. Where no matrix lies at the top, the fields of structs count, as `name.field`."""
-    from pymatreader import whosmat
+    """The file's variables, with the fields of structs at any depth as `name.field`."""
     from scipy.io.matlab import MatReadError
 
-    with reading(path, _KIND, MatReadError, TypeError, IndexError):
-        places = _elements(path)
-        listing = whosmat(path)
+    with reading(path, _KIND, MatReadError, TypeError, IndexError, struct.error):
+        listing = [entry for entry in _listing(path) if entry[0] and not entry[0].startswith(("#", "__"))]
     variables = {}
-    for index, (name, shape, kind) in enumerate(listing):
+    for name, shape, kind, place in listing:
         check_shape(shape, path)
-        if name.startswith(("#", "__")):
-            continue
-        place = places[index] if len(places) == len(listing) else None
-        read = (
-            partial(_read_numbers, path, name, place)
-            if kind in _NUMERIC
-            else partial(_read_other, path, name)
-        )
-        variables[name] = Variable(tuple(shape), kind in _NUMERIC, read)
-    if not any(variable.numeric and min(variable.shape) > 1 for variable in variables.values()):
-        structs = [name for name, _, kind in listing if kind == "struct"]
-        for name, fields in read_named(path, structs).items():
-            for field, value in fields.items() if isinstance(fields, dict) else ():
-                if isinstance(value, np.ndarray | list):
-                    numeric = isinstance(value, np.ndarray) and value.dtype.kind in "iuf"
-                    shape = np.shape(value) if numeric else (len(value),)
-                    key = f"{name}.{field}" if len(shape) > 1 else field
-                    variables[key] = Variable(shape, numeric, partial(_read_other, path, name, field))
+        if kind in _NUMERIC:
+            variables[name] = Variable(shape, True, partial(_read_numbers, path, name, place))
+        elif kind in _OF_LABELS:
+            variables[name] = Variable(shape, False, None)
+        elif kind in ("cell", "char"):
+            variables[name] = Variable(shape, False, partial(_read_field, path, name))
+        elif kind == "struct":
+            for fields, value in _fields(read_named(path, [name]).get(name), path):
+                key = ".".join([name, *fields])
+                if value is None:
+                    variables[key] = Variable((), False, None)
+                else:
+                    # A matrix is read again when it is used, so that only one participant's is in memory.
+                    read = partial(_read_field, path, name, fields) if value.ndim > 1 else value.copy
+                    variables[key] = Variable(value.shape, value.dtype.kind in "iuf", read)
     return variables
+
+
+def _listing(path: Path) -> list[tuple[str, tuple[int, ...], str, Place | None]]:
+    """Each variable's name, shape, class and place. SciPy's own list stops at the first object."""
+    import pymatreader
+    from scipy.io import whosmat
+
+    if not (places := _elements(path)):
+        return [(name, tuple(shape), kind, None) for name, shape, kind in pymatreader.whosmat(path)]
+    listing: list[tuple[str, tuple[int, ...], str, Place | None]] = []
+    with path.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+        for place in places:
+            file.seek(place[1] - 8)
+            start = file.read(8 + min(place[2], _DESCRIPTION_BYTES))
+            if place[0] == _COMPRESSED:
+                start = isal_zlib.decompressobj().decompress(start[8:], _DESCRIPTION_BYTES)
+            if start[16] == _OBJECT:
+                name, _, kind = _strings_in(start, 24, 3)
+                listing.append((name, (), kind, place))
+            else:
+                name, shape, kind = whosmat(io.BytesIO(header + start))[0]
+                listing.append((name, tuple(shape), kind, place))
+    return listing
+
+
+def _strings_in(element: bytes, offset: int, count: int) -> Iterator[str]:
+    """Consecutive names. One of up to four letters lies inside its tag."""
+    for _ in range(count):
+        tag, size = struct.unpack_from("<II", element, offset)
+        start, size = (offset + 4, tag >> 16) if tag >> 16 else (offset + 8, size)
+        yield element[start : start + size].decode()
+        offset = 8 * math.ceil((start + size) / 8)
+
+
+def _fields(
+    value: Any, path: Path, within: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], np.ndarray | None]]:
+    """The arrays inside a value, each with the fields that lead to it. None stands for an object."""
+    if len(within) > MOST_NESTING:
+        raise InputError(
+            f"{path} nests its structs beyond the limit of {MOST_NESTING}. Save the matrix alone."
+        )
+    if isinstance(value, list) and value and all(isinstance(one, dict) for one in value):
+        value = {field: [one.get(field) for one in value] for field in value[0]}
+    if isinstance(value, dict) and "s2" in value and "arr" in value:
+        yield from [(within, None)] if any(kind in str(value["s2"]) for kind in _OF_LABELS) else []
+    elif isinstance(value, dict):
+        for field, inner in value.items():
+            yield from _fields(inner, path, (*within, field))
+    elif isinstance(value, np.ndarray):
+        yield within, value
+    elif isinstance(value, list):
+        # Each element of an array of structs may hold a number, a word or a row of the matrix.
+        try:
+            yield within, np.array(value)
+        except ValueError:
+            yield within, np.array([one if np.isscalar(one) else "" for one in value], dtype=object)
 
 
 def read_named(path: Path, names: Sequence[str]) -> dict[str, Any]:
@@ -70,16 +131,13 @@ def read_named(path: Path, names: Sequence[str]) -> dict[str, Any]:
     return {name: contents[name] for name in names if name in contents}
 
 
-def _read_other(path: Path, name: str, field: str | None = None) -> np.ndarray:
-    value = read_named(path, [name]).get(name)
-    if value is None:
-        raise InputError(f'Cannot read "{name}" in {path}. If it is a string array, save it with cellstr.')
-    value = value if field is None else value[field]
-    return value if isinstance(value, np.ndarray) else np.array(value, dtype=object)
+def _read_field(path: Path, name: str, fields: tuple[str, ...] = ()) -> np.ndarray:
+    found = dict(_fields(read_named(path, [name]).get(name), path)).get(fields)
+    return np.array([]) if found is None else found
 
 
-def _elements(path: Path) -> list[tuple[int, int, int]]:
-    """The type, start and length of each variable in a little-endian v5 file; nothing for other versions."""
+def _elements(path: Path) -> list[Place]:
+    """Where each variable lies in a little-endian v5 file; nothing for other versions."""
     places = []
     size = path.stat().st_size
     with path.open("rb") as file:
@@ -93,7 +151,7 @@ def _elements(path: Path) -> list[tuple[int, int, int]]:
     return places
 
 
-def _read_numbers(path: Path, name: str, place: tuple[int, int, int] | None) -> np.ndarray:
+def _read_numbers(path: Path, name: str, place: Place | None) -> np.ndarray:
     import h5py
     from scipy.io import loadmat
 

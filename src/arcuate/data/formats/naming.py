@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from arcuate.data.formats.cells import suffix_of
+from arcuate.data.formats.files import suffix_of
 from arcuate.errors import InputError
 
 PLACEHOLDER = "{participant}"

@@ -10,21 +10,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.columns import find_column
+from arcuate.data.columns import PARTICIPANT, TEXT_COLUMNS, columns_for, find_column, suggests
+from arcuate.data.formats.files import reading
 from arcuate.data.formats.pereira import choose_experiment
 from arcuate.data.labelled import as_labelled
 from arcuate.data.limits import check_rows, check_shape
-from arcuate.data.matching import comparable
-from arcuate.data.recordings import (
-    PARTICIPANT_COLUMNS,
-    Options,
-    Recording,
-    as_matrix,
-    has_trials,
-    no_labels,
-    reading,
-    standard_labels,
-)
+from arcuate.data.recordings import Options, Recording, as_matrix, label_table
+from arcuate.data.spellings import comparable
 from arcuate.data.writing import FORMAT_VERSION
 from arcuate.errors import InputError, check_choice, listed
 
@@ -109,28 +101,38 @@ def open_netcdf(path: Path, options: Options, default: str) -> dict[str, Recordi
         )
     if people is not None:
         parts = {name: {"participant": index} for index, name in enumerate(people)}
-    elif subject := find_column(voxels, *PARTICIPANT_COLUMNS):
+    elif subject := _participant_coordinate(voxels, options):
         parts = {str(name): {"column": places} for name, places in voxels.groupby(subject).indices.items()}
     else:
         parts = {default: {}}
     several = len(parts) > 1
-    rows = _of_experiment(rows, options) if "experiment" in rows else rows
-    labels = standard_labels(_with_passages(rows))
+    if "experiment" in rows:
+        rows = _of_experiment(rows, options)
+    elif options.experiment is not None:
+        raise InputError(f'{path} has no "experiment" coordinate for --experiment. Leave that out.')
+    labels = label_table(_with_passages(rows), len(rows))
     recordings = {}
     for name, part in parts.items():
         load = partial(_load, path, options.variable, part, rows.index.to_numpy())
         # Assemblies fill with NaN the experiments that a participant did not do.
         if "experiment" not in rows or load().sizes["voxel"]:
             title = f'{path} (participant "{name}")' if several else str(path)
-            recordings[name] = Recording(title, labels, load, (path,), has_trials(rows))
+            recordings[name] = Recording(title, labels, load, (path,))
     if not recordings:
         raise InputError(f"{path} has no responses to these stimuli: every value is NaN.")
     return recordings
 
 
+def _participant_coordinate(voxels: pd.DataFrame, options: Options) -> str | None:
+    """In an assembly, each column belongs to one participant."""
+    if "participant" in options.named:
+        return find_column(voxels, options.named["participant"])
+    return next(iter(columns_for(voxels, PARTICIPANT)), None)
+
+
 def _standard_dims(array: xr.DataArray, path: Path) -> xr.DataArray:
     """Name the dimensions row, column and perhaps participant, keeping their labels as coordinates."""
-    person = next((dim for dim in array.dims if dim in PARTICIPANT_COLUMNS), None)
+    person = next((dim for dim in array.dims if suggests(dim, PARTICIPANT)), None)
     dims = [dim for dim in array.dims if dim != person]
     if len(dims) > 2:
         array = array.squeeze([dim for dim in dims if array.sizes[dim] == 1 and dim != "neuroid"], drop=True)
@@ -141,12 +143,11 @@ def _standard_dims(array: xr.DataArray, path: Path) -> xr.DataArray:
             "select or average along the others."
         )
     first, second = dims[::-1] if dims[1] in _ROWS or dims[0] in ("voxel", "neuroid") else dims
-    if (
-        first in array.coords
-        and not {"stimulus", "stimulus_id"} & set(array.coords)
-        and array[first].dtype.kind in "OU"
-    ):
-        array = array.assign_coords(stimulus=array[first].variable) if first != "sentence" else array
+    is_named = first in array.coords and array[first].dtype.kind in "OU" and first not in TEXT_COLUMNS
+    if is_named and not {"stimulus", "stimulus_id"} & set(array.coords):
+        array = array.assign_coords(stimulus=array[first].variable)
+    if second in array.coords and "voxel" not in array.coords and array[second].dtype.kind in "OU":
+        array = array.assign_coords(voxel=array[second].variable)
     array = array.drop_vars([name for name in ("row", "column") if name in array.coords])
     array = array.swap_dims({first: "row", second: "column"})
     return array.rename({person: "participant"}) if person not in (None, "participant") else array
@@ -157,7 +158,7 @@ def _table(array: xr.DataArray, dim: str) -> pd.DataFrame:
     columns = {
         name: values.astype(str) if values.dtype.kind == "S" else values for name, values in columns.items()
     }
-    return no_labels(array.sizes[dim]).assign(**columns)
+    return pd.DataFrame(columns, range(array.sizes[dim]))
 
 
 def _of_experiment(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
@@ -166,10 +167,8 @@ def _of_experiment(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
     if options.experiment is not None:
         rows = rows[experiments == choose_experiment(sorted(set(experiments)), options.experiment)]
     elif options.stimuli is not None:
-        labels = standard_labels(rows)
-        wanted = labels.get("stimulus", pd.Series("", labels.index)).isin(options.stimuli.index)
-        if "text" in labels:
-            wanted |= pd.Series(comparable(labels.text)).isin(comparable(options.stimuli.text))
+        known = {*options.stimuli.index, *comparable(options.stimuli.text)}
+        wanted = rows.select_dtypes(exclude="number").apply(comparable).isin(known).any(axis=1)
         # Two experiments may share a sentence, so one that holds all the stimuli stands alone.
         counts = experiments[wanted].value_counts()
         if len(counts):
@@ -206,5 +205,12 @@ def _load(path: Path, variable: str | None, part: dict[str, Any], rows: np.ndarr
     coords = {name: voxels[name].to_numpy() for name in ("voxel", "i", "j", "k") if name in voxels}
     coords |= {new: voxels[old].to_numpy() - 1 for old, new in _POSITIONS.items() if old in voxels}
     if region := find_column(voxels, "region", "roi"):
-        coords["region"] = voxels[region].fillna("").astype(str).to_numpy(dtype=object)
+        parts = label_table(
+            voxels[list(filter(None, [find_column(voxels, "hemisphere", "hemi"), region]))], len(voxels)
+        )
+        # Left and right may share a name.
+        is_shared = parts.iloc[:, 0].groupby(parts[region]).transform("nunique") > 1
+        coords["region"] = (
+            parts[region].mask(is_shared, parts.iloc[:, 0] + " " + parts[region]).to_numpy(object)
+        )
     return as_matrix(np.require(values, requirements="W"), path, **coords).assign_attrs(attrs)

@@ -8,8 +8,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from arcuate.data.columns import as_strings, find_column
-from arcuate.data.formats.cells import suffix_of
+from arcuate.data.columns import (
+    NOT_GIVEN,
+    RUN,
+    as_strings,
+    columns_for,
+    find_column,
+    id_column,
+    trial_columns,
+)
+from arcuate.data.formats.files import suffix_of
+from arcuate.data.formats.folders import IMAGES
 from arcuate.data.formats.naming import (
     PLACEHOLDER,
     entities,
@@ -20,6 +29,7 @@ from arcuate.data.formats.naming import (
     one_file_for,
     stem_of,
 )
+from arcuate.data.formats.spm import spm_estimates
 from arcuate.data.formats.trials import (
     FILE_COLUMNS,
     fit_trials,
@@ -29,7 +39,8 @@ from arcuate.data.formats.trials import (
     run_of,
 )
 from arcuate.data.formats.volumes import Image, check_grid, load_images, open_image, read_map, read_regions
-from arcuate.data.recordings import NOT_GIVEN, Options, Recording, no_labels
+from arcuate.data.keys import KeySearch
+from arcuate.data.recordings import Options, Recording, label_table
 from arcuate.errors import InputError, listed
 
 _NOT_ESTIMATES = re.compile(
@@ -40,7 +51,7 @@ _TABLES = (".tsv", ".csv", ".xlsx")
 
 
 def is_image(path: Path) -> bool:
-    return suffix_of(path) == ".nii"
+    return suffix_of(path) in IMAGES
 
 
 def images_by_participant(files: Sequence[Path], folder: Path, options: Options) -> dict[str, list[Path]]:
@@ -110,8 +121,12 @@ def _open(
         tables = _find_tables(images, participant, own, nearby, everyone)
     elif not (tables := files_for(options.trials, participant, folders)):
         raise InputError(f'--trials: there is no file {options.trials} for the participant "{participant}".')
-    trials = read_trials(tables, participant, options.stimuli)
-    images, labels = _label(images, trials, tables, options.stimuli, name)
+    trials = read_trials(tables, participant, options)
+    named_files = any(map(_file_column, trials))
+    if not named_files and (spm := spm_estimates(images)) is not None:
+        images, labels = _label_betas(*spm, trials, tables, options.stimuli, name)
+    else:
+        images, labels = _label(images, trials, tables, options.stimuli, name)
     for image in images[1:]:
         check_grid(image, images[0])
     if mask is not None:
@@ -123,7 +138,7 @@ def _open(
     elif names is not None:
         raise InputError("--atlas-labels names the values of an atlas. Pass --atlas too.")
     files = (*(image.path for image in images), *tables, *filter(None, (mask, atlas, names)))
-    labelled = bool(tables) or "stimulus" in labels
+    labelled = bool(tables) or bool({"stimulus", "regressor"} & set(labels))
     if not labelled:
         refuse_other_orders(nearby, len(labels), options.stimuli)
     note = (
@@ -177,19 +192,48 @@ def _label(
     elif len(images) > 1:
         _check_one_series(images, r"\d+|(?<=ses-)[a-zA-Z]+")
     count = sum(image.count for image in images)
-    labels = no_labels(count)
+    labels = label_table({}, count)
     if table is not None:
         labels = fit_trials(table, count, stimuli, table_name=" and ".join(map(str, tables[:2])), name=name)
     runs = [run_of(image.path) for image in images for _ in range(image.count)]
-    return images, labels.assign(run=runs) if "run" not in labels and None not in runs else labels
+    return images, labels.assign(run=runs) if not columns_for(labels, RUN) and None not in runs else labels
+
+
+def _label_betas(
+    images: list[Image],
+    regressors: pd.DataFrame,
+    trials: list[pd.DataFrame],
+    tables: list[Path],
+    stimuli: pd.DataFrame | None,
+    name: str,
+) -> tuple[list[Image], pd.DataFrame]:
+    """SPM's betas lie in the order of the design, which is that of a trial table only if their names say nothing."""
+    table = pd.concat(trials, ignore_index=True, join="inner") if trials else None
+    is_keyed = stimuli is not None and bool(KeySearch(regressors, stimuli, name).single_keys())
+    if table is None or is_keyed:
+        return images, regressors
+    names = regressors.regressor
+    if column := next((one for one in table if names.isin(table[one]).mean() > 1 / 2), None):
+        described = (
+            table.drop(columns=trial_columns(table)).drop_duplicates(column).set_index(column, drop=False)
+        )
+        return images, described.reindex(names).fillna("").reset_index(drop=True).join(
+            regressors.filter(["run"])
+        )
+    labels = fit_trials(table, len(images), stimuli, table_name=tables[0], name=name)
+    return images, labels if columns_for(labels, RUN) else labels.join(regressors.filter(["run"]))
+
+
+def _file_column(table: pd.DataFrame) -> str | None:
+    column = find_column(table, *FILE_COLUMNS)
+    return column if column and table[column].str.contains(r"\.(?:nii|img|hdr)").any() else None
 
 
 def _label_single_volumes(
     images: list[Image], table: pd.DataFrame | None, stimuli: pd.DataFrame | None, name: str
 ) -> tuple[list[Image], pd.DataFrame | None]:
     """An image per trial: as the table names them, else by the id in their names, else by their numbers."""
-    column = None if table is None else find_column(table, *FILE_COLUMNS)
-    if table is not None and column is not None and table[column].str.contains(r"\.nii").any():
+    if table is not None and (column := _file_column(table)):
         table = table[~table[column].isin(NOT_GIVEN)].reset_index(drop=True)
         by_name = defaultdict(list)
         for image in images:
@@ -198,20 +242,19 @@ def _label_single_volumes(
             columns=column
         )
     paths = [image.path for image in images]
-    has_ids = table is not None and "stimulus" in table
-    ids = table.stimulus if table is not None and has_ids else [] if stimuli is None else stimuli.index
+    key = None if table is None else _id_column(table, stimuli)
+    ids = table[key] if table is not None and key else [] if stimuli is None else stimuli.index
     if (names := named_in(paths, list(ids))) is not None:
-        labels = pd.DataFrame({"stimulus": names})
-        if table is None or not has_ids:
+        labels = pd.DataFrame({key or "stimulus": names})
+        if table is None or key is None:
             return images, labels
-        runs = [run_of(path) for path in paths]
-        keys = labels.assign(run=runs) if None not in runs else labels
-        shared = [key for key in keys if key in table]
+        runs, run = [run_of(path) for path in paths], next(iter(columns_for(table, RUN)), "run")
+        keys = labels.assign(**{run: runs}) if None not in runs else labels
+        shared = [column for column in keys if column in table]
         # An image that averages repetitions from several runs lies in none of them.
-        if "run" in table and "run" not in shared and table.groupby("stimulus").run.nunique().max() > 1:
-            table = table.drop(columns="run")
-        merged = keys.merge(table.drop_duplicates(shared), on=shared, how="left")
-        return images, merged.fillna({"text": ""})
+        if table.duplicated(shared).any():
+            table = table.drop(columns=[one for one in trial_columns(table) if one not in shared])
+        return images, keys.merge(table.drop_duplicates(shared), on=shared, how="left").fillna("")
     _check_one_series(images, r"\d+")
     if any("contrast-" in path.name or re.fullmatch(r"[a-zA-Z]\d+", stem_of(path)) for path in paths):
         raise InputError(
@@ -221,8 +264,14 @@ def _label_single_volumes(
     return images, table
 
 
+def _id_column(table: pd.DataFrame, stimuli: pd.DataFrame | None) -> str | None:
+    keys = [] if stimuli is None else KeySearch(table, stimuli, "").single_keys()
+    by_id = (key.columns[0] for key in keys if key.kind == "id")
+    return id_column(table, None) or next((one for one in by_id if "." not in table[one].iloc[0]), None)
+
+
 def _image_named(file: str, by_name: dict[str, list[Image]], name: str) -> Image:
-    path = Path(file.replace("\\", "/"))
+    path = Path(re.sub(r"\.hdr$", ".img", file.replace("\\", "/")))
     found = by_name.get(path.name, [])
     if len(found) > 1:
         found = [image for image in found if image.path.parts[-len(path.parts) :] == path.parts]

@@ -9,9 +9,9 @@ from zipfile import ZipFile, is_zipfile
 import numpy as np
 from numpy.lib import format as npy
 
+from arcuate.data.formats.files import reading
 from arcuate.data.formats.variables import Variable
 from arcuate.data.limits import check_shape
-from arcuate.data.recordings import reading
 from arcuate.errors import InputError
 
 _KIND = "a NumPy file"
@@ -23,13 +23,13 @@ def numpy_variables(path: Path) -> dict[str, Variable]:
             with path.open("rb") as file:
                 if file.peek(1).startswith(b"\x80"):
                     raise _needs_pickle(path)
-                return {"array": _describe(file, path.stat().st_size, path, None)}
-        variables = {}
+                return _describe(file, path.stat().st_size, path, None)
+        variables: dict[str, Variable] = {}
         with ZipFile(path) as archive:
             for member in archive.infolist():
                 key = member.filename.removesuffix(".npy")
                 with archive.open(member) as stream:
-                    variables[key] = _describe(stream, member.file_size, path, key)
+                    variables |= _describe(stream, member.file_size, path, key)
         return variables
 
 
@@ -40,7 +40,8 @@ def _needs_pickle(path: Path) -> InputError:
     )
 
 
-def _describe(file: IO[bytes], size: int, path: Path, key: str | None) -> Variable:
+def _describe(file: IO[bytes], size: int, path: Path, key: str | None) -> dict[str, Variable]:
+    """The array, or each field of an array of records."""
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
     if dtype.hasobject:
@@ -48,10 +49,20 @@ def _describe(file: IO[bytes], size: int, path: Path, key: str | None) -> Variab
     check_shape(shape, path)
     if size - file.tell() < math.prod(shape) * dtype.itemsize:
         raise EOFError("it is shorter than its header says")
-    return Variable(shape, dtype.kind in "biufc", partial(_read, path, key))
+    name = key or "array"
+    if dtype.names is None:
+        return {name: Variable(shape, dtype.kind in "biufc", partial(_read, path, key, None))}
+    return {
+        f"{name}.{field}": Variable(
+            (*shape, *dtype[field].shape), dtype[field].base.kind in "biufc", partial(_read, path, key, field)
+        )
+        for field in dtype.names
+    }
 
 
-def _read(path: Path, key: str | None) -> np.ndarray:
+def _read(path: Path, key: str | None, field: str | None) -> np.ndarray:
     with reading(path, _KIND), path.open("rb") as file:
         stored = np.load(file, allow_pickle=False)
-        return stored if key is None else stored[key]
+        values = stored if key is None else stored[key]
+        values = values if field is None else values[field]
+        return np.strings.decode(values, "utf-8") if values.dtype.kind == "S" else values

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from arcuate.data.formats.atlases import told_apart
 from arcuate.data.formats.matlab import matlab_variables, read_named
 from arcuate.data.formats.variables import Variable
-from arcuate.data.recordings import Options, Recording, as_matrix
+from arcuate.data.recordings import Options, Recording, as_matrix, label_table
 from arcuate.errors import InputError, check_choice, listed
 
 CITATION = "Pereira et al. 2018"
@@ -80,7 +81,12 @@ def open_pereira(path: Path, variables: Mapping[str, Variable], options: Options
         raise InputError(f'{path} has {len(labels)} texts, but {variables[key].shape[0]} rows in "{key}".')
     if options.atlas is not None:
         _regions(_meta(path), options.atlas, variables[key].shape[1], path)
-    return Recording(str(path), labels, partial(_load, path, variables[key], options.atlas), (path,))
+    return Recording(
+        str(path),
+        label_table(labels, len(labels)),
+        partial(_load, path, variables[key], options.atlas),
+        (path,),
+    )
 
 
 def _texts(value: Any) -> np.ndarray:
@@ -135,9 +141,9 @@ def _regions(meta: Mapping[str, Any], atlas: str | None, n_voxels: int, path: Pa
     atlas = atlas or spelling.get("languagelh", next(iter(atlases)))
     check_choice(f"--atlas for {path}", spelling.get(atlas.lower(), atlas), atlases)
     rois, columns = atlases[spelling[atlas.lower()]]
-    names = _texts(rois)
+    labels = list(told_apart(dict(enumerate(_texts(rois), start=1))).values())
     regions = np.full(n_voxels, "", dtype=object)
-    for name, voxels in zip(names, [columns] if len(names) == 1 else list(columns), strict=False):
+    for name, voxels in zip(labels, [columns] if len(labels) == 1 else list(columns), strict=False):
         regions[_from_one(voxels, n_voxels, path)] = name
     return regions
 
@@ -149,6 +155,7 @@ def _load(path: Path, matrix: Variable, atlas: str | None) -> xr.DataArray:
         np.reshape(meta["colToCoord"], (n_voxels, 3)).T.astype(int) - 1 if "colToCoord" in meta else []
     )
     coords = dict(zip("ijk", positions, strict=False))
+    assert matrix.read is not None
     responses = as_matrix(matrix.read(), path, region=_regions(meta, atlas, n_voxels, path), **coords)
     if "dimensions" in meta:
         responses.attrs["grid"] = tuple(int(size) for size in np.ravel(meta["dimensions"]))

@@ -1,59 +1,47 @@
-"""Which columns of a table are labels and which are responses, in wide and in long tables."""
+"""Which columns of a table are labels and which are values, in wide tables and in long ones."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import translate
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.columns import ID_COLUMNS, ITEM_COLUMNS, TEXT_COLUMNS, find_column
-from arcuate.data.formats.cells import suffix_of
-from arcuate.data.formats.long_tables import VALUE_COLUMNS, VOXEL_COLUMNS, widen
-from arcuate.data.formats.matrices import (
-    Matrix,
-    are_absent,
-    are_whole,
+from arcuate.data import columns as roles
+from arcuate.data.columns import (
+    ROW_NAMES,
     counts_up,
-    look_numeric,
-    open_matrix,
-    read_labels,
-    read_values,
+    find_column,
+    named_column,
+    one_spelling,
+    plain_name,
+    suggests,
 )
-from arcuate.data.formats.tables import INDEX_HEADER, NUMBER
+from arcuate.data.formats.files import suffix_of
+from arcuate.data.formats.headers import INDEX_HEADER, NUMBER
+from arcuate.data.formats.numbers import read_numbers, survey
+from arcuate.data.formats.tables import Sheet, read_sheet, refuse_doubled_names
 from arcuate.data.formats.variables import choose_variables
 from arcuate.data.formats.workbooks import SPREADSHEETS, Row, read_sheets
-from arcuate.data.recordings import (
-    PARTICIPANT_COLUMNS,
-    ROW_NUMBERS,
-    TRIAL_COLUMNS,
-    Options,
-    Recording,
-    as_matrix,
-    by_participant,
-    has_trials,
-    no_labels,
-    refuse_mixing,
-    standard_labels,
-    trial_keys,
-)
+from arcuate.data.recordings import Options, Recording, as_matrix, label_table
 from arcuate.errors import InputError, listed
 
-_DESIGN_STEMS = (
-    "row|index|idx|id|no|nr|number|order|position|pos|item|stimulus|stim|sentence|sent|word|passage|story|topic|"
-    "category|condition|cond|list|block|run|scanner_run|session|ses|trial|fold|split|group|experiment|label|"
-    "duration|hemisphere|hemi"
+REGION_COLUMNS = ("region", "roi", "froi", "parcel", "area", "roi_name", "region_name")
+SITE_COLUMNS = ("voxel", "voxel_id", "neuroid", "neuroid_id", "vertex", "channel", "electrode", "sensor")
+VALUE_COLUMNS = (
+    "value", "response", "response_target", "beta", "effect_size", "effectsize", "estimate", "bold",
+    "activation", "amplitude", "signal",
+)  # fmt: skip
+_LABEL = re.compile(
+    r"(stimulus|stim|word|topic|category|list|fold|split|group|experiment|label|hemisphere|hemi|trial)"
+    r"(ids?|index|idx|num|number|no|nr|type|label|code)?|ids?"
 )
-_LABEL_NAMES = "|".join(
-    [*ID_COLUMNS, *ITEM_COLUMNS, *TEXT_COLUMNS, *PARTICIPANT_COLUMNS, *TRIAL_COLUMNS, *VOXEL_COLUMNS]
-)
-_DESIGN = rf"{_LABEL_NAMES}|({_DESIGN_STEMS})_?(id|index|idx|num|number|no|type|label|in_\w+)?|\w+_(id|idx)"
-_ROW_NUMBERS = ("row", "index", "idx", "level_0", "x")
+# Whole numbers under these names may as well be a region's spikes, or a covariate.
+_LABEL_OR_VALUE = re.compile(r"pos|position|zone|sub|order|number|no|n|x")
+_TIME = re.compile(r"duration|offset")
 # Fewer rows than this may count up, or be whole, by chance.
 FEW_ROWS = 5
 
@@ -63,19 +51,23 @@ class NoValuesError(InputError):
 
 
 def open_table(
-    path: Path, options: Options, default: str, last: Literal["unit", "voxel"] = "voxel"
+    path: Path, options: Options, default: str, *, of_features: bool = False
 ) -> dict[str, Recording]:
-    """The participants in a table, or in a workbook's sheets. One that names none is `default`'s."""
+    """A table as `default`'s recording, or a workbook's sheets as those of their names."""
     if suffix_of(path) not in SPREADSHEETS:
-        return _open_sheet(path, None, options, default, last)
+        return {default: _open_sheet(read_sheet(path, of_numbers=True), options, of_features)}
     sheets = read_sheets(path)
     shapes = {name: (len(rows), len(rows[0][1])) for name, rows in sheets.items() if _has_numbers(rows)}
     if not shapes:
         raise NoValuesError(f"{path} has no sheet of numbers. Is it the right file?")
-    chosen = choose_variables(shapes, path, options.variable, take_all=last == "unit")
-    recordings: dict[str, Recording] = {}
+    chosen = choose_variables(shapes, path, options.variable, take_all=of_features)
+    others = [f"sheet {name}" for name in sheets if name not in chosen]
+    recordings = {}
     for name in chosen:
-        recordings |= _open_sheet(path, name, options, name if len(chosen) > 1 else default, last)
+        recording = _open_sheet(read_sheet(path, sheets[name], of_numbers=True), options, of_features)
+        recordings[name if len(chosen) > 1 else default] = replace(
+            recording, aside=[*recording.aside, *others]
+        )
     return recordings
 
 
@@ -85,19 +77,97 @@ def _has_numbers(rows: list[Row]) -> bool:
     )
 
 
-def _open_sheet(
-    path: Path, sheet: str | None, options: Options, default: str, last: str
-) -> dict[str, Recording]:
-    matrix, wanted = open_matrix(path, sheet), options.columns
-    columns = _survey(matrix)
-    is_long = (
-        last == "voxel"
-        and not options.transpose
-        and bool(columns.plain[columns.label].isin(VOXEL_COLUMNS).any())
+def _open_sheet(sheet: Sheet, options: Options, of_features: bool) -> Recording:
+    path = sheet.path
+    if not len(sheet.lines):
+        raise InputError(f"{path} has a header but no rows of values.")
+    columns = _surveyed(sheet, options, of_features)
+    labelling = pd.DataFrame(columns=columns.title[columns.label])
+    is_long = not (of_features or options.transpose) and any(_site_columns(labelling, options, path))
+    values = _value_columns(columns, options, path, is_long)
+    named = sheet.header is not None and not counts_up(values.title)
+    if named:
+        refuse_doubled_names(list(values.title), path)
+    if named and not (of_features or is_long or options.transpose or options.columns):
+        _refuse_counts(values, sheet)
+    numbers = read_numbers(sheet, values.index.to_numpy())
+    # Whole numbers that are no values may be part of the key. So may those of features, such as a position.
+    others = columns[~columns.index.isin(values.index) | (columns.shared & of_features)]
+    labelling = others[others.label | others.whole | is_long].drop_duplicates("title")
+    labels = sheet.strings(list(labelling.index)).set_axis(list(labelling.title), axis=1)
+    filled = (labels != "").any(axis=1).to_numpy() | ~np.isnan(numbers).all(axis=1)
+    # An empty row is a stimulus that was never seen if the count says so, and otherwise a spacer.
+    counted = options.trials or (options.stimuli is not None and len(options.stimuli) == len(labels))
+    if not filled.all() and not (counted and labels.columns.empty):
+        labels, numbers = labels[filled].reset_index(drop=True), numbers[filled]
+    if options.transpose:
+        column = find_column(labels, *REGION_COLUMNS, *SITE_COLUMNS) or next(iter(labels), None)
+        voxels = None if column is None or counts_up(labels[column]) else list(labels[column])
+        labels, numbers = label_table({"stimulus": values.title} if named else {}, len(values)), numbers.T
+    else:
+        voxels = list(values.title) if named else None
+    aside = list(others.title[~others.index.isin(labelling.index)])
+    load = partial(_load, numbers, path, voxels)
+    recording = Recording(str(path), labels, load, (path,), columns=voxels, aside=aside)
+    return _with_sites(recording, options) if is_long else recording
+
+
+def _surveyed(sheet: Sheet, options: Options, of_features: bool) -> pd.DataFrame:
+    """A row for each column in use: its `title`, what it holds, and whether it is a `label`."""
+    titles = pd.Series(sheet.header or [""] * sheet.width, dtype=str)
+    columns = survey(sheet).assign(title=titles, unnamed=titles.str.fullmatch(INDEX_HEADER.pattern))
+    plain = titles.str.lower().str.replace(r"[\s._-]+", "_", regex=True)
+    known = [] if options.stimuli is None else list(map(plain_name, options.stimuli.columns))
+    columns["shared"] = columns.whole & plain.isin(known)
+    columns["label"] = columns.words | plain.isin(list(map(plain_name, options.labels)))
+    columns["label"] |= columns.shared & (not of_features)
+    # An onset is a fraction, a text may be one, and an id may look like one.
+    columns["label"] |= plain.isin([*roles.ID_COLUMNS, *roles.TEXT_COLUMNS, *roles.ITEM_COLUMNS])
+    for place in columns.index[plain.str.contains("onset|duration|offset") & (not of_features)]:
+        columns.loc[place, "label"] |= suggests(titles[place], roles.ONSET, _TIME)
+    for place in columns.index[(columns.whole | columns["empty"]) & ~columns.label & ~columns.unnamed]:
+        columns.loc[place, "label"] = _is_label(sheet, place, titles[place], options, of_features)
+    if sheet.width > 1 and columns.unnamed[0] and (columns.words[0] or columns.whole[0]):
+        names = sheet.strings([0])[0]
+        if columns.words[0] or sheet.header is not None or (len(names) >= FEW_ROWS and counts_up(names)):
+            columns.loc[0, ["title", "label"]] = ROW_NAMES, True
+    numbered = "column " + (columns.index + 1).astype(str)
+    columns["title"] = columns.title.mask(columns.label & (columns.title == ""), numbered)
+    # Spreadsheets and trailing separators leave empty columns. Without a header, only the last is one of those.
+    spare = sheet.header is not None or columns.index == sheet.width - 1
+    return columns[~(columns.unnamed & columns["empty"] & spare)]
+
+
+def _is_label(sheet: Sheet, place: int, title: str, options: Options, of_features: bool) -> bool:
+    """Whether a column of whole numbers labels the rows: by its name, or for holding the stimuli's ids."""
+    is_sure = not suggests(title, _LABEL_OR_VALUE)
+    named = (
+        _LABEL,
+        roles.PARTICIPANT,
+        roles.RUN,
+        roles.SESSION,
+        roles.REPETITION,
+        roles.TRIAL,
+        roles.ROW_NUMBER,
     )
-    values = columns[_pick(columns, wanted, path) if wanted else ~columns.label]
-    if is_long and not wanted and (known := [name for name in VALUE_COLUMNS if (values.plain == name).any()]):
-        values = values[values.plain == known[0]]
+    by_name = suggests(title, *named, *roles.OF_THE_DESIGN) or re.search(r"(?i)[\W_](id|idx)$", title)
+    if is_sure and (by_name or plain_name(title) in (*REGION_COLUMNS, *SITE_COLUMNS)):
+        return not (of_features and suggests(title, roles.PLACE) and "pos" in title.lower())
+    could_be_ids = options.stimuli is not None and options.stimuli.index[0].isdecimal()
+    if not (by_name or could_be_ids) or sheet.width > 1000:
+        return False
+    numbers = set(sheet.strings([place])[place]) - {""}
+    if by_name and not of_features and counts_up(sorted(numbers, key=lambda number: (len(number), number))):
+        return True
+    ids = set() if options.stimuli is None else set(options.stimuli.index)
+    return len(numbers & ids) >= max(0.9 * min(len(sheet.lines), len(ids)), FEW_ROWS)
+
+
+def _value_columns(columns: pd.DataFrame, options: Options, path: Path, is_long: bool) -> pd.DataFrame:
+    values = columns[_pick(columns, options, path) if options.columns else ~columns.label]
+    if is_long and not options.columns:
+        known = values[values.title.map(plain_name).isin(VALUE_COLUMNS)]
+        values = known if len(known) else values
     if values.empty:
         raise NoValuesError(
             f"{path} has no columns of numbers, other than ids and the design. Is it the right file?"
@@ -107,69 +177,17 @@ def _open_sheet(
         raise InputError(f"The columns of {path} are named after the stimuli. Pass --transpose.")
     if is_long and len(values) > 1:
         raise InputError(
-            f"{path} has several columns of values: {listed(values.title)}. Pick one with --columns."
+            f"{path} has a row per region, and several columns of values: {listed(values.title)}. "
+            "Pick one with --columns."
         )
-    named = matrix.header is not None and not counts_up(values.title.tolist())
-    if named and len(doubled := values.title[values.title.duplicated()].unique()):
-        raise InputError(f"{path} has more than one column named {listed(doubled)}. Rename or remove one.")
-    if named and last == "voxel" and not wanted:
-        _refuse_counts(values, matrix)
-    labels = columns[columns.label].drop(index=values.index, errors="ignore")
-    table, blank = read_labels(matrix, labels.index.tolist())
-    table = _name_labels(table, blank, labels)
-    load = partial(_load, matrix, values.index.to_numpy(), len(table), values.title if named else None)
-    recording = Recording(
-        str(path), standard_labels(table).assign(blank=blank), load, (path,), has_trials(table)
-    )
-    if options.transpose:
-        return {default: _transposed(recording, values.title if named else None, len(values))}
-    if is_long:
-        return widen(recording, default)
-    aside = labels.title[~labels.words & ~labels.plain.isin(["run", *TRIAL_COLUMNS])]
-    if not wanted and len(aside := aside[aside.isin(recording.labels.columns)]):
-        recording = replace(
-            recording, note=f"The columns {listed(aside)} were read as labels, not as values."
-        )
-    recordings = by_participant(recording, default)
-    for part in recordings.values():
-        # A text may recur as another stimulus, in another passage, unless most texts do.
-        if "stimulus" in part.labels or (
-            "text" in part.labels and part.labels.text.duplicated().mean() > 1 / 3
-        ):
-            refuse_mixing(part, trial_keys(part.labels))
-    return recordings
+    return values
 
 
-def _survey(matrix: Matrix) -> pd.DataFrame:
-    """A row for each column in use: its title, and whether it holds words, whole numbers, or a label."""
-    titles = pd.Series(matrix.header or [""] * matrix.width, dtype=str)
-    plain = titles.str.lower().str.replace(r"[\s._-]+", "_", regex=True)
-    numeric, absent, whole = (
-        test(matrix.head).reshape(-1, matrix.width) for test in (look_numeric, are_absent, are_whole)
-    )
-    columns = pd.DataFrame(
-        {
-            "title": titles,
-            "plain": plain,
-            "unnamed": titles.str.fullmatch(INDEX_HEADER.pattern),
-            "words": (~numeric & ~absent).sum(axis=0) > numeric.sum(axis=0),
-            "whole": (whole | absent).all(axis=0) & whole.any(axis=0),
-        }
-    )
-    columns["label"] = columns.words | plain.str.fullmatch(_DESIGN)
-    if matrix.width > 1 and (columns.unnamed[0] or plain[0] in _ROW_NUMBERS) and columns.whole[0]:
-        first = matrix.head[:: matrix.width].to_pylist()
-        columns.loc[0, "label"] = matrix.header is not None or (len(first) >= FEW_ROWS and counts_up(first))
-    # Spreadsheets and trailing separators leave empty columns. Without a header, only the last is one of those.
-    spare = matrix.header is not None or columns.index == matrix.width - 1
-    return columns[~(columns.unnamed & absent.all(axis=0) & spare)]
-
-
-def _pick(columns: pd.DataFrame, wanted: Sequence[str], path: Path) -> np.ndarray:
+def _pick(columns: pd.DataFrame, options: Options, path: Path) -> np.ndarray:
     """The columns that are named outright, or that fit a pattern and are not labels."""
     titles = columns.title
     picked = np.zeros(len(titles), dtype=bool)
-    for pattern in wanted:
+    for pattern in options.columns:
         fits = titles == pattern if (titles == pattern).any() else titles.str.lower() == pattern.lower()
         if not fits.any():
             fits = titles.astype(object).str.match(translate(pattern), case=False) & ~columns.label
@@ -180,56 +198,46 @@ def _pick(columns: pd.DataFrame, wanted: Sequence[str], path: Path) -> np.ndarra
     return picked
 
 
-def _refuse_counts(values: pd.DataFrame, matrix: Matrix) -> None:
+def _refuse_counts(values: pd.DataFrame, sheet: Sheet) -> None:
     """Among measurements, a column of whole numbers is more likely a count or a code than a response."""
-    if values.whole.all() or len(matrix.head) < FEW_ROWS * matrix.width:
+    if (values.whole | values["empty"]).all() or len(sheet.lines) < FEW_ROWS:
         return
-    suspects = [
-        title
-        for column, title in values.title[values.whole].items()
-        if not title.isdigit() and set(matrix.head[column :: matrix.width].to_pylist()) != {"0"}
-    ]
-    if suspects:
+    whole = values[values.whole & ~values.title.str.isdigit()]
+    varied = sheet.strings(list(whole.index)).nunique() > 1
+    if suspects := list(whole.title[varied.to_numpy(bool)]):
         raise InputError(
-            f"In {matrix.path}, {listed(suspects)} may be counts or codes, having only whole numbers. "
-            "Pick the responses with --columns, by name or by a pattern ('*' takes all)."
+            f"In {sheet.path}, {listed(suspects)} may be counts or codes, having only whole numbers. Set them "
+            "aside with --ignore, or pick the responses with --columns, by name or by a pattern ('*' takes all)."
         )
 
 
-def _name_labels(table: pd.DataFrame, blank: np.ndarray, labels: pd.DataFrame) -> pd.DataFrame:
-    """Name the columns of labels. Row names are ids, unless they only count the rows or there are other ids."""
-    titles = [title or f"column {column + 1}" for column, title in labels.title.items()]
-    table = table.set_axis(titles, axis=1)
-    table = table.loc[:, ~table.columns.duplicated()]
-    if labels.empty or labels.index[0] != 0:
-        return table
-    first, names = labels.iloc[0], table.iloc[~blank, 0]
-    known = set(standard_labels(table))
-    if first.words:
-        are_ids = first.unnamed or (
-            names.is_unique and not re.fullmatch(_DESIGN, first.plain) and "text" not in known
-        )
+def _site_columns(labels: pd.DataFrame, options: Options, path: Path) -> tuple[str | None, str | None]:
+    """The columns that give each row of a long table its region, and its voxel within that."""
+    labels = labels.loc[:, ~labels.columns.map(plain_name).isin(list(map(plain_name, options.ignore)))]
+    if "region" in options.named:
+        region: str | None = named_column(labels, options.named["region"], "--region-column", path)
     else:
-        numbers_rows = first.unnamed or first.plain in _ROW_NUMBERS
-        are_ids = numbers_rows and not counts_up(names.tolist()) and "text" not in known
-    if are_ids and not {"stimulus", "participant"} & known:
-        return table.rename(columns={titles[0]: "stimulus"})
-    return table.rename(columns={titles[0]: ROW_NUMBERS}) if first.unnamed else table
+        region = find_column(labels, *REGION_COLUMNS)
+    return region, find_column(labels.drop(columns=region or []), *SITE_COLUMNS)
 
 
-def _load(matrix: Matrix, columns: np.ndarray, n_rows: int, titles: pd.Series | None) -> xr.DataArray:
-    voxels = None if titles is None else titles.to_numpy(dtype=object)
-    return as_matrix(read_values(matrix, columns, n_rows), matrix.path, voxel=voxels, region=voxels)
+def _with_sites(recording: Recording, options: Options) -> Recording:
+    labels = recording.labels
+    region, site = _site_columns(labels, options, recording.files[0])
+    parts = [name for name in (find_column(labels, "hemisphere", "hemi"), region, site) if name is not None]
+    if (labels[parts[-1]] == "").any():
+        raise InputError(f"{recording.name} has a row with no {parts[-1]}. Fill it in on every row.")
+
+    def joined(names: list[str]) -> pd.Series:
+        first, *others = (one_spelling(labels[name]) for name in names)
+        return first.str.cat(others, sep=" ").str.strip() if others else first
+
+    regions = {"region": joined([name for name in parts if name != site])} if region else {}
+    return replace(
+        recording, labels=labels.drop(columns=parts), sites=pd.DataFrame({"voxel": joined(parts), **regions})
+    )
 
 
-def _transposed(recording: Recording, titles: pd.Series | None, count: int) -> Recording:
-    """A table with a column per stimulus, whose rows' names are then those of the voxels."""
-    filled = ~recording.labels.blank.to_numpy()
-    column = find_column(recording.labels, "stimulus", *VOXEL_COLUMNS)
-    voxels = None if column is None else recording.labels[column].to_numpy(dtype=object)[filled]
-    labels = no_labels(count) if titles is None else pd.DataFrame({"stimulus": titles.tolist()})
-    return replace(recording, labels=labels, load=partial(_load_transposed, recording, filled, voxels))
-
-
-def _load_transposed(recording: Recording, filled: np.ndarray, voxels: np.ndarray | None) -> xr.DataArray:
-    return as_matrix(recording.load().values[filled].T, recording.name, voxel=voxels, region=voxels)
+def _load(numbers: np.ndarray, path: Path, names: list[str] | None) -> xr.DataArray:
+    voxels = None if names is None else np.array(names, dtype=object)
+    return as_matrix(numbers.copy(), path, voxel=voxels, region=voxels)

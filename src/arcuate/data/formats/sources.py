@@ -1,129 +1,162 @@
 """From a file, a folder or a pattern to the recordings in it, whatever their format."""
 
-import os
 import re
-from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import xarray as xr
 
+from arcuate.data.account import named
 from arcuate.data.formats import pereira
-from arcuate.data.formats.cells import check_file, suffix_of
+from arcuate.data.formats.files import check_file, suffix_of
+from arcuate.data.formats.folders import (
+    FORMATS,
+    IMAGES,
+    NETCDF,
+    NUMPY,
+    TABLES,
+    Found,
+    by_name,
+    by_pattern,
+    check_people,
+    data_files,
+    name_of,
+    two_readings,
+)
 from arcuate.data.formats.matlab import matlab_variables
-from arcuate.data.formats.naming import PLACEHOLDER, entities, expand, files_for, files_under, stem_of
+from arcuate.data.formats.naming import PLACEHOLDER, files_for, files_under
 from arcuate.data.formats.netcdf import open_netcdf
 from arcuate.data.formats.nifti import images_by_participant, is_image, open_images
 from arcuate.data.formats.numpy_files import numpy_variables
 from arcuate.data.formats.response_tables import open_table
-from arcuate.data.formats.trials import fit_trials, read_trials
+from arcuate.data.formats.trials import fit_trials, read_trials, refuse_other_orders
 from arcuate.data.formats.variables import open_variables
 from arcuate.data.formats.workbooks import SPREADSHEETS
-from arcuate.data.recordings import Options, Recording
+from arcuate.data.recordings import Options, Recording, by_participant
 from arcuate.errors import InputError, listed
 
-TABLES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".1d", ".parquet", *SPREADSHEETS)
-NUMPY = (".npy", ".npz")
-NETCDF = (".nc", ".nc4", ".netcdf")
-FORMATS = (*TABLES, *NUMPY, *NETCDF, ".mat", ".nii")
-_NOT_RESPONSES = re.compile(r"(?i)^(readme|licen[cs]e|notes|stimuli|participants$)|(^|[_-])(events|trials)$")
+# Tables are read once and kept, until their files add up to this. Any further ones are read again when used.
+KEPT_TABLES_BYTES = 2_000_000_000
 _APPLIES_TO = {
     "columns": TABLES,
-    "variable": (".mat", ".npz", *NETCDF[:1], *SPREADSHEETS, *NETCDF[1:]),
+    "variable": (".mat", ".npz", *NETCDF[:1], *SPREADSHEETS, *NETCDF[1:], ".npy"),
     "transpose": (*NUMPY, ".mat", *TABLES),
     "experiment": (*NETCDF, ".mat"),
-    "mask": (".nii",),
-    "atlas": (".nii", ".mat"),
-    "atlas_labels": (".nii",),
+    "mask": IMAGES,
+    "atlas": (*IMAGES, ".mat"),
+    "atlas_labels": IMAGES,
 }
 
 
-def open_source(path: Path, options: Options) -> dict[str, Recording]:
-    """Each participant's recording, with its labels read and its values not yet."""
+def open_source(path: Path, options: Options) -> tuple[dict[str, Recording], list[str]]:
+    """Each participant's recording, with its labels read; and an account of the files that were not used."""
+    found: Found | None
     if not path.exists() and re.search(r"[*?\[]|\{participant\}", str(path)):
-        folder, found = _by_pattern(path)
-    elif path.is_dir():
-        folder, files = path, files_under(path)
-        if release := [file for file in files if pereira.FILE_NAME.fullmatch(file.name)]:
-            _check_options(release, options)
-            return pereira.open_release(release, folder, options)
-        found = images_by_participant(files, folder, options) if any(map(is_image, files)) else {}
-        found = found or _by_name(data_files(files, folder), folder)
-    else:
+        folder, files, found = by_pattern(path)
+        if found is None and all(map(is_image, files)):
+            found = images_by_participant(files, folder, Options())
+        return _open_all(found or by_name(files, folder), folder, options), []
+    if not path.is_dir():
         check_file(path)
-        official = pereira.FILE_NAME.fullmatch(path.name)
-        folder, found = path.parent, {path.resolve().parent.name if official else _name_of(path): [path]}
+        name = path.resolve().parent.name if pereira.FILE_NAME.fullmatch(path.name) else name_of(path)
+        return _open_all({name: [path]}, path.parent, options), []
+    files = _candidates(path, options)
+    if release := [file for file in files if pereira.FILE_NAME.fullmatch(file.name)]:
+        _check_options(release, options)
+        return pereira.open_release(release, path, options), []
+    if any(map(is_image, files)):
+        found = images_by_participant(files, path, options)
+        _refuse_arrays_beside_images(found, files, path)
+    else:
+        found = by_name(data_files(files, path), path)
+    recordings = _open_all(found, path, options)
+    used = {file for recording in recordings.values() for file in recording.files}
+    others = [file for file in files if file not in used and file.with_suffix(".img") not in used]
+    check_people(recordings, others, path)
+    for recording in recordings.values():
+        if recording.labels.columns.empty and not options.match:
+            tables = [
+                file
+                for file in others
+                if suffix_of(file) in TABLES and file.parent in (path, recording.files[0].parent)
+            ]
+            refuse_other_orders(tables, len(recording.labels), options.stimuli)
+    names = [file.relative_to(path).as_posix() for file in others]
+    return recordings, [f"Files not used ({len(names):,}): {named(names, 8)}."] if names else []
+
+
+def _candidates(folder: Path, options: Options) -> list[Path]:
+    """The files in a folder, without the stimuli, the trial tables and earlier results."""
+    files = files_under(folder)
+    results = {file.parent for file in files if file.name == "provenance.json"} - {folder}
+    source = None if options.stimuli is None else options.stimuli.attrs.get("source")
+    trials = options.trials and options.trials.replace(PLACEHOLDER, "*")
+    others = [
+        file
+        for file in files
+        if results.isdisjoint(file.parents)
+        and not (source and file.resolve() == Path(source).expanduser().resolve())
+        and not (trials and (file.match(trials) or file.resolve() == Path(trials).resolve()))
+    ]
+    return others or files
+
+
+def _refuse_arrays_beside_images(found: Found, files: list[Path], folder: Path) -> None:
+    """A participant's own folder holds many things. Elsewhere, an array may be somebody's responses."""
+    arrays = [
+        file
+        for file in files
+        if suffix_of(file) in (*NUMPY, *NETCDF, ".mat")
+        and file.name != "SPM.mat"
+        and not any(name in file.relative_to(folder).as_posix() for name in found)
+    ]
+    if arrays:
+        raise two_readings(folder, [file for some in found.values() for file in some], arrays)
+
+
+def _open_all(found: Found, folder: Path, options: Options) -> dict[str, Recording]:
     files = [file for some in found.values() for file in some]
     _check_options(files, options)
     if all(map(is_image, files)):
-        return open_images(found, folder, options)
+        opened = open_images(found, folder, options)
+        return {name: by_participant(one, name, options, only_one=True)[name] for name, one in opened.items()}
     recordings: dict[str, Recording] = {}
-    for default, some in found.items():
-        if len(some) > 1:
+    kept_bytes = 0
+    for default, (file, *more) in found.items():
+        if more:
             raise InputError(
-                f'{some[0]} and {some[1]} are both "{default}". Keep one file per participant, or pick them '
-                f"with a pattern such as '{folder}/*{some[0].suffix}'."
+                f'{file} and {more[0]} are both "{default}". Keep one file per participant, or pick them '
+                f"with a pattern such as '{folder}/*{file.suffix}'."
             )
-        for name, recording in _open_file(some[0], options, default).items():
+        opened = _open_file(file, folder, options, default)
+        kept_bytes += file.stat().st_size if suffix_of(file) in TABLES else 0
+        for name, recording in opened.items():
             if name in recordings:
                 raise InputError(
                     f'{recordings[name].name} and {recording.name} are both "{name}". Remove one.'
                 )
-            recordings[name] = _with_trials(recording, name, folder, options) if options.trials else recording
+            if kept_bytes > KEPT_TABLES_BYTES and len(opened) == 1:
+                recording = replace(
+                    recording, load=partial(_read_again, file, folder, options, default, name)
+                )
+            recordings[name] = recording
     return recordings
 
 
-def data_files(files: list[Path], folder: Path) -> list[Path]:
-    """The files of numbers at the top of a folder or, if it has none, in its subfolders."""
-    known = [
-        file for file in files if suffix_of(file) in FORMATS and not _NOT_RESPONSES.search(stem_of(file))
-    ]
-    if not known:
-        raise InputError(f"{folder} has no file of values. These endings are read: {listed(FORMATS, 20)}.")
-    return [file for file in known if file.parent == folder] or known
-
-
-def _name_of(file: Path) -> str:
-    return f"sub-{entities(file)['sub']}" if "sub" in entities(file) else stem_of(file)
-
-
-def _by_name(files: list[Path], folder: Path) -> dict[str, list[Path]]:
-    """Files are named after their participants, unless they lie in a folder each."""
-    tops = {file.relative_to(folder).parts[0] for file in files if file.parent != folder}
-    found = defaultdict(list)
-    for file in files:
-        found[file.relative_to(folder).parts[0] if len(tops) > 1 else _name_of(file)].append(file)
-    return dict(found)
-
-
-def _by_pattern(pattern: Path) -> tuple[Path, dict[str, list[Path]]]:
-    files = [file for file in expand(str(pattern).replace(PLACEHOLDER, "*")) if file.is_file()]
-    if not files:
-        raise InputError(f"No file fits the pattern {pattern}. Check it and the working folder.")
-    folder = Path(os.path.commonpath([file.parent for file in files]))
-    if PLACEHOLDER not in str(pattern):
-        images = all(map(is_image, files))
-        return folder, images_by_participant(files, folder, Options()) if images else _by_name(files, folder)
-    shape = re.escape(pattern.as_posix()).replace(re.escape(PLACEHOLDER), "(?P<name>[^/]+?)", 1)
-    shape = shape.replace(re.escape(PLACEHOLDER), "(?P=name)").replace(r"\*\*/", "(.*/)?")
-    shape = shape.replace(r"\*", "[^/]*").replace(r"\?", "[^/]").replace(r"\[", "[").replace(r"\]", "]")
-    found = defaultdict(list)
-    for file in files:
-        if fit := re.fullmatch(shape, file.as_posix()):
-            found[("sub-" if f"sub-{PLACEHOLDER}" in str(pattern) else "") + fit["name"]].append(file)
-    if not found:
-        raise InputError(f"No file fits the pattern {pattern} with the same participant in each place.")
-    return folder, dict(found)
+def _read_again(file: Path, folder: Path, options: Options, default: str, name: str) -> xr.DataArray:
+    return _open_file(file, folder, options, default)[name].load()
 
 
 def _check_options(files: list[Path], options: Options) -> None:
     """An option that no file can use is a misunderstanding, and would otherwise pass unnoticed."""
-    for option, formats in _APPLIES_TO.items():
-        if getattr(options, option) and not any(suffix_of(file) in formats for file in files):
+    given = {option: formats for option, formats in _APPLIES_TO.items() if getattr(options, option)}
+    for option, formats in (given | ({"region_column": TABLES} if "region" in options.named else {})).items():
+        if not any(suffix_of(file) in formats for file in files):
             flag = "--" + option.replace("_", "-")
-            raise InputError(
-                f"{flag} is for {', '.join(formats[:4])} files, and does not apply to {files[0]}."
-            )
+            usual = ", ".join(suffix for suffix in formats[:4] if suffix != ".img")
+            raise InputError(f"{flag} is for {usual} files, and does not apply to {files[0]}.")
 
 
 def check_format(path: Path) -> str:
@@ -137,13 +170,24 @@ def check_format(path: Path) -> str:
     return suffix
 
 
-def _open_file(path: Path, options: Options, default: str) -> dict[str, Recording]:
+def _open_file(path: Path, folder: Path, options: Options, default: str) -> dict[str, Recording]:
+    recordings: dict[str, Recording] = {}
+    for name, recording in _open_format(path, options, default).items():
+        if options.trials and not is_image(path):
+            recording = _with_trials(recording, name, folder, options)
+        recordings |= by_participant(
+            recording, name, options, only_one=name != default or bool(options.trials)
+        )
+    return recordings
+
+
+def _open_format(path: Path, options: Options, default: str) -> dict[str, Recording]:
     suffix = check_format(path)
     if suffix in NETCDF:
         return open_netcdf(path, options, default)
     if suffix in NUMPY:
         return open_variables(numpy_variables(path), path, options, default)
-    if suffix == ".nii":
+    if suffix in IMAGES:
         return open_images({default: [path]}, path.parent, options)
     if suffix != ".mat":
         return open_table(path, options, default)
@@ -152,19 +196,23 @@ def _open_file(path: Path, options: Options, default: str) -> dict[str, Recordin
         return {default: pereira.open_pereira(path, variables, options)}
     if options.atlas:
         raise InputError(f'{path} has no atlases for --atlas. Give its voxels a cell array named "region".')
+    if options.experiment:
+        raise InputError(
+            f"{path} is not a file of Pereira et al., and has no experiments. Leave out --experiment."
+        )
     return open_variables(variables, path, options, default)
 
 
 def _with_trials(recording: Recording, participant: str, folder: Path, options: Options) -> Recording:
-    if not options.trials or is_image(recording.files[0]):
-        return recording
-    if {"stimulus", "text"} & set(recording.labels):
-        raise InputError(f"{recording.name} labels its own rows, so --trials does not apply.")
+    assert options.trials is not None
     tables = files_for(options.trials, participant, [folder])
     if not tables:
         raise InputError(f'--trials: there is no file {options.trials} for the participant "{participant}".')
-    table = pd.concat(read_trials(tables, participant, options.stimuli), ignore_index=True, join="inner")
-    labels = fit_trials(
+    table = pd.concat(read_trials(tables, participant, options), ignore_index=True, join="inner")
+    trials = fit_trials(
         table, len(recording.labels), options.stimuli, table_name=tables[0], name=recording.name
     )
-    return replace(recording, labels=labels, files=(*recording.files, *tables), trials=True)
+    # The file's own labels stay, so that any disagreement shows.
+    own = recording.labels.rename(columns={name: f"{name} ({recording.files[0].name})" for name in trials})
+    labels = trials.join(own)
+    return replace(recording, labels=labels, files=(*recording.files, *tables), trials=True, unreadable=())

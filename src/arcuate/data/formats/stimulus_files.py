@@ -1,64 +1,87 @@
-"""Stimuli from a table, or from a text file with one per line."""
+"""Stimuli from a table, from JSON, or from a text file with one per line."""
 
 import re
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from arcuate.data.columns import TEXT_COLUMNS, group_column, one_spelling, plain_name
-from arcuate.data.formats.cells import read_lines, suffix_of
-from arcuate.data.formats.tables import check_size, read_table, with_types
-from arcuate.data.formats.workbooks import SPREADSHEETS
-from arcuate.data.stimuli import as_stimuli
-from arcuate.data.text.items import lengthen
-from arcuate.errors import InputError
+from arcuate.data.columns import TEXT_COLUMNS, plain_name
+from arcuate.data.formats.files import check_file, read_lines, suffix_of
+from arcuate.data.formats.records import JSON, read_json_records
+from arcuate.data.formats.tables import TABLES, read_table
+from arcuate.data.limits import check_table_bytes
+from arcuate.data.stimuli import as_stimuli, typed_stimuli
+from arcuate.data.text.wide_items import lengthen
+from arcuate.errors import InputError, listed
 
-TABLES = (".csv", ".tsv", ".tab", ".parquet", *SPREADSHEETS)
+LISTS = (".txt", ".text", ".lst", ".list", ".dat", ".stim", "")
+# How JSON, Praat's TextGrids, XML, RTF and subtitles begin.
+_STRUCTURED = re.compile(
+    r"""\s*(\{\s*["'}]|\[\s*["{\[]|File type = |<\?xml|\{\\rtf|WEBVTT|1\s+\d\d:\d\d:\d\d)"""
+)
 
 
-def read_stimuli_file(path: Path, base: str) -> pd.DataFrame:
-    if suffix_of(path) in TABLES or _has_header(path, base):
-        return typed_stimuli(lengthen(read_table(path), base), str(path))
-    return as_stimuli(_read_list(path), str(path))
+def read_stimuli_file(
+    path: Path, *, base: str, text: str | None, id: str | None, conditions: Sequence[str]
+) -> pd.DataFrame:
+    check_file(path)
+    if suffix_of(path) in JSON:
+        table = _flat(read_json_records(path)[0])
+    elif suffix_of(path) in TABLES or _has_header(path, [base, text or base]):
+        table = read_table(path)
+    elif text or id or conditions:
+        raise InputError(f"{path} is a list with one stimulus a line, and has no columns to name.")
+    else:
+        return as_stimuli(_read_list(path), str(path)).pipe(_without_roles)
+    if text is None or conditions:
+        table = lengthen(table, base, conditions, str(path))
+    return typed_stimuli(as_stimuli(table, str(path), text=text, id=id), str(path))
 
 
-def typed_stimuli(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Ids and texts stay as they were typed; other columns become numbers where they can."""
-    stimuli = as_stimuli(table, name)
-    group = group_column(stimuli)
-    if group is not None and pd.api.types.is_string_dtype(stimuli[group]):
-        stimuli[group] = one_spelling(stimuli[group])
-    stimuli = stimuli[["text"]].join(with_types(stimuli.drop(columns="text")))
-    if group is not None and (empty := stimuli[group].isna() | stimuli[group].isin([""])).any():
-        # Folds that trusted a column which is filled only where it changes would split its groups.
-        first = stimuli.text[empty].iloc[0]
-        raise InputError(
-            f'{name} has no {group} for "{first}". Fill it in on every row, or remove the column.'
-        )
+def _without_roles(stimuli: pd.DataFrame) -> pd.DataFrame:
+    stimuli.attrs = {}
     return stimuli
 
 
+def _flat(records: pd.DataFrame) -> pd.DataFrame:
+    """The fields that hold single values, as a table's cells."""
+    nested = [name for name, values in records.items() if any(isinstance(one, list | dict) for one in values)]
+    return records.drop(columns=nested).astype(str).fillna("")
+
+
 def lists_texts(path: Path) -> bool:
-    """Whether this is a text file of words or sentences, and not of numbers."""
+    """Whether this is a file of words or sentences, and not of numbers."""
     if suffix_of(path) != ".txt" or not path.is_file():
-        return False
+        return suffix_of(path) in JSON
     start = "".join(line[:200] for line in islice(read_lines(path), 20))
-    return sum(map(str.isalpha, start)) > 2 * sum(map(str.isdigit, start)) and not _has_header(path, "base")
+    return sum(map(str.isalpha, start)) > 2 * sum(map(str.isdigit, start)) and not _has_header(path, [])
 
 
-def _has_header(path: Path, base: str) -> bool:
+def _has_header(path: Path, names: Sequence[str]) -> bool:
     """Whether one of the first lines names several columns, among them the text."""
-    for line in islice(read_lines(path), 6):
-        names = [plain_name(cell.strip(' "\n')) for cell in re.split(r'[\t,;|]|" "', line)]
-        short = all(name.count("_") < 3 and not name.endswith(("_", "?", "!")) for name in names)
-        if len(names) > 1 and short and {*TEXT_COLUMNS, "stimulus", plain_name(base)} & set(names):
+    head = list(islice(read_lines(path), 6))
+    if _STRUCTURED.match("".join(head)):
+        raise InputError(
+            f"{path} holds JSON, a TextGrid or other markup, whose lines are no stimuli. Give a table with a "
+            '"text" column, JSON records under the ending .json, or plain text with one stimulus a line.'
+        )
+    for line in head:
+        cells = [plain_name(cell.strip(' "\n')) for cell in re.split(r'[\t,;|]|" "', line)]
+        short = all(cell.count("_") < 3 and not cell.endswith(("_", "?", "!")) for cell in cells)
+        if len(cells) > 1 and short and {*TEXT_COLUMNS, "stimulus", *map(plain_name, names)} & set(cells):
             return True
     return False
 
 
 def _read_list(path: Path) -> list[str]:
-    check_size(path)
+    if suffix_of(path) not in LISTS:
+        raise InputError(
+            f'Cannot read stimuli from {path}: "{path.suffix}" is not among {listed([*TABLES, *JSON], 20)}. '
+            "A file with one stimulus a line ends in .txt."
+        )
+    check_table_bytes(path.stat().st_size, path)
     texts = [text for line in read_lines(path) if (text := line.strip())]
     if texts and all("\t" in text for text in texts):
         raise InputError(f'{path} has several columns but no header. Add one that names a "text" column.')

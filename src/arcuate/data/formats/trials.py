@@ -4,31 +4,34 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
+import numpy as np
 import pandas as pd
 
-from arcuate.data.columns import as_strings, find_column
+from arcuate.data import columns as roles
+from arcuate.data.columns import NOT_GIVEN, columns_for, find_column, find_columns
 from arcuate.data.formats.naming import entities, stem_of
 from arcuate.data.formats.tables import read_table
-from arcuate.data.matching import comparable
-from arcuate.data.recordings import NOT_GIVEN, SESSION_COLUMNS, standard_labels
+from arcuate.data.keys import KeySearch
+from arcuate.data.recordings import Options, label_table, participant_column
+from arcuate.data.spellings import ABSENT
 from arcuate.errors import InputError
 
 FILE_COLUMNS = ("file", "filename", "file_name", "image", "path", "beta_file")
 _SMALL_TABLE_BYTES = 5_000_000
 
 
-def read_trials(paths: Sequence[Path], participant: str, stimuli: pd.DataFrame | None) -> list[pd.DataFrame]:
-    """The participant's rows of each table, labelled as a `Recording` is."""
+def read_trials(paths: Sequence[Path], participant: str, options: Options) -> list[pd.DataFrame]:
+    """The participant's rows of each table, as the labels of a `Recording`."""
     tables = []
     for path in paths:
-        table = _own_rows(standard_labels(read_table(path)), participant, path)
-        if "stimulus" not in table and "text" not in table and (names := _bids_names(table, stimuli)):
-            table["stimulus"] = names
-        run = run_of(path)
-        if run is not None and "run" not in table:
+        whole = read_table(path)
+        table = _own_rows(label_table(whole, len(whole)), participant, path, options)
+        if options.stimuli is None and not options.id and not _named_columns(table):
+            table = _with_bids_ids(table)
+        if not columns_for(table, roles.RUN) and "run" not in options.named and (run := run_of(path)):
             table["run"] = run
-        elif "run" in table and "ses" in entities(path) and not find_column(table, *SESSION_COLUMNS):
-            table["run"] = entities(path)["ses"] + "-" + table.run
+        elif "ses" in entities(path) and not columns_for(table, roles.SESSION):
+            table["session"] = entities(path)["ses"]
         tables.append(table)
     return tables
 
@@ -39,33 +42,40 @@ def run_of(path: Path) -> str | None:
     return "-".join(named[key] for key in ("ses", "run") if key in named) if "run" in named else None
 
 
-def _own_rows(table: pd.DataFrame, participant: str, path: Path) -> pd.DataFrame:
-    if "participant" not in table:
+def _own_rows(table: pd.DataFrame, participant: str, path: Path, options: Options) -> pd.DataFrame:
+    named = options.named.get("participant")
+    if (column := find_column(table, named) if named else participant_column(table)) is None:
         return table
 
     def plain(name: str) -> str:
         # A spreadsheet turns 01 into 1.
-        return name.removeprefix("sub-").lstrip("0")
+        return name.casefold().removeprefix("sub-").lstrip("0")
 
-    own = table.participant.map(plain) == plain(participant)
-    if not own.any() and (table.participant.nunique() > 1 or re.search(r"\d", participant)):
+    own = table[column].map(plain) == plain(participant)
+    if not own.any() and (table[column].nunique() > 1 or re.search(r"\d", participant)):
         raise InputError(
-            f'{path} has no rows for the participant "{participant}". Add them, or correct the name.'
+            f'{path} has no rows for the participant "{participant}" in "{column}". Add them, or correct the name.'
         )
-    return (table[own] if own.any() else table).drop(columns="participant").reset_index(drop=True)
+    return (table[own] if own.any() else table).drop(columns=column).reset_index(drop=True)
 
 
-def _bids_names(table: pd.DataFrame, stimuli: pd.DataFrame | None) -> list[str] | None:
-    """Of BIDS's `stim_file` and `trial_type`, the one that names the most stimuli."""
-    candidates = []
-    if column := find_column(table, "stim_file"):
-        files = as_strings(table[column])
-        candidates += [[file if file in NOT_GIVEN else PurePath(file).stem for file in files], files]
-    if column := find_column(table, "trial_type"):
-        candidates.append(as_strings(table[column]))
-    known = set() if stimuli is None else {*stimuli.index, *comparable(stimuli.text)}
-    varied = [names for names in candidates if len(set(names) - set(NOT_GIVEN)) > 1]
-    return max(varied, key=lambda names: (len(known & set(comparable(names))), len(set(names))), default=None)
+def _named_columns(table: pd.DataFrame) -> list[str]:
+    return find_columns(table, [*roles.ID_COLUMNS, *roles.TEXT_COLUMNS, *roles.ITEM_COLUMNS])
+
+
+def _with_bids_ids(table: pd.DataFrame) -> pd.DataFrame:
+    """Of BIDS's `stim_file` and `trial_type`, the one with more names gives the ids."""
+    columns = find_columns(table, ["stim_file", "trial_type"])
+    counts = {column: len(set(table[column]) - set(NOT_GIVEN)) for column in columns}
+    if max(counts.values(), default=0) < 2:
+        return table
+    column = max(counts, key=counts.__getitem__)
+    is_file = column == find_column(table, "stim_file")
+    return table.assign(
+        stimulus=[
+            PurePath(name).stem if is_file and name not in NOT_GIVEN else name for name in table[column]
+        ]
+    )
 
 
 def fit_trials(
@@ -74,35 +84,38 @@ def fit_trials(
     """The table's rows for `count` estimates. Events such as fixations may have a row and no estimate."""
     if len(table) == count:
         return table
-    key = next((column for column in ("stimulus", "text") if column in table), None)
-    if key is not None:
-        choices = [~table[key].isin(NOT_GIVEN).to_numpy()]
-        if stimuli is not None:
-            known = {*stimuli.index, *comparable(stimuli.text)}
-            choices.append(pd.Series(comparable(table[key])).isin(known).to_numpy())
-        for rows in choices:
-            if rows.sum() == count:
-                return table[rows].reset_index(drop=True)
+    keys = [] if stimuli is None else KeySearch(table, stimuli, str(table_name)).single_keys()[:1]
+    choices = [
+        ~table[column].isin(NOT_GIVEN) for column in (keys[0].columns if keys else _named_columns(table)[:1])
+    ]
+    for rows in [*choices, *(key.places != ABSENT for key in keys)]:
+        if rows.sum() == count:
+            return table[rows].reset_index(drop=True)
     raise InputError(
         f"{name} has {count:,} estimates, but {table_name} lists {len(table):,} trials. It takes one estimate "
-        "per trial, in the table's order; a time series needs a first-level model first."
+        "per trial, in the table's order: a time series needs a first-level model first, and estimates of "
+        'nuisance regressors are left out by naming the others in a "file" column.'
     )
 
 
 def refuse_other_orders(tables: Sequence[Path], count: int, stimuli: pd.DataFrame | None) -> None:
-    """Volumes must not be read by position if a table beside them lists as many trials in another order."""
+    """Rows must not be read by position if a table beside them lists as many trials in another order."""
     for path in tables:
         if path.stat().st_size > _SMALL_TABLE_BYTES:
             continue
         try:
-            (table,) = read_trials([path], "", stimuli)
+            whole = read_table(path)
         except InputError:
             continue
-        key = next((name for name in ("text", "stimulus") if name in table), None)
-        if key is None or len(table) != count:
-            continue
-        orders = [] if stimuli is None else [list(stimuli.index), comparable(stimuli.text)]
-        if comparable(table[key]) not in orders:
+        table = label_table(whole, len(whole))
+        if stimuli is None:
+            differs = len(table) == count and bool(_named_columns(_with_bids_ids(table)))
+        else:
+            found = [
+                key.places[key.places != ABSENT] for key in KeySearch(table, stimuli, "").single_keys()[:1]
+            ]
+            differs = any(len(own) >= count and not np.array_equal(own, np.arange(count)) for own in found)
+        if differs:
             raise InputError(
                 f"{path} looks like a trial table. Name it with --trials, or move it if it is none."
             )

@@ -11,26 +11,36 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.data.columns import ID_COLUMNS, TEXT_COLUMNS, plain_name
-from arcuate.data.limits import check_shape
-from arcuate.data.recordings import Options, Recording, as_matrix, has_trials, no_labels, standard_labels
+from arcuate.data import columns as roles
+from arcuate.data.columns import as_labels, hold_words, plain_name, suggests
+from arcuate.data.limits import MAX_ROWS, check_shape
+from arcuate.data.recordings import Options, Recording, as_matrix, label_table
+from arcuate.data.spellings import ABSENT, pair
 from arcuate.errors import InputError
 
-_ROW_LABELS = {
-    **dict.fromkeys([*ID_COLUMNS, "stimuli", "ids", "stimulus_ids"], "stimulus"),
-    **dict.fromkeys([*TEXT_COLUMNS, "texts"], "text"),
-    **{
-        name + end: name for name in ("run", "session", "repetition", "passage", "topic") for end in ("", "s")
-    },
-}
+_IDS_OR_TEXTS = (*roles.ID_COLUMNS, *roles.TEXT_COLUMNS, "stimuli")
 _REGION_LABELS = ("region", "regions", "roi", "rois")
+_ABOUT_THE_FILE = re.compile(
+    r"(?i)sub|participant|note|date|descr|version|author|comment|info|readme|task|units"
+)
 
 
 @dataclass(frozen=True)
 class Variable:
+    """An array, or a field at any depth, named as in ``results.trials.id``. Some objects cannot be `read`."""
+
     shape: tuple[int, ...]
     numeric: bool
-    read: Callable[[], np.ndarray]
+    read: Callable[[], np.ndarray] | None
+
+
+def _field(name: str) -> str:
+    return plain_name(name.rpartition(".")[2])
+
+
+def _is_named_as_labels(name: str) -> bool:
+    of_rows = (roles.RUN, roles.SESSION, roles.REPETITION, roles.TRIAL, roles.ONSET, *roles.OF_THE_DESIGN)
+    return _field(name) in (*_IDS_OR_TEXTS, *_REGION_LABELS, "topic") or suggests(_field(name), *of_rows)
 
 
 def open_variables(
@@ -56,14 +66,18 @@ def choose_variables(
         ", ".join(f'"{name}" ({_size(shapes[name])})' for name in numeric[:12]) or "no array of numbers"
     )
     if wanted is not None:
-        if chosen := [name for name in numeric if fnmatchcase(name, wanted)]:
+        fitting = [name for name in numeric if fnmatchcase(name, wanted)]
+        # A pattern is for matrices, and not for the vectors that label them.
+        if chosen := [name for name in fitting if sum(size > 1 for size in shapes[name]) > 1] or fitting:
             return chosen
         raise InputError(f'--variable "{wanted}" is not in {path}, which holds {contents}.')
-    values = [name for name in numeric if plain_name(name) not in {*_ROW_LABELS, *_REGION_LABELS}]
+    values = [name for name in numeric if not _is_named_as_labels(name) or min((*shapes[name], 1)[:2]) > 1]
     ranks = {name: sum(size > 1 for size in shapes[name]) for name in values}
     chosen = [name for name in values if ranks[name] > 1] or [name for name in values if ranks[name] == 1]
     if not chosen:
         raise InputError(f"{path} holds no matrix of numbers. Save one of stimuli by voxels or units.")
+    # A struct of parameters or labels beside the matrix is no rival to it.
+    chosen = [name for name in chosen if "." not in name] or chosen
     people = all(re.fullmatch(r"(?i)(s|p|m|sub|subj|subject|participant)[-_]?\d+", name) for name in chosen)
     if len(chosen) > 1 and not people and not take_all:
         raise InputError(
@@ -88,39 +102,70 @@ def _open(
             f"{name} holds an array of {_size(variable.shape)}. Save a matrix of stimuli by voxels or units."
         )
     n_rows, n_columns = (*variable.shape, 1)[:2][:: -1 if options.transpose else 1]
-    table, region = no_labels(n_rows), None
-    for label, other in variables.items():
-        role = _ROW_LABELS.get(plain_name(label))
-        if label == key or (role is None and plain_name(label) not in _REGION_LABELS):
-            continue
-        check_shape(other.shape, name)
-        strings = _as_strings(other.read())
-        if role is None:
-            region = np.array(strings, dtype=object) if len(strings) == n_columns else None
-        elif len(strings) == n_rows:
-            table[role] = strings
-        elif role in ("stimulus", "text"):
-            advice = "Pass --transpose." if len(strings) == n_columns else "Give one for each row."
-            raise InputError(
-                f'{name} has {n_rows:,} rows, but {len(strings):,} labels in "{label}". {advice}'
-            )
+    vectors, unreadable = _vectors({label: other for label, other in variables.items() if label != key})
+    of_regions = [
+        label for label in vectors if _field(label) in _REGION_LABELS and len(vectors[label]) == n_columns
+    ]
+    of_rows = [label for label in vectors if len(vectors[label]) == n_rows and label not in of_regions]
+    for label in vectors.keys() - {*of_rows, *of_regions}:
+        _refuse_other_length(label, vectors[label], name, (n_rows, n_columns), options.stimuli, bool(of_rows))
+    fields = [label.rpartition(".")[2] for label in of_rows]
+    table = {
+        field if fields.count(field) == 1 else label: vectors[label]
+        for field, label in zip(fields, of_rows, strict=True)
+    }
     expected = None if options.stimuli is None or options.trials else len(options.stimuli)
-    if not len(table.columns) and n_rows != expected == n_columns:
+    if not table and n_rows != expected == n_columns:
         raise InputError(
             f"{name} has {n_rows:,} rows and {n_columns:,} columns, but there are {expected:,} stimuli. "
             "If its columns are the stimuli, pass --transpose or save it the other way round."
         )
+    region = vectors[of_regions[0]].to_numpy(dtype=object) if of_regions else None
     load = partial(_load, variable, name, options.transpose, region)
-    return Recording(name, standard_labels(table), load, (path,), has_trials(table))
+    aside = [] if several else [label for label in variables if label not in (key, *of_rows, *of_regions)]
+    return Recording(name, label_table(table, n_rows), load, (path,), aside=aside, unreadable=unreadable)
 
 
-def _as_strings(values: np.ndarray) -> list[str]:
-    flat = np.ravel(values)
-    if flat.dtype.kind == "f" and np.isfinite(flat).all() and (flat == flat.round()).all():
-        flat = flat.astype(int)
-    return pd.Series(flat).astype(str).str.strip().tolist()
+def _vectors(variables: Mapping[str, Variable]) -> tuple[dict[str, pd.Series], list[str]]:
+    """Every vector as strings, with each column of a matrix of words; and the objects that may hide more."""
+    vectors, unreadable = {}, []
+    for name, variable in variables.items():
+        if variable.read is None:
+            unreadable += [] if _ABOUT_THE_FILE.search(_field(name)) else [name]
+        elif not variable.numeric or sum(size > 1 for size in variable.shape) <= 1:
+            values = np.atleast_1d(np.squeeze(variable.read()))
+            if values.ndim == 1 and len(values) <= MAX_ROWS:
+                vectors[name] = as_labels(pd.Series(values).infer_objects())
+            elif values.ndim == 2:
+                columns = values.T if len(values) > values.shape[1] else values
+                vectors |= {
+                    f"{name} {n}": as_labels(pd.Series(own).infer_objects())
+                    for n, own in enumerate(columns, 1)
+                }
+    return vectors, unreadable
+
+
+def _refuse_other_length(
+    label: str,
+    values: pd.Series,
+    name: str,
+    shape: tuple[int, int],
+    stimuli: pd.DataFrame | None,
+    labelled: bool,
+) -> None:
+    """Ids or texts that do not fit the rows must not leave them to position."""
+    known = [] if stimuli is None or not hold_words(values) else [stimuli.index.to_series(), stimuli.text]
+    are_stimuli = any(np.mean(pair(values, own).of_rows != ABSENT) > 1 / 2 for own in known)
+    if (
+        (are_stimuli or _field(label) in _IDS_OR_TEXTS)
+        and len(values) > 1
+        and (not labelled or len(values) == shape[1])
+    ):
+        advice = "Pass --transpose." if len(values) == shape[1] else "Give one for each row."
+        raise InputError(f'{name} has {shape[0]:,} rows, but {len(values):,} labels in "{label}". {advice}')
 
 
 def _load(variable: Variable, name: str, transpose: bool, region: np.ndarray | None) -> xr.DataArray:
+    assert variable.read is not None
     values = variable.read().reshape(variable.shape[0], -1)
     return as_matrix(values.T if transpose else values, name, region=region)

@@ -1,6 +1,5 @@
 """The voxels of NIfTI images, read a volume at a time, with their mask and atlas."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +9,10 @@ import numpy as np
 import xarray as xr
 from isal import igzip
 
-from arcuate.data.columns import find_column
-from arcuate.data.formats.cells import check_file, read_lines
-from arcuate.data.formats.tables import read_table
+from arcuate.data.formats.atlases import read_region_names, told_apart
+from arcuate.data.formats.files import check_file, reading
 from arcuate.data.limits import check_shape
-from arcuate.data.recordings import as_matrix, reading
+from arcuate.data.recordings import as_matrix
 from arcuate.errors import InputError
 
 _KIND = "a NIfTI image"
@@ -30,6 +28,7 @@ class Image:
     count: int
     affine: np.ndarray
     stored: Any
+    description: str
 
 
 def open_image(path: Path) -> Image:
@@ -42,14 +41,20 @@ def open_image(path: Path) -> Image:
         image: Any = nibabel.load(path)
         check_shape(image.shape, path)
         stored, extra = image.dataobj, [size for size in image.shape[3:] if size != 1]
-        if not isinstance(image, nibabel.Nifti1Image) or image.ndim < 3 or len(extra) > 1 or 0 in image.shape:
+        if (
+            not isinstance(image, nibabel.AnalyzeImage)
+            or image.ndim < 3
+            or len(extra) > 1
+            or 0 in image.shape
+        ):
             raise InputError(f"{path} has the shape {image.shape}. It takes a volume, or a series of them.")
         if stored.dtype.kind not in "iuf":
             raise InputError(f"{path} holds values of type {stored.dtype}, not real numbers.")
         size = stored.offset + np.prod(image.shape, dtype=int) * stored.dtype.itemsize
         if path.suffix.lower() != ".gz" and path.stat().st_size < size:
             raise EOFError("it is shorter than its header says")
-    return Image(path, image.shape[:3], extra[0] if extra else 1, image.affine, stored)
+    description = image.header["descrip"].item().decode(errors="replace")
+    return Image(path, image.shape[:3], extra[0] if extra else 1, image.affine, stored, description)
 
 
 def check_grid(image: Image, reference: Image) -> None:
@@ -104,32 +109,6 @@ def read_map(path: Path, reference: Image) -> np.ndarray:
     return whole.astype(np.int32)
 
 
-def read_region_names(path: Path, codes: np.ndarray) -> dict[int, str]:
-    """Names for an atlas's values: a table of index and name, lines of both, or the names from 1 on."""
-    lines = [line.strip() for line in read_lines(path) if line.strip() and not line.startswith("#")]
-    cells = [line.replace(",", " ").replace(";", " ").split() for line in lines]
-    if cells and all(len(row) > 1 and row[0].isdecimal() for row in cells):
-        names = [" ".join(row[1:]) for row in cells]
-        # AAL's codes and FreeSurfer's colours follow every name. The 44 of "BA 44" is part of it.
-        bare = [re.sub(r"( \d+)+$", "", name) for name in names]
-        coded = not set(bare) & set(names) and len(set(bare)) == len(set(names))
-        return dict(zip((int(row[0]) for row in cells), bare if coded else names, strict=True))
-    if path.suffix.lower() != ".txt" or (lines and "\t" in lines[0]):
-        table = read_table(path)
-        index = find_column(table, "index", "id", "value", "code", "number", "label")
-        name = find_column(table.drop(columns=index or []), "name", "region", "roi", "label")
-        if index is None or name is None or not table[index].str.fullmatch(r"\d+").all():
-            raise InputError(f'{path} needs an "index" column of whole numbers and a "name" column.')
-        return dict(zip(table[index].astype(int), table[name], strict=True))
-    lines = lines[1:] if lines and lines[0].lower() == "background" else lines
-    if len(lines) != codes.max():
-        raise InputError(
-            f"{path} has {len(lines)} names, but the atlas counts up to {codes.max()}. "
-            'Give a table with the columns "index" and "name".'
-        )
-    return dict(enumerate(lines, start=1))
-
-
 def read_regions(atlas: Path, names: Path | None, reference: Image) -> tuple[np.ndarray, dict[int, str]]:
     """The atlas's value at each voxel, and the name of each value."""
     codes = read_map(atlas, reference)
@@ -137,7 +116,7 @@ def read_regions(atlas: Path, names: Path | None, reference: Image) -> tuple[np.
     known = {code: str(code) for code in present} if names is None else read_region_names(names, codes)
     if unnamed := [code for code in present if code not in known]:
         raise InputError(f"{names} has no name for the value {unnamed[0]} of {atlas}. Add it.")
-    return codes, {**known, 0: ""}
+    return codes, {**told_apart({code: known[code] for code in present}), 0: ""}
 
 
 def load_images(

@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-from arcuate.data.limits import MAX_SHEET_CELLS, MAX_TABLE_BYTES
-from arcuate.errors import InputError
+from arcuate.data.formats.headers import is_known_name
+from arcuate.data.limits import MAX_SHEET_CELLS, check_table_bytes
+from arcuate.errors import InputError, listed
 
 Row = tuple[int, list[str]]
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def read_sheets(path: Path, only: str | None = None) -> dict[str, list[Row]]:
+def read_sheets(path: Path) -> dict[str, list[Row]]:
     """Each visible sheet that is not empty, by name, as its rows' numbers and cells."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -24,19 +25,30 @@ def read_sheets(path: Path, only: str | None = None) -> dict[str, list[Row]]:
             names = [
                 sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
             ]
-            sheets = (
-                book.get_sheet_by_name(name, load_merged_cells=merges) for name in ([only] if only else names)
-            )
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=merges) for name in names)
             return {sheet.name: _rows(sheet, merges) for sheet in sheets if sheet.start is not None}
     except (CalamineError, BadZipFile) as error:
         raise InputError(f"{path} is cut off, or is not a workbook ({error}). Save it again.") from None
 
 
+def table_sheet(path: Path) -> list[Row]:
+    """A workbook's one table. Sheets of notes may lie beside it."""
+    sheets = read_sheets(path)
+    named = [
+        name for name, rows in sheets.items() if any(any(map(is_known_name, row)) for _, row in rows[:6])
+    ]
+    tables = named or [name for name, rows in sheets.items() if len(rows[0][1]) > 1] or list(sheets)
+    if len(tables) > 1:
+        raise InputError(
+            f"{path} has several sheets: {listed(tables)}. Save the one to read as its own file."
+        )
+    return sheets[tables[0]] if tables else []
+
+
 def _check_size(path: Path) -> None:
     """A sheet is held as a full grid, so one stray cell far away can take all memory."""
     with ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_TABLE_BYTES:
-            raise InputError(f"{path} unpacks to beyond the limit of {MAX_TABLE_BYTES / 1e9:g} GB. Split it.")
+        check_table_bytes(sum(member.file_size for member in archive.infolist()), path)
         for name in archive.namelist():
             with archive.open(name) as member:
                 corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from arcuate.data.datasets import locate
-from arcuate.data.formats.cells import check_file, read_lines, suffix_of
+from arcuate.data.formats.files import check_file, read_lines, suffix_of
+from arcuate.data.formats.records import JSON
 from arcuate.data.treebank import Sentence, read_treebank
 from arcuate.errors import InputError, listed
 from arcuate.progress import progress_bar
@@ -110,9 +111,9 @@ def _cut(paragraph: str, cased: bool) -> Iterator[str]:
 def corpus_files(path: Path) -> list[Path]:
     """The file itself, or the texts in a folder at any depth."""
     if not path.is_dir():
-        if suffix_of(path) in (".csv", ".tsv", ".json", ".jsonl", ".xlsx"):
+        if suffix_of(path) in (*JSON, ".csv", ".tsv", ".xlsx", ".textgrid"):
             raise InputError(
-                f"{path} is a table, but this task needs running text: .txt, Parquet or CoNLL-U."
+                f"{path} holds a table or markup, but this task needs running text: .txt, Parquet or CoNLL-U."
             )
         return [path]
     files = [

@@ -1,17 +1,17 @@
 """Labelled texts, or pairs of them, to fine-tune on."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from arcuate.data.account import table_account
 from arcuate.data.columns import as_strings, find_column, one_spelling
 from arcuate.data.datasets import locate
-from arcuate.data.formats.cells import read_lines, suffix_of
+from arcuate.data.formats.files import suffix_of
+from arcuate.data.formats.records import JSON, read_json_records
 from arcuate.data.formats.tables import read_table
 from arcuate.errors import InputError, listed
 
@@ -40,6 +40,7 @@ class LabelledTexts:
     texts: list[tuple[str, ...]]  # one text, or a pair
     labels: list[int]
     names: tuple[str, ...]  # of the labels
+    account: str = ""
 
 
 def read_records(source: Any, split: str) -> tuple[pd.DataFrame, str]:
@@ -47,29 +48,9 @@ def read_records(source: Any, split: str) -> tuple[pd.DataFrame, str]:
     if isinstance(source, pd.DataFrame):
         return source, f"The {split} table, row"
     path = locate(source, split)
-    if suffix_of(path) not in (".jsonl", ".ndjson", ".json"):
-        return read_table(path), f"{path}, {'row' if suffix_of(path) == '.parquet' else 'line'}"
-    lines = list(read_lines(path))
-    if is_array := "".join(lines[:10]).lstrip().startswith("["):
-        records = dict(enumerate(parse_json("".join(lines), path), 1))
-    else:
-        records = {
-            number: parse_json(line, path, number) for number, line in enumerate(lines, 1) if line.strip()
-        }
-    place = f"{path}, {'record' if is_array else 'line'}"
-    for number, record in records.items():
-        if not isinstance(record, dict):
-            raise InputError(f"{place} {number}: each example must be a {{...}} object.")
-    return pd.DataFrame(list(records.values()), index=list(records), dtype=object), place
-
-
-def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
-    try:
-        return json.loads(text.rstrip())
-    except (ValueError, RecursionError) as error:
-        line = first_line + getattr(error, "lineno", 1) - 1
-        reason = getattr(error, "msg", "it is nested too deeply, or a number is too long")
-        raise InputError(f"{path}, line {line}: this is not whole JSON ({reason}).") from None
+    if suffix_of(path) in JSON:
+        return read_json_records(path)
+    return read_table(path), f"{path}, {'row' if suffix_of(path) == '.parquet' else 'line'}"
 
 
 def read_labelled(
@@ -123,7 +104,8 @@ def read_labelled(
             raise InputError(f"{place} {row}: {problem}. The labels are {listed(names)}{numbers}.")
         if not any(own):
             raise InputError(f"{place} {row}: the text is empty. Add it, or remove the row.")
-    return LabelledTexts(texts, [number_of[label] for label in given], tuple(names))
+    account = table_account(whole, table, {"texts": columns, "labels": [label_column]})
+    return LabelledTexts(texts, [number_of[label] for label in given], tuple(names), account)
 
 
 def _distinct_labels(labels: list[str], whole: str) -> list[str]:

@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from arcuate.data.datasets import locate
-from arcuate.data.formats.cells import read_lines, suffix_of
-from arcuate.data.text.examples import parse_json, read_records
+from arcuate.data.formats.files import read_lines, suffix_of
+from arcuate.data.formats.records import parse_json
+from arcuate.data.text.examples import read_records
 from arcuate.errors import InputError
 
 LAYOUT = 'Give SQuAD\'s JSON, or Parquet or JSON Lines with "context", "question" and "answers".'

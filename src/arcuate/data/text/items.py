@@ -1,14 +1,11 @@
-"""Minimal-pair items: the built-in sets, and tables that have a column for each condition."""
+"""Minimal-pair items: the built-in sets."""
 
-import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from typing import Any
 
 import pandas as pd
-
-from arcuate.data.columns import ITEM_COLUMNS, TEXT_COLUMNS, as_strings, find_column
 
 BUILT_IN = ("roles-1", "roles-2")
 CREDIT = "The built-in items are model-written, and have not been normed with human raters."
@@ -21,8 +18,6 @@ FACTORS = {
     "alternation": ("syntax", "same"),
     "alternation_role_swap": ("syntax", "different"),
 }
-WIDE_ITEM_COLUMNS = (*ITEM_COLUMNS, "id", "set")
-CONDITION_LETTER = re.compile(r"\([A-Z]\) +")
 
 # An item's construction, and its phrase in each condition.
 Item = tuple[str, dict[str, str]]
@@ -93,57 +88,3 @@ def _experiment_2(lexicon: dict[str, Any]) -> Iterator[Item]:
                 "all_different": alternated(unrelated, verb, name, *theme),
             }
             yield construction, phrases
-
-
-def lengthen(table: pd.DataFrame, base: str = "base") -> pd.DataFrame:
-    """Turn a table with a column for each condition into one with a row for each sentence.
-
-    Such a table has no column of conditions or texts, and has a column named `base` or one of items.
-    Any other table is returned as it is. An empty cell gives no row, and so is a missing cell later.
-    """
-    item, reference = find_column(table, *WIDE_ITEM_COLUMNS), find_column(table, base)
-    if find_column(table, "condition") or find_column(table, *TEXT_COLUMNS) not in (None, reference):
-        return table
-    if reference is None and find_column(table, *ITEM_COLUMNS) is None:
-        return table
-    conditions = _sentence_columns(table.drop(columns=item or []), reference)
-    if len(conditions) < 2:
-        return table
-    names = as_strings(table[item]) if item else [str(row + 1) for row in range(len(table))]
-    wide = table.drop(columns=item or []).assign(item=names).reset_index(drop=True)
-    parts = [
-        wide.drop(columns=conditions).assign(condition=condition, text=_without_letter(wide[condition]))
-        for condition in conditions
-    ]
-    long = pd.concat(parts).sort_index(kind="stable")
-    return long[long.text != ""].reset_index(drop=True)
-
-
-def _sentence_columns(table: pd.DataFrame, reference: str | None) -> list[str]:
-    """Columns of mostly distinct texts about as long as the base's. The rest describe the items."""
-    lengths = {}
-    for name, column in table.items():
-        texts = pd.Series([text for text in as_strings(column) if text], dtype=str)
-        worded = (
-            texts.str.count(r"[^\s\d.,+-]").gt(0).any()
-            and not texts.str.lower().isin(["true", "false"]).all()
-        )
-        if worded and (name == reference or 2 * texts.nunique() > len(texts)):
-            lengths[str(name)] = (texts.str.len().median(), texts.str.split().str.len().gt(1).mean() > 0.5)
-    if not lengths:
-        return []
-    usual, spaced = lengths.get(reference or "", max(lengths.values()))
-    return [
-        name
-        for name, (length, has_spaces) in lengths.items()
-        if (has_spaces and 3 * length >= usual if spaced else 2 * length >= usual)
-    ]
-
-
-def _without_letter(column: pd.Series) -> list[str]:
-    """Papers print a condition's letter, "(A) ", before its sentences."""
-    texts = as_strings(column)
-    letters = [CONDITION_LETTER.match(text) for text in texts if text]
-    shared = {letter[0] if letter else "" for letter in letters}
-    prefix = shared.pop() if len(shared) == 1 else ""
-    return [text.removeprefix(prefix) for text in texts]

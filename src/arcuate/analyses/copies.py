@@ -1,0 +1,64 @@
+"""Responses that are nobody's own: a copy of another participant's, or the features themselves."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from arcuate.errors import InputError
+from arcuate.numerics.arrays import FloatArray
+
+SAMPLED_COLUMNS = 16
+# Relative to a column's range. Saving with three decimals changes less, and no two people are so alike.
+ROUNDING = 1e-3
+
+
+def _sample(values: NDArray[Any]) -> FloatArray:
+    """A few columns, spread over all of them."""
+    columns = np.unique(np.linspace(0, values.shape[-1] - 1, SAMPLED_COLUMNS).astype(int))
+    return values[..., columns].astype(float)
+
+
+def _are_equal(first: FloatArray, second: FloatArray) -> bool:
+    """Over the values that both have, which must vary."""
+    shared = np.isfinite(first) & np.isfinite(second)
+    highest, lowest = (
+        first.max(axis=0, where=shared, initial=-np.inf),
+        first.min(axis=0, where=shared, initial=np.inf),
+    )
+    if not (varies := highest > lowest).any():
+        return False
+    differences = np.abs(np.subtract(first, second, where=shared, out=np.zeros_like(first))).max(axis=0)
+    return bool((differences[varies] <= ROUNDING * (highest - lowest)[varies]).all())
+
+
+class Originals:
+    """Remembers a little of each participant, whose rows are in the order of the stimuli, as the features' are."""
+
+    def __init__(self, features: Mapping[str, xr.DataArray]) -> None:
+        self.features = features
+        self.samples: dict[tuple[str, int], FloatArray] = {}
+
+    def check(self, participant: str, responses: NDArray[Any]) -> None:
+        width, sample = responses.shape[1], _sample(responses)
+        for (other, other_width), earlier in self.samples.items():
+            if other_width == width and _are_equal(sample, earlier):
+                raise identical_participants(other, participant)
+        for model, array in self.features.items():
+            if array.sizes["unit"] != width:
+                continue
+            if any(_are_equal(sample, one) for one in _sample(array.values).reshape(-1, *sample.shape)):
+                raise InputError(
+                    f'The responses of "{participant}" are the features of "{model}" themselves, which would '
+                    "predict each other perfectly. Point --brain at the participants' files alone."
+                )
+        self.samples[participant, width] = sample
+
+
+def identical_participants(first: str, second: str) -> InputError:
+    return InputError(
+        f'The participants "{first}" and "{second}" have identical responses, so one is a copy, and would count '
+        "as another person. Remove it."
+    )

@@ -1,0 +1,227 @@
+"""Which rows of a recording make each stimulus's response, and the responses that follow from that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from arcuate.data import columns as roles
+from arcuate.data.columns import NOT_GIVEN, columns_for, determines, group_column, trial_columns
+from arcuate.data.keys import KeySearch
+from arcuate.data.labelled import stimulus_coords
+from arcuate.data.limits import check_rows
+from arcuate.data.matching import Missing, check_complete
+from arcuate.data.own_stimuli import own_stimuli
+from arcuate.data.presentations import check_repetitions, order_of, runs_of, widen
+from arcuate.data.recordings import Options, Recording
+from arcuate.data.spellings import ABSENT
+from arcuate.data.stimuli import row_ids, typed_stimuli
+from arcuate.errors import InputError, listed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """A recording, with its rows matched to stimuli.
+
+    Attributes
+    ----------
+    rows : list of arrays, one for each stimulus
+    key : list of str
+        The columns that the rows were matched by. `kind` and `matched_by` say the same for people.
+    runs : Series or None
+        Each row's run, under the name of its column; "" for a row that is in none.
+    order : array of shape (n_rows,) or None
+        Each row's place in time.
+    """
+
+    recording: Recording
+    stimuli: pd.DataFrame | None
+    rows: list[np.ndarray]
+    key: list[str]
+    kind: str
+    matched_by: str
+    runs: pd.Series | None = None
+    centred: bool = False
+    order: np.ndarray | None = None
+
+    @property
+    def n_left_out(self) -> int:
+        return len(self.recording.labels) - sum(map(len, self.rows))
+
+    def responses(self) -> xr.DataArray:
+        """One row per stimulus: the mean of its presentations, or NaN if there were none."""
+        matrix, rows = self._read()
+        values = _take(matrix.values, np.array([some[0] if len(some) else 0 for some in rows]))
+        for stimulus, some in enumerate(rows):
+            if len(some) != 1:
+                values[stimulus] = matrix.values[some].mean(axis=0) if len(some) else np.nan
+        coords = {} if self.stimuli is None else stimulus_coords(self.stimuli)
+        if self.runs is not None:
+            runs = self.runs.to_numpy(dtype=object)
+            coords["run"] = (
+                "stimulus",
+                np.array(["+".join(sorted(set(runs[some]))) for some in rows], object),
+            )
+        if self.order is not None:
+            firsts = pd.Series([self.order[some].min() if len(some) else np.nan for some in rows])
+            coords["presented"] = ("stimulus", firsts.rank().to_numpy() - 1)
+        return xr.DataArray(values, matrix.coords, matrix.dims, attrs=matrix.attrs).assign_coords(coords)
+
+    def presentations(self) -> xr.DataArray:
+        """One row per presentation, with its `stimulus`, its `repetition` from 0, and its `run`."""
+        matrix, rows = self._read()
+        ids = row_ids(len(rows)) if self.stimuli is None else self.stimuli.index
+        order = np.concatenate(rows)
+        coords = {
+            "stimulus": np.repeat(ids.to_numpy(dtype=object), [len(some) for some in rows]),
+            "repetition": np.concatenate([np.arange(len(some)) for some in rows]),
+            **({} if self.runs is None else {"run": self.runs.to_numpy(dtype=object)[order]}),
+        }
+        trials = xr.DataArray(
+            _take(matrix.values, order), matrix.coords, ("presentation", "voxel"), attrs=matrix.attrs
+        )
+        return trials.assign_coords({name: ("presentation", values) for name, values in coords.items()})
+
+    def _read(self) -> tuple[xr.DataArray, list[np.ndarray]]:
+        """The matrix, centred within runs, and each stimulus's rows without those that are all NaN."""
+        matrix = self.recording.load()
+        values = matrix.values
+        seen = np.ones(len(values), dtype=bool)
+        for row in np.flatnonzero(np.isnan(values[:, 0])):
+            seen[row] = not np.isnan(values[row]).all()
+        rows = [some[seen[some]] for some in self.rows]
+        repeated = [some for some in rows if len(some) > 1]
+        if len(repeated) > 2 and all(
+            np.array_equal(values[some[0]], values[some[1]], equal_nan=True) for some in repeated
+        ):
+            raise InputError(
+                f"In {self.recording.name}, the rows of each repeated stimulus are copies of each other, which "
+                "would pass for perfectly reliable repetitions. Keep one of each."
+            )
+        if self.centred and self.runs is not None:
+            for run in set(self.runs[seen]) - {""}:
+                _centre(values, (self.runs == run).to_numpy() & seen)
+        return matrix, rows
+
+
+def _centre(values: np.ndarray, rows: np.ndarray) -> None:
+    """A missing value stays one, and costs its voxel nothing more."""
+    with np.errstate(invalid="ignore"):
+        mean = values.mean(axis=0, where=rows[:, None], dtype=np.float64)
+        gapped = np.flatnonzero(np.isnan(mean))
+        block = values[np.ix_(rows, gapped)]
+        mean[gapped] = np.nansum(block, axis=0) / (~np.isnan(block)).sum(axis=0)
+        np.subtract(values, mean.astype(values.dtype), out=values, where=rows[:, None])
+
+
+def _take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    if np.array_equal(rows, np.arange(len(values))):
+        return values
+    # MATLAB stores columns together, and a gather along them is several times faster.
+    return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values.take(rows, axis=0)
+
+
+def lay_out(
+    recording: Recording, options: Options, missing: Missing = "error", *, of_features: bool = False
+) -> Layout:
+    """Match the rows to the stimuli of the options, or without those, to the recording's own."""
+    stimuli, name = options.stimuli, recording.name
+    if recording.sites is None:
+        check_rows(len(recording.labels), name)
+    if recording.labels.index.empty:
+        raise InputError(f"{name} has no rows of values.")
+    if stimuli is None and (own := own_stimuli(recording, options)) is not None:
+        stimuli, places, key, kind, matched_by = (
+            own.as_stimuli(name),
+            own.places,
+            own.key,
+            "id",
+            listed(own.key),
+        )
+    else:
+        known = pd.DataFrame(index=row_ids(len(recording.labels))) if stimuli is None else stimuli
+        found = KeySearch(recording.labels, known, name, exact=of_features).find(options.match)
+        places, key, kind, matched_by = found.places, found.columns, found.kind, str(found)
+        _check_position(recording, key, options)
+        check_complete(found, known, name, missing)
+    ids = row_ids(len(places)) if stimuli is None else stimuli.index
+    _check_named_rows(recording, key)
+    check_repetitions(recording, places, ids, key)
+    if recording.sites is not None:
+        recording, places = widen(recording, places, ids, key)
+    rows_of = pd.Series(places).groupby(places).indices
+    rows = [rows_of.get(place, np.empty(0, dtype=int)) for place in range(len(ids))]
+    runs = None if of_features else runs_of(recording, places, stimuli)
+    if runs is not None:
+        # Rests and fixations are no part of a run's mean.
+        runs = runs.mask(_unnamed(recording, key), "")
+        _check_run_sizes(runs, name, options)
+    return Layout(
+        recording=recording,
+        stimuli=None if stimuli is None else _with_groups(stimuli, recording, places),
+        rows=rows,
+        key=key,
+        kind=kind,
+        matched_by=matched_by,
+        runs=runs,
+        centred=runs is not None and options.centre_runs,
+        order=None if of_features else order_of(recording.labels),
+    )
+
+
+def _unnamed(recording: Recording, key: list[str]) -> np.ndarray:
+    return recording.labels[key[:1]].isin(NOT_GIVEN).any(axis=1).to_numpy()
+
+
+def _check_position(recording: Recording, key: list[str], options: Options) -> None:
+    if recording.unreadable and not key and not options.match:
+        raise InputError(
+            f"{recording.name} holds {listed(recording.unreadable)}, which may label its rows but which only "
+            "MATLAB can read. Save it with cellstr, or pass --match none if the rows are in the order of the stimuli."
+        )
+
+
+def _check_named_rows(recording: Recording, key: list[str]) -> None:
+    if recording.sites is not None and not key:
+        raise InputError(
+            f'{recording.name} has a row per region, but no "stimulus" or "text" column. Add one.'
+        )
+    if key and not (recording.trials or trial_columns(recording.labels)):
+        lost = (recording.labels[key[0]] == "").to_numpy()
+        if lost.any():
+            raise InputError(
+                f"{recording.name} has no {key[0]} in row {lost.argmax() + 1} of its values. Add it."
+            )
+
+
+def _check_run_sizes(runs: pd.Series, name: str, options: Options) -> None:
+    sizes = runs[runs != ""].value_counts()
+    if options.centre_runs and sizes.min() == 1:
+        raise InputError(
+            f'{name} has a single trial in the run "{sizes.idxmin()}", and centring within runs would erase it. '
+            f'Remove the trial, or pass --no-centre-runs if "{runs.name}" does not give scanner runs.'
+        )
+
+
+def _with_groups(stimuli: pd.DataFrame, recording: Recording, places: np.ndarray) -> pd.DataFrame:
+    """Passages that only the recording names must keep its folds apart all the same."""
+    labels, found = recording.labels, places != ABSENT
+    named = [name for name in columns_for(labels, roles.PASSAGE, roles.ITEM) if name not in stimuli]
+    if group_column(stimuli) or not named or len(np.unique(places[found])) < len(stimuli):
+        return stimuli
+    constant = [name for name in named if determines(pd.Series(places[found]), labels[name][found])]
+    own = labels.loc[found, constant].groupby(places[found]).first().set_axis(stimuli.index)
+    # Texts are named like passages, and recur as they do.
+    own = own[
+        [
+            name
+            for name in own
+            if "text" not in stimuli
+            or not determines(stimuli.text, own[name])
+            or not determines(own[name], stimuli.text)
+        ]
+    ]
+    if (column := group_column(own)) is None:
+        return stimuli
+    return stimuli.assign(**{column: typed_stimuli(own[[column]], recording.name)[column]})
