@@ -1,11 +1,13 @@
 """Reading whole-brain files, against the libraries that people use for it.
 
-Usage: python benchmarks/bench_reading.py [--participants 8] [--folder DIR] [JOB ...]
-The files hold random numbers, in the layouts and at the size of real data, and take 3 GB.
+Usage: python benchmarks/bench_reading.py [--participants 3] [--folder DIR] [JOB ...]
+The files hold random numbers, in the layouts and at the size of real data, and take 2 GB for each job.
 """
 
 import argparse
+import csv
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,17 +51,21 @@ def write_table(folder, values):
     pd.DataFrame(values[:, :TABLE_VOXELS]).to_csv(folder / "responses.csv", index=False)
 
 
+def write_as_r_does(folder, values):
+    table = pd.DataFrame(values[:, :TABLE_VOXELS], TEXTS).add_prefix("V").rename_axis("sentence")
+    table.to_csv(folder / "responses.csv", quoting=csv.QUOTE_NONNUMERIC)
+
+
+def write_tall_table(folder, values):
+    table = pd.DataFrame(values[:, :TABLE_VOXELS].reshape(-1, 100)).add_prefix("electrode_")
+    table.to_csv(folder / "responses.csv", index=False)
+
+
 def prepare_files(folder, write, participants):
-    """Everybody's files are links to the first participant's, which spares minutes of compressing."""
-    first = folder / "P1"
-    if not first.exists():
-        first.mkdir(parents=True)
-        write(first, np.random.default_rng(0).standard_normal((STIMULI, VOXELS)))
-    for number in range(2, participants + 1):
-        if not (other := folder / f"P{number}").exists():
-            other.mkdir()
-            for file in first.iterdir():
-                (other / file.name).hardlink_to(file)
+    for number in range(1, participants + 1):
+        if not (own := folder / f"P{number}").exists():
+            own.mkdir(parents=True)
+            write(own, np.random.default_rng(number).standard_normal((STIMULI, VOXELS)))
 
 
 def digest(values):
@@ -81,8 +87,8 @@ def arcuate_reads(folder, options):
 def arcuate_decodes(folder, options):
     from arcuate import decode, read_brain
 
-    features = np.random.default_rng(1).standard_normal((STIMULI, 768))
-    decode(features[:, :9], features)
+    features = np.random.default_rng(0).standard_normal((STIMULI, 768))
+    decode(features[:, :9], features[:, 9:])
     return lambda: decode(read_brain(folder, **options), features).scores.pairwise_accuracy.mean()
 
 
@@ -110,20 +116,22 @@ def nilearn_reads(folder):
     return lambda: [digest(masked(file)) for file in sorted(folder.glob("*/betas.nii.gz"))]
 
 
-def pandas_reads(folder):
-    return lambda: [digest(pd.read_csv(file).to_numpy()) for file in sorted(folder.glob("*/*.csv"))]
+def pandas_reads(folder, engine="c"):
+    tables = (pd.read_csv(file, engine=engine) for file in sorted(folder.glob("*/*.csv")))
+    return lambda: [digest(table.select_dtypes("number").to_numpy()) for table in tables]
 
 
-def numpy_reads(folder):
-    files = sorted(folder.glob("*/*.csv"))
-    return lambda: [digest(np.loadtxt(file, delimiter=",", skiprows=1)) for file in files]
-
-
+PANDAS = {
+    "pandas.read_csv": pandas_reads,
+    "pandas.read_csv, pyarrow": partial(pandas_reads, engine="pyarrow"),
+}
 JOBS = {
     "matlab": (write_matlab, {}, {"scipy.io.loadmat": scipy_reads}),
     "matlab-uncompressed": (lambda *data: write_matlab(*data, False), {}, {"scipy.io.loadmat": scipy_reads}),
     "nifti": (write_nifti, {"mask": "mask.nii.gz"}, {"nibabel": nibabel_reads, "NiftiMasker": nilearn_reads}),
-    "csv": (write_table, {}, {"pandas.read_csv": pandas_reads, "numpy.loadtxt": numpy_reads}),
+    "csv": (write_table, {}, PANDAS),
+    "csv-quoted": (write_as_r_does, {}, PANDAS),
+    "csv-tall": (write_tall_table, {}, PANDAS),
 }
 
 
@@ -135,6 +143,8 @@ def run(name, folder, participants):
     for peer in peers.values():
         np.testing.assert_allclose(ours.answer, peer.answer, rtol=1e-9)
     print_comparison(f"{name}: read {participants} participants", ours, peers)
+    if write is write_tall_table:
+        return
     decoded = measure(arcuate_decodes, folder, options, repeats=1)
     print_comparison(f"{name}: read and decode, while the peers only read", decoded, peers)
 
@@ -142,7 +152,7 @@ def run(name, folder, participants):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=list(JOBS), help=", ".join(JOBS))
-    parser.add_argument("--participants", type=int, default=8)
+    parser.add_argument("--participants", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="keep the files here, for the next run")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

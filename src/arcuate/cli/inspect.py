@@ -1,12 +1,19 @@
 from typing import Any
 
 from arcuate.api.inspecting import describe
-from arcuate.api.reading import read_brain
+from arcuate.api.reading import read_brain, read_stimuli
 from arcuate.cli.options import with_options
 
 
-@with_options(reading=read_brain, without=["missing"])
-def inspect(path: str | None = None, /, *, stimuli: str | None = None, reading: dict[str, Any]) -> None:
+@with_options(selection=read_stimuli, reading=read_brain, without=["missing", "where"])
+def inspect(
+    path: str | None = None,
+    /,
+    *,
+    stimuli: str | None = None,
+    selection: dict[str, Any],
+    reading: dict[str, Any],
+) -> None:
     """Show what arcuate understands of a file or folder.
 
     Parameters
@@ -19,7 +26,7 @@ def inspect(path: str | None = None, /, *, stimuli: str | None = None, reading: 
     from arcuate.report.page import Table
     from arcuate.report.terminal import table_text
 
-    blocks = describe(path, stimuli, **reading)
+    blocks = describe(path, stimuli, selection, reading)
     print(
         *(block if isinstance(block, str) else table_text(Table(block, "")) for block in blocks), sep="\n\n"
     )

@@ -133,12 +133,12 @@ def text_column(table: pd.DataFrame, name: object, asked: str | None = None) -> 
     if len(named) < 2:
         return next(iter(named), None)
     first, *others = [column for column, labels in named.items() if hold_words(labels)] or list(named)[:1]
-    for other in others:
-        if not determines(named[first], named[other]) and named[first].duplicated().mean() > 1 / 4:
-            raise InputError(
-                f'In {name}, both "{first}" and "{other}" could be the text, since rows with the same '
-                f"{first} differ in their {other}. Say which is meant, as in --text {other}."
-            )
+    finer = [other for other in others if not determines(named[first], named[other])]
+    if finer and named[first].duplicated().mean() > 1 / 4:
+        raise InputError(
+            f'In {name}, both "{first}" and "{finer[-1]}" could be the text, since rows with the same '
+            f"{first} differ in their {finer[-1]}. Say which is meant, as in --text {finer[-1]}."
+        )
     return first
 
 
