@@ -17,7 +17,7 @@ FEWEST_REPEATED = 10
 
 def voxel_reliabilities(brain: Brain, participant: str, stimuli: pd.DataFrame) -> FloatArray | None:
     """The reliability of each of the participant's voxels over `stimuli`, if enough of them were repeated."""
-    if not any(len(rows) > 1 for rows in brain.rows.get(participant, [])):
+    if brain.repetitions(participant).max() < 2:
         return None
     trials = brain.presentations(participant)
     ids = trials["stimulus"].values

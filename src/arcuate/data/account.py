@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from arcuate.data.columns import ROW_NAMES, find_column, group_column, trial_columns
@@ -89,9 +90,9 @@ def rows_account(layouts: Sequence["Layout"]) -> str:
     """How the rows met the stimuli."""
     ways = " or ".join(dict.fromkeys(layout.matched_by for layout in layouts))
     line = f"{span(len(layout.recording.labels) for layout in layouts)} rows, matched by {ways}."
-    if left_out := sum(layout.n_left_out for layout in layouts):
+    if left_out := sum((layout.places < 0).sum() for layout in layouts):
         line += f" Rows left out for being of no stimulus: {left_out:,}."
-    if lacking := sum(not len(rows) for layout in layouts for rows in layout.rows):
+    if lacking := sum((layout.counts == 0).sum() for layout in layouts):
         line += f" Stimuli without a row: {lacking:,}."
     return line
 
@@ -117,7 +118,7 @@ def treatment_notes(layouts: Sequence["Layout"]) -> list[str]:
         runs = f'{span(own[own != ""].nunique() for own in in_runs)} by "{in_runs[0].name}"'
         verb = "were" if any(layout.centred for layout in layouts) else "were not"
         notes.append(f"Responses {verb} centred within each scanner run ({runs}).")
-    counts = [len(rows) for layout in layouts for rows in layout.rows if len(rows)]
+    counts = {int(count) for layout in layouts for count in np.unique(layout.counts) if count}
     if max(counts) > 1:
         notes.append(f"Repeated presentations of a stimulus were averaged ({span(counts)} of each).")
     return notes

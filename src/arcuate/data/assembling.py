@@ -60,7 +60,7 @@ def assemble(
         stimuli,
         {**attrs, **details},
         {name: layout.presentations for name, layout in layouts.items()},
-        {name: layout.rows for name, layout in layouts.items()},
+        {name: layout.places for name, layout in layouts.items()},
         {name: recording.files for name, recording in recordings.items()},
     )
 
@@ -74,7 +74,7 @@ def _check_ignored(recordings: list[Recording], options: Options) -> None:
 
 
 def _check_counts(layouts: list[Layout]) -> None:
-    counts = {len(layout.rows): layout.recording.name for layout in layouts if layout.stimuli is None}
+    counts = {len(layout.counts): layout.recording.name for layout in layouts if layout.stimuli is None}
     if len(counts) > 1:
         (one, first), (other, second) = list(counts.items())[:2]
         raise InputError(
@@ -116,8 +116,9 @@ def _is_among(source: str | None, layouts: dict[str, Layout]) -> bool:
 
 
 def _sample(layout: Layout) -> pd.DataFrame:
-    seen = [place for place, rows in enumerate(layout.rows) if len(rows)][:SAMPLED_STIMULI]
-    values = layout.recording.load().values[[layout.rows[place][0] for place in seen]]
+    places, rows = np.unique(layout.places, return_index=True)
+    seen, rows = places[places >= 0][:SAMPLED_STIMULI], rows[places >= 0][:SAMPLED_STIMULI]
+    values = layout.recording.load().values[rows]
     return pd.DataFrame(
         values, seen if layout.stimuli is None else layout.stimuli.index[seen], layout.recording.columns
     )

@@ -27,8 +27,8 @@ class Brain(Mapping[str, xr.DataArray]):
     attrs : dict
         `source`, and where they apply `citation`, `note` and `simulated` (the recipe). From files, also
         `files`, `matched_by`, `centred_runs` and `account`.
-    rows : dict
-        For each participant who was read from a file, the file's rows that make each stimulus's response.
+    places : dict
+        For each participant who was read from a file, each row's place among the stimuli, or -1.
     files : dict
         For each such participant, every file that went into their responses.
     """
@@ -39,12 +39,12 @@ class Brain(Mapping[str, xr.DataArray]):
         stimuli: pd.DataFrame | None = None,
         attrs: Mapping[str, Any] | None = None,
         presentations: Mapping[str, Loader] | None = None,
-        rows: Mapping[str, list[np.ndarray]] | None = None,
+        places: Mapping[str, np.ndarray] | None = None,
         files: Mapping[str, tuple[Path, ...]] | None = None,
     ) -> None:
         self._loaders = dict(loaders)
         self._presentations = dict(presentations or {})
-        self.rows = dict(rows or {})
+        self.places = dict(places or {})
         self.files = dict(files or {})
         self.stimuli = stimuli
         self.attrs = dict(attrs or {})
@@ -65,6 +65,11 @@ class Brain(Mapping[str, xr.DataArray]):
         kind = "simulated participants" if "simulated" in self.attrs else "participants"
         stimuli = "" if self.stimuli is None else f", {len(self.stimuli):,} stimuli"
         return f"<Brain: {len(self)} {kind} ({', '.join(self)}){stimuli}>"
+
+    def repetitions(self, participant: str) -> np.ndarray:
+        """How many rows of the participant's files each stimulus has, for those that have any."""
+        places = self.places.get(participant, np.zeros(1, dtype=int))
+        return np.unique(places[places >= 0], return_counts=True)[1]
 
     def presentations(self, participant: str) -> xr.DataArray:
         """Responses before repetitions are averaged: (presentation, voxel), with a `stimulus` coordinate."""

@@ -34,12 +34,13 @@ def _first(stimuli: pd.DataFrame) -> pd.DataFrame:
     return stimuli.head(FIRST_ROWS).reset_index().map(shorten)
 
 
-def _first_values(array: xr.DataArray, rows: list[np.ndarray] | None = None) -> pd.DataFrame:
+def _first_values(array: xr.DataArray, places: np.ndarray | None = None) -> pd.DataFrame:
     corner = array[:FIRST_ROWS, :FIRST_VALUES]
     stimuli = stimuli_of(corner)
     table = pd.DataFrame() if stimuli is None else _first(stimuli.filter(["text"]))
-    if rows is not None:
-        table["rows in the file"] = [", ".join(map(str, some + 1)) or "none" for some in rows[:FIRST_ROWS]]
+    if places is not None:
+        rows = [np.flatnonzero(places == place) for place in range(len(corner))]
+        table["rows in the file"] = [", ".join(map(str, some + 1)) or "none" for some in rows]
     last = str(corner.dims[1])
     for column, values in zip(corner[last].values, corner.values.T, strict=True):
         table[str(column) if last in corner.coords else f"{last} {column}"] = [f"{v:.4g}" for v in values]
@@ -69,7 +70,10 @@ def describe_brain(brain: Brain) -> Iterator[Block]:
             responses = brain[name]
             row, unseen = _participant(name, responses, brain)
             if not people:
-                first = f'The first rows of "{name}", as matched:', _first_values(responses, brain.rows[name])
+                first = (
+                    f'The first rows of "{name}", as matched:',
+                    _first_values(responses, brain.places[name]),
+                )
             people.append(row)
             if len(unseen):
                 gaps.append(f'"{name}" has no response to {listed(unseen, 5)}.')
@@ -111,7 +115,7 @@ def _participant(name: str, responses: xr.DataArray, brain: Brain) -> tuple[dict
         "voxels": values.shape[1],
         "with NaN": int((~finite).sum()),
         "constant": int((finite & (low == high)).sum()),
-        "repetitions": span(len(rows) for rows in brain.rows[name] if len(rows)),
+        "repetitions": span(brain.repetitions(name)),
         "runs": len(runs - {""}),
         "matched by": brain.attrs["matched_by"][name] if brain.stimuli is not None else "nothing yet",
     }

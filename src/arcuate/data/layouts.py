@@ -26,7 +26,10 @@ class Layout:
 
     Attributes
     ----------
-    rows : list of arrays, one for each stimulus
+    places : array of shape (n_rows,)
+        Each row's place among the stimuli, or `ABSENT`.
+    counts : array of shape (n_stimuli,)
+        How many rows each stimulus has.
     key : list of str
         The columns that the rows were matched by. `kind` and `matched_by` say the same for people.
     runs : Series or None
@@ -37,7 +40,8 @@ class Layout:
 
     recording: Recording
     stimuli: pd.DataFrame | None
-    rows: list[np.ndarray]
+    places: np.ndarray
+    counts: np.ndarray
     key: list[str]
     kind: str
     matched_by: str
@@ -45,55 +49,55 @@ class Layout:
     centred: bool = False
     order: np.ndarray | None = None
 
-    @property
-    def n_left_out(self) -> int:
-        return len(self.recording.labels) - sum(map(len, self.rows))
-
     def responses(self) -> xr.DataArray:
         """One row per stimulus: the mean of its presentations, or NaN if there were none."""
-        matrix, rows = self._read()
-        values = _take(matrix.values, np.array([some[0] if len(some) else 0 for some in rows]))
-        for stimulus, some in enumerate(rows):
-            if len(some) != 1:
-                values[stimulus] = matrix.values[some].mean(axis=0) if len(some) else np.nan
+        matrix, shown = self._read()
+        stimuli = range(len(self.counts))
+        firsts = shown[shown.repetition == 0].set_index("place").row.reindex(stimuli, fill_value=ABSENT)
+        values = _take(matrix.values, firsts.to_numpy())
+        values[firsts == ABSENT] = np.nan
+        repeated = shown[shown.place.duplicated(keep=False)]
+        rows = repeated.row.to_numpy()
+        for place, own in repeated.groupby("place").indices.items():
+            values[place] = matrix.values[rows[own]].mean(axis=0)
         coords = {} if self.stimuli is None else stimulus_coords(self.stimuli)
         if self.runs is not None:
-            runs = self.runs.to_numpy(dtype=object)
-            coords["run"] = (
-                "stimulus",
-                np.array(["+".join(sorted(set(runs[some]))) for some in rows], object),
-            )
+            runs = shown.assign(run=self.runs.to_numpy(object)[shown.row])[["place", "run"]]
+            runs = runs.drop_duplicates().sort_values("run").astype({"run": object})
+            joined = ("+" + runs.run).groupby(runs.place).sum().str[1:]
+            coords["run"] = ("stimulus", joined.reindex(stimuli, fill_value="").to_numpy(object))
         if self.order is not None:
-            firsts = pd.Series([self.order[some].min() if len(some) else np.nan for some in rows])
-            coords["presented"] = ("stimulus", firsts.rank().to_numpy() - 1)
+            earliest = pd.Series(self.order[shown.row]).groupby(shown.place).min().reindex(stimuli)
+            coords["presented"] = ("stimulus", earliest.rank().to_numpy() - 1)
         return xr.DataArray(values, matrix.coords, matrix.dims, attrs=matrix.attrs).assign_coords(coords)
 
     def presentations(self) -> xr.DataArray:
         """One row per presentation, with its `stimulus`, its `repetition` from 0, and its `run`."""
-        matrix, rows = self._read()
-        ids = row_ids(len(rows)) if self.stimuli is None else self.stimuli.index
-        order = np.concatenate(rows)
+        matrix, shown = self._read()
+        ids = row_ids(len(self.counts)) if self.stimuli is None else self.stimuli.index
         coords = {
-            "stimulus": np.repeat(ids.to_numpy(dtype=object), [len(some) for some in rows]),
-            "repetition": np.concatenate([np.arange(len(some)) for some in rows]),
-            **({} if self.runs is None else {"run": self.runs.to_numpy(dtype=object)[order]}),
+            "stimulus": ids.to_numpy(dtype=object)[shown.place],
+            "repetition": shown.repetition.to_numpy(),
+            **({} if self.runs is None else {"run": self.runs.to_numpy(dtype=object)[shown.row]}),
         }
-        trials = xr.DataArray(
-            _take(matrix.values, order), matrix.coords, ("presentation", "voxel"), attrs=matrix.attrs
-        )
-        return trials.assign_coords({name: ("presentation", values) for name, values in coords.items()})
+        values = _take(matrix.values, shown.row.to_numpy())
+        trials = xr.DataArray(values, matrix.coords, ("presentation", "voxel"), attrs=matrix.attrs)
+        return trials.assign_coords({name: ("presentation", own) for name, own in coords.items()})
 
-    def _read(self) -> tuple[xr.DataArray, list[np.ndarray]]:
-        """The matrix, centred within runs, and each stimulus's rows without those that are all NaN."""
+    def _read(self) -> tuple[xr.DataArray, pd.DataFrame]:
+        """The matrix, centred within runs; and the `place`, `row` and `repetition` of rows that are not all NaN."""
         matrix = self.recording.load()
         values = matrix.values
         seen = np.ones(len(values), dtype=bool)
         for row in np.flatnonzero(np.isnan(values[:, 0])):
             seen[row] = not np.isnan(values[row]).all()
-        rows = [some[seen[some]] for some in self.rows]
-        repeated = [some for some in rows if len(some) > 1]
-        if len(repeated) > 2 and all(
-            np.array_equal(values[some[0]], values[some[1]], equal_nan=True) for some in repeated
+        rows = np.flatnonzero(seen & (self.places != ABSENT))
+        shown = pd.DataFrame({"place": self.places[rows], "row": rows})
+        shown = shown.sort_values("place", kind="stable", ignore_index=True)
+        shown["repetition"] = shown.groupby("place").cumcount()
+        seconds, rows = np.flatnonzero(shown.repetition == 1), shown.row.to_numpy()
+        if len(seconds) > 2 and all(
+            np.array_equal(values[rows[at - 1]], values[rows[at]], equal_nan=True) for at in seconds
         ):
             raise InputError(
                 f"In {self.recording.name}, the rows of each repeated stimulus are copies of each other, which "
@@ -102,7 +106,7 @@ class Layout:
         if self.centred and self.runs is not None:
             for run in set(self.runs[seen]) - {""}:
                 _centre(values, (self.runs == run).to_numpy() & seen)
-        return matrix, rows
+        return matrix, shown
 
 
 def _centre(values: np.ndarray, rows: np.ndarray) -> None:
@@ -150,8 +154,6 @@ def lay_out(
     check_repetitions(recording, places, ids, key)
     if recording.sites is not None:
         recording, places = widen(recording, places, ids, key)
-    rows_of = pd.Series(places).groupby(places).indices
-    rows = [rows_of.get(place, np.empty(0, dtype=int)) for place in range(len(ids))]
     runs = None if of_features else runs_of(recording, places, stimuli)
     if runs is not None:
         # Rests and fixations are no part of a run's mean.
@@ -160,7 +162,8 @@ def lay_out(
     return Layout(
         recording=recording,
         stimuli=None if stimuli is None else _with_groups(stimuli, recording, places),
-        rows=rows,
+        places=places,
+        counts=np.bincount(places[places != ABSENT], minlength=len(ids)),
         key=key,
         kind=kind,
         matched_by=matched_by,

@@ -53,7 +53,12 @@ def split_file(path: Path, *, of_numbers: bool) -> tuple[list[Block], str | None
     head = list(islice(_lines(chunks[:3]), HEAD_LINES))
     separator = _separator_of_numbers(head) if of_numbers else _separator(head)
     if any('"' in chunk for chunk in chunks) and _is_quoted(chunks, separator, path):
-        return as_blocks(_split_quoted(chunks, separator, path)), separator
+        # Where no cell needs its quotes, as when R quotes names, the quick way below serves.
+        ends = re.escape(separator or "\t") + "\n"
+        needless = re.compile(f'"(?<![^{ends}]")([^"{ends}]*)"(?![^{ends}])')
+        if separator == " " or any('"' in needless.sub(r"\1", chunk) for chunk in chunks):
+            return as_blocks(_split_quoted(chunks, separator, path)), separator
+        chunks = [chunk.replace('"', "") for chunk in chunks]
     firsts = np.cumsum([1, *(chunk.count("\n") for chunk in chunks)])
     return threaded_map(partial(_split_plainly, chunks, firsts, separator), range(len(chunks)), 0), separator
 

@@ -75,7 +75,7 @@ def _as_features(recording: Recording, options: Options) -> xr.DataArray:
         return align(
             _as_features(recording, replace(options, stimuli=None)), options.stimuli, name=recording.name
         )
-    if any(len(rows) > 1 for rows in layout.rows):
+    if layout.counts.max() > 1:
         raise InputError(
             f"{recording.name} has more than one row for a stimulus, going by {layout.matched_by}. Keep one set "
             "of features a file."
