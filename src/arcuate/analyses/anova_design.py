@@ -146,7 +146,8 @@ def arrange(
     if complete.sum() < 2:
         which = f"Only {unit} {listed(items[complete])}" if complete.any() else f"No {unit}"
         raise InputError(
-            f"{which} has all of the conditions {listed(design.cells)}. A test needs at least two."
+            f"{which} has all of the conditions {listed(design.cells)}. A test needs at least two. "
+            "Leave out the rows of fillers, for stimuli with --where condition!=filler."
         )
     return Arrangement(design, list(items[complete]), rows[complete], list(items[~complete]))
 

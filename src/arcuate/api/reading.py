@@ -180,7 +180,7 @@ def read_brain(
         match=_several(match),
         columns=_several(columns),
         ignore=_several(ignore),
-        named={role: column for role, column in roles.items() if column is not None},
+        named={role: str(column) for role, column in roles.items() if column is not None},
         centre_runs=centre_runs,
         variable=variable,
         transpose=transpose,

@@ -99,10 +99,14 @@ def rows_account(layouts: Sequence["Layout"]) -> str:
 
 def columns_account(layouts: Sequence["Layout"]) -> str:
     """The columns that are values, and those that are not used."""
-    used = dict.fromkeys(name for layout in layouts for name in layout.recording.columns or ())
+    used = dict.fromkeys(name for layout in layouts for name in _used(layout))
     aside = dict.fromkeys(name for layout in layouts for name in _unused(layout))
     parts = [f"Columns used ({len(used):,}): {named(used)}."] if used else []
     return " ".join([*parts, f"Set aside: {named(aside)}."] if aside else parts)
+
+
+def _used(layout: "Layout") -> Iterable[str]:
+    return layout.recording.columns or filter(None, [layout.recording.value_column])
 
 
 def _unused(layout: "Layout") -> list[str]:

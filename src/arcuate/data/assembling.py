@@ -36,6 +36,8 @@ def assemble(
             options = replace(options, stimuli=stimuli if with_texts else None)
     layouts = {name: lay_out(recording, options, missing) for name, recording in recordings.items()}
     _check_counts(list(layouts.values()))
+    if not options.centre_runs and all(layout.runs is None for layout in layouts.values()):
+        raise InputError(f"--no-centre-runs has no use: {attrs['source']} has no scanner runs. Leave it out.")
     if not options.columns:
         layouts = _without_covariates(layouts, given)
     # Whoever's file names the passages names them for all.

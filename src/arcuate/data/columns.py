@@ -29,6 +29,7 @@ _PASSAGE_STEMS = (
     "conversation", "discourse", "vignette", "scenario", "text", "paragraph|para", "sentence|sent",
 )  # fmt: skip
 PASSAGE = _role(*_PASSAGE_STEMS)
+STORY = _role(*_PASSAGE_STEMS[1:7])
 ITEM = _role("item")
 CONDITION = _role("condition|cond")
 PLACE = re.compile(r"(word|token)(id|idx|index|num|number|no|nr|n)|(word|token)?(position|pos|zone)(in\w+)?")
@@ -36,8 +37,8 @@ PARTICIPANT = _role("participant|subject|subj|sub|sbj|ppt|worker|reader|listener
 RUN = _role("(scanner)?run")
 SESSION = _role("session|sess|ses|day|visit|date")
 REPETITION = _role("repetition|repeat|rep|presentation|take|block")
-ONSET = re.compile(r"(stim|stimulus|trial|word)?onsets?(time|s|sec|ms)?")
-TRIAL = _role(r"\w*trial(inrun)?|\w*order|seq|sequence|event|epoch|volume|presented")
+ONSET = re.compile(r"(stim|stimulus|trial|word)?onsets?(time|s|sec|ms)?|\w+started")
+TRIAL = _role(r"\w*trial(inrun)?|\w*order|seq|sequence|event|epoch|volume|presented|\w*thisn")
 ROW_NUMBER = _role("row|index|idx|level0|x|n|no|nr|number")
 OF_THE_DESIGN = (PASSAGE, ITEM, CONDITION, PLACE)
 
@@ -98,6 +99,10 @@ def hold_words(labels: pd.Series) -> bool:
     return bool(given.str.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?").sum() < len(given) / 2)
 
 
+def hold_sentences(labels: pd.Series) -> bool:
+    return bool(labels.str.count(" ").ge(2).mean() > 1 / 2)
+
+
 def counts_up(labels: Iterable[str]) -> bool:
     """Whether the labels read 0, 1, 2 ... or 1, 2, 3 ..."""
     given = list(labels)
@@ -130,9 +135,15 @@ def text_column(table: pd.DataFrame, name: object, asked: str | None = None) -> 
     if asked is not None:
         return named_column(table, asked, "--text", name)
     named = {column: as_labels(table[column]) for column in find_columns(table, TEXT_COLUMNS)}
-    if len(named) < 2:
-        return next(iter(named), None)
+    if not named:
+        return None
     first, *others = [column for column, labels in named.items() if hold_words(labels)] or list(named)[:1]
+    if not hold_sentences(named[first]):
+        rivals = columns_for(table, _role("stimulus|stim|sent|phrase")) if hold_words(named[first]) else table
+        for rival in (one for one in rivals if hold_sentences(as_labels(table[one]))):
+            raise InputError(
+                f'In {name}, both "{first}" and "{rival}" could be the text. Say which is meant with --text.'
+            )
     finer = [other for other in others if not determines(named[first], named[other])]
     if finer and named[first].duplicated().mean() > 1 / 4:
         raise InputError(

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from shlex import quote
 
 import numpy as np
 import pandas as pd
@@ -80,6 +81,16 @@ def _key_of(*pairings: Pairing) -> Key | None:
     return Key(stimuli.get_indexer(pd.MultiIndex.from_arrays([one.of_rows for one in pairings])), pairings)
 
 
+def code_columns(stimuli: pd.DataFrame) -> list[str]:
+    """The columns that give each stimulus a number of its own, as a trigger does, and do not merely count."""
+    labels = {str(name): as_labels(values) for name, values in stimuli.items() if values.is_unique}
+    return [
+        name
+        for name, own in labels.items()
+        if are_whole_numbers(own) and not counts_up(sorted(own, key=lambda number: (len(number), number)))
+    ]
+
+
 class KeySearch:
     """Some rows' labels, as strings, beside the stimuli. With `exact`, letter case tells texts apart."""
 
@@ -87,16 +98,21 @@ class KeySearch:
         self, labels: pd.DataFrame, stimuli: pd.DataFrame, name: str, *, exact: bool = False
     ) -> None:
         self.labels, self.name, self.exact = labels, name, exact
+        self.n_read = stimuli.attrs.get("n_read")
         self.has_one_order = not stimuli.attrs.get("orders_differ")
         taken = stimuli.attrs.get("roles", {})
         self.renamed = {str(taken.get(role)).casefold(): name for role, name in [("id", ID), ("text", TEXT)]}
         known = stimuli.rename_axis(ID).reset_index()
         self.stimuli = pd.DataFrame({column: as_labels(values) for column, values in known.items()})
         self.worded = [column for column in labels if hold_words(labels[column])]
-        self.usable = [
-            column for column in labels if column in self.worded or are_whole_numbers(labels[column])
-        ]
         self.named_as_ids = find_columns(labels, roles.ID_COLUMNS)
+        self.usable = [
+            column
+            for column, values in labels.items()
+            if column in (*self.worded, *self.named_as_ids)
+            or are_whole_numbers(values)
+            or values.isin(self.stimuli[ID]).mean() > 1 / 2
+        ]
         self.of_the_trial = trial_columns(labels)
 
     def find(self, match: Sequence[str] = ()) -> Key:
@@ -170,10 +186,13 @@ class KeySearch:
         elif self._is_counter(column):
             return
         else:
-            targets, fewest = [ID], 1 if self._is_named_as_id(column) else 0.9 * most
+            targets, fewest = (
+                [ID, *code_columns(self.stimuli)],
+                1 if self._is_named_as_id(column) else 0.9 * most,
+            )
         for target in targets:
             key = _key_of(self._pair(column, target))
-            if key and key.n_found >= (fewest if target == ID else most / 2):
+            if key and key.n_found >= (fewest if target == ID else max(fewest, most / 2)):
                 yield key
 
     def _is_named_as_id(self, column: str) -> bool:
@@ -187,7 +206,7 @@ class KeySearch:
             return counts_up(values)
         if column in self.of_the_trial or suggests(column, roles.ROW_NUMBER, roles.PLACE):
             return True
-        numbers = sorted(set(values) - set(NOT_GIVEN), key=float)
+        numbers = sorted(set(values) - set(NOT_GIVEN), key=lambda number: (len(number), number))
         return not _OF_A_STIMULUS.search(column) and counts_up(numbers)
 
     def _is_provisional(self, key: Key) -> bool:
@@ -249,7 +268,8 @@ class KeySearch:
             way_out = (
                 "These vectors are of other texts: compute them again"
                 if self.exact
-                else f"If these are the right files, pass --match {column} to go by text, or else --ignore {column}"
+                else f"If these are the right files, pass --match {quote(column)} to go by text, or else "
+                f"--ignore {quote(column)}"
             )
             raise InputError(
                 f"{self.name} and the stimuli disagree on the text of {wrong[0].sum():,} rows with the same "
@@ -333,7 +353,7 @@ class KeySearch:
         ):
             raise InputError(
                 f'The column "{column}" of {self.name} may hold ids, or count the rows in another order than the '
-                f"stimuli's. Pass --match {column} if it holds their ids, or {_BY_POSITION}."
+                f"stimuli's. Pass --match {quote(column)} if it holds their ids, or {_BY_POSITION}."
             )
         if column in self.of_the_trial or values.equals(ids) or _MEASURE.search(column):
             return
@@ -361,5 +381,7 @@ class KeySearch:
             raise InputError(
                 f"{self.name} has {len(self.labels):,} rows, but there are {len(self.stimuli):,} stimuli. Unlabelled "
                 'rows are matched by position: give one row per stimulus, or add a "stimulus" or "text" column.'
+                + " Read them with all the stimuli, and select afterwards."
+                * (len(self.labels) == self.n_read)
             )
         return Key(np.arange(len(self.stimuli)))

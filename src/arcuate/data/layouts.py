@@ -1,6 +1,7 @@
 """Which rows of a recording make each stimulus's response, and the responses that follow from that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,9 @@ from arcuate.data.recordings import Options, Recording
 from arcuate.data.spellings import ABSENT
 from arcuate.data.stimuli import row_ids, typed_stimuli
 from arcuate.errors import InputError, listed
+
+# So few rows may be numbered by chance.
+FEW_ROWS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,7 +155,15 @@ def lay_out(
         check_complete(found, known, name, missing)
     ids = row_ids(len(places)) if stimuli is None else stimuli.index
     _check_named_rows(recording, key)
-    check_repetitions(recording, places, ids, key)
+    if not of_features:
+        check_repetitions(recording, places, ids, key)
+    if recording.doubtful:
+        raise InputError(
+            f"In {name}, {listed(recording.doubtful)} may be counts or codes, having only whole numbers. Set them "
+            "aside with --ignore, or pick the responses with --columns, by name or by a pattern ('*' takes all)."
+        )
+    if not (key or options.match or options.columns) and stimuli is not None:
+        recording = replace(recording, load=partial(_load_without_ids, recording, ids, of_features))
     if recording.sites is not None:
         recording, places = widen(recording, places, ids, key)
     runs = None if of_features else runs_of(recording, places, stimuli)
@@ -171,6 +183,22 @@ def lay_out(
         centred=runs is not None and options.centre_runs,
         order=None if of_features else order_of(recording.labels),
     )
+
+
+def _load_without_ids(recording: Recording, ids: pd.Index, of_features: bool) -> xr.DataArray:
+    """Rows must not go by position where a column of the values numbers them in another order."""
+    matrix = recording.load()
+    counts = [] if of_features else [np.arange(len(ids)), np.arange(len(ids)) + 1]
+    for numbers in [pd.to_numeric(ids, errors="coerce").to_numpy(float), *counts] * (len(ids) > FEW_ROWS):
+        for column in np.flatnonzero(np.isin(matrix.values[:FEW_ROWS], numbers).all(axis=0)):
+            own = matrix.values[:, column]
+            if set(own) == set(numbers) and not np.array_equal(own, numbers):
+                raise InputError(
+                    f"Column {column + 1} of the values in {recording.name} seems to number the stimuli, in "
+                    'another order than theirs. Save it under the name "stimulus", or pass --match none if the '
+                    "rows are in the order of the stimuli."
+                )
+    return matrix
 
 
 def _unnamed(recording: Recording, key: list[str]) -> np.ndarray:

@@ -108,11 +108,11 @@ def take_rows(array: xr.DataArray, rows: np.ndarray, stimuli: pd.DataFrame) -> x
     return array.assign_coords({k: v for k, v in stimulus_coords(stimuli).items() if k not in elsewhere})
 
 
-def align(
+def aligned(
     array: xr.DataArray, stimuli: pd.DataFrame, *, name: str, missing: Missing = "error"
-) -> xr.DataArray:
-    """The array's rows in the order of the stimuli, with their coordinates. Other rows are left out."""
-    rows, _ = match_rows(
+) -> tuple[xr.DataArray, str]:
+    """The array's rows in the order of the stimuli, with their coordinates; and what they were matched by."""
+    rows, by = match_rows(
         stimuli_of(array),
         array.sizes["stimulus"],
         stimuli,
@@ -120,4 +120,10 @@ def align(
         missing=missing,
         of_features="unit" in array.dims,
     )
-    return take_rows(array, rows, stimuli)
+    return take_rows(array, rows, stimuli), by
+
+
+def align(
+    array: xr.DataArray, stimuli: pd.DataFrame, *, name: str, missing: Missing = "error"
+) -> xr.DataArray:
+    return aligned(array, stimuli, name=name, missing=missing)[0]

@@ -6,18 +6,43 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arcuate.data.columns import as_strings, find_column, passage_column
+from arcuate.data.columns import STORY, as_strings, columns_for, find_column, passage_column
+from arcuate.errors import InputError
 
 #: The texts of the passage that a selection left out just before a row, as a JSON list, or else empty.
 SKIPPED = "skipped_before"
 #: A row's place, from 1, in its passage before any selection.
 PLACE = "place_in_whole_passage"
+_POSITIONS = ("position_in_passage", "position")
 
 
 def passages_of(stimuli: pd.DataFrame) -> list[str] | None:
     """Each row's passage, which is empty for a row that stands alone. None if the table names no passages."""
-    column = passage_column(stimuli)
-    return None if column is None else [name if name.strip() else "" for name in as_strings(stimuli[column])]
+    if (column := passage_column(stimuli)) is None:
+        return None
+    # Passages may be numbered anew in each story.
+    outer = (
+        [name for name in columns_for(stimuli, STORY) if name != column]
+        if "passage" in column.lower()
+        else []
+    )
+    names = zip(*(as_strings(stimuli[name]) for name in [column, *outer]), strict=True)
+    return ["/".join(own) if own[0].strip() else "" for own in names]
+
+
+def check_reading_order(stimuli: pd.DataFrame, passages: list[str]) -> None:
+    """Refuse rows whose positions say that they were read in another order than the table's."""
+    given = find_column(stimuli, *_POSITIONS)
+    if given is None or stimuli[given].dtype.kind not in "iuf":
+        return
+    places = stimuli[given].groupby(passages)
+    if (places.nunique() == places.size()).all() and not places.is_monotonic_increasing.drop(
+        "", errors="ignore"
+    ).all():
+        raise InputError(
+            f'Context follows the order of the rows, but "{given}" gives another. Sort the rows by it, or rename '
+            "that column if it is not the place in the passage."
+        )
 
 
 def skipped_texts(stimuli: pd.DataFrame) -> list[list[str]]:
@@ -28,17 +53,17 @@ def skipped_texts(stimuli: pd.DataFrame) -> list[list[str]]:
 
 def places_in_passage(stimuli: pd.DataFrame) -> NDArray[np.float64] | None:
     """Each row's place from 1, by its column of positions or else by the table's order; 0 outside any passage."""
-    if (passage := passage_column(stimuli)) is None:
+    if (passages := passages_of(stimuli)) is None:
         return None
     if PLACE in stimuli and stimuli[PLACE].notna().all():
         return stimuli[PLACE].to_numpy(dtype=float)
-    given = find_column(stimuli, "position_in_passage", "position")
+    given = find_column(stimuli, *_POSITIONS)
     order = (
         stimuli[given]
         if given and stimuli[given].dtype.kind in "iuf"
         else pd.Series(range(len(stimuli)), stimuli.index)
     )
-    return order.groupby(stimuli[passage]).rank(method="first").fillna(0).to_numpy()
+    return order.groupby(passages).rank(method="first").fillna(0).to_numpy() * (np.array(passages) != "")
 
 
 def keep_rows(stimuli: pd.DataFrame, keep: NDArray[np.bool_]) -> pd.DataFrame:

@@ -33,10 +33,11 @@ def check_repetitions(recording: Recording, places: np.ndarray, ids: pd.Index, k
     are_most = 2 * repeated.nunique() > cells.nunique()
     are_many = are_most or repeated.nunique() >= FEWEST_CROSSED
     for column, values in (dict(others.items()) | _coarse_values(recording)).items():
+        is_extra = _marks_extra_rows(values[cells.index], cells)
         values = values[repeated.index]
         is_design = suggests(column, roles.PASSAGE, roles.ITEM, roles.CONDITION)
         is_crossed = are_many and _is_crossed(values, repeated, trials)
-        if is_crossed or (is_design and not roles.determines(repeated, values)):
+        if is_crossed or is_extra or (is_design and not roles.determines(repeated, values)):
             raise InputError(
                 f'{recording.name} has several rows for "{example}", which differ in "{column}" '
                 f"({listed(values.unique(), 4)}), so they are no repetitions to average. Keep the rows of one "
@@ -54,6 +55,12 @@ def _coarse_values(recording: Recording) -> dict[str, pd.Series]:
     recurs = (values == values[0]).sum(axis=0)
     coarse = np.flatnonzero((recurs > 1) & (recurs < len(values)))[:MOST_COARSE_COLUMNS]
     return {recording.columns[column]: as_labels(values[:, column]) for column in coarse}
+
+
+def _marks_extra_rows(values: pd.Series, cells: pd.Series) -> bool:
+    """Whether each stimulus has equally many rows of one value, and some have more, as practice trials are."""
+    usual = (values == values.mode().iloc[0]).groupby(cells).sum()
+    return values.nunique() > 1 and usual.nunique() == 1 and len(usual) >= FEWEST_CROSSED
 
 
 def _is_crossed(values: pd.Series, cells: pd.Series, trials: np.ndarray) -> bool:
@@ -95,7 +102,7 @@ def widen(
     check_shape((len(first_rows), len(first_sites)), recording.name)
     load = partial(_load_wide, recording, rows, voxels, sites.iloc[first_sites])
     wide = replace(recording, labels=labels.iloc[first_rows].reset_index(drop=True), load=load, sites=None)
-    return replace(wide, columns=None), places[first_rows]
+    return replace(wide, columns=None, value_column=(recording.columns or [""])[0]), places[first_rows]
 
 
 def _load_wide(long: Recording, rows: np.ndarray, voxels: np.ndarray, sites: pd.DataFrame) -> xr.DataArray:

@@ -75,6 +75,10 @@ class Recording:
         What the file holds that is neither values nor labels.
     unreadable : list of str
         What may label the rows, but cannot be read.
+    doubtful : list of str
+        The columns of values that may as well be counts or codes.
+    value_column : str
+        For a long table that was widened, the column that its values came from.
     """
 
     name: str
@@ -87,6 +91,8 @@ class Recording:
     sites: pd.DataFrame | None = None
     aside: Sequence[str] = ()
     unreadable: Sequence[str] = ()
+    doubtful: Sequence[str] = ()
+    value_column: str = ""
 
     def take(self, rows: np.ndarray) -> "Recording":
         return replace(

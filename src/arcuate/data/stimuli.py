@@ -8,6 +8,7 @@ from arcuate.data.columns import (
     as_strings,
     find_column,
     group_column,
+    hold_sentences,
     id_column,
     named_column,
     one_spelling,
@@ -83,9 +84,20 @@ def _check_stimuli(stimuli: pd.DataFrame, name: str, id: str | None) -> None:
         raise InputError(f"{name} has an empty text for {listed(empty)}. Add the text, or remove the row.")
 
 
+def placeholders(texts: pd.Series) -> pd.Series:
+    """The cells that stand for a missing sentence. Among single words, NA is one."""
+    return texts.str.fullmatch(r"(?i)#?n/?a|nan|null|[-–—?.]+") & hold_sentences(texts)
+
+
 def typed_stimuli(stimuli: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Stimuli from a file. Ids and texts stay as they were typed; other columns become numbers where they can."""
+    """Stimuli from a file. Ids stay as they were typed; other columns become numbers where they can."""
     group, typed = group_column(stimuli), stimuli.copy()
+    if "text" in typed:
+        typed["text"] = with_plain_spaces(typed.text)
+        if find_column(typed, "condition") and len(absent := typed.text[placeholders(typed.text)]):
+            raise InputError(
+                f'{name} has "{absent.iloc[0]}" in place of a sentence. Add it, or remove the row.'
+            )
     if group is not None and pd.api.types.is_string_dtype(stimuli[group]):
         typed[group] = one_spelling(stimuli[group])
     for column in typed.columns.difference(["text"]):
@@ -97,6 +109,11 @@ def typed_stimuli(stimuli: pd.DataFrame, name: str) -> pd.DataFrame:
             f'{name} has no {group} for "{first}". Fill it in on every row, or remove the column.'
         )
     return typed
+
+
+def with_plain_spaces(texts: pd.Series) -> pd.Series:
+    """A doubled or no-break space is unseen in a spreadsheet, and makes the next word very surprising."""
+    return texts.str.replace("[ \u00a0\u202f]+", " ", regex=True)
 
 
 def with_type(column: pd.Series) -> pd.Series:

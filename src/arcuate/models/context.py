@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from arcuate.data.passages import passages_of, skipped_texts
+from arcuate.data.passages import check_reading_order, passages_of, skipped_texts
 from arcuate.errors import InputError, listed
 from arcuate.models.unknown import check_known
 
@@ -94,6 +94,7 @@ def _preceding(stimuli: pd.DataFrame, context: int | str, most_characters: int) 
             'Context is the earlier sentences of the same passage, but the stimuli have no "passage" or '
             '"story" column. Add one, with the sentences in the order in which they were read.'
         )
+    check_reading_order(stimuli, passages)
     earlier: dict[str, list[str]] = {}
     before = []
     for passage, skipped, text in zip(passages, skipped_texts(stimuli), stimuli.text, strict=True):

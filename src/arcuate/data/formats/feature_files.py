@@ -17,7 +17,7 @@ from arcuate.data.formats.sources import check_format
 from arcuate.data.formats.variables import open_variables
 from arcuate.data.keys import RepeatedTextError
 from arcuate.data.layouts import lay_out
-from arcuate.data.matching import align
+from arcuate.data.matching import align, aligned
 from arcuate.data.recordings import Options, Recording
 from arcuate.errors import InputError
 
@@ -55,7 +55,10 @@ def read_feature_file(path: Path, options: Options) -> dict[str, xr.DataArray]:
         raise InputError(f"{path} is not a table, so its columns cannot be named. Leave that option out.")
     if suffix in NETCDF:
         features = read_netcdf_features(path)
-        features = features if options.stimuli is None else align(features, options.stimuli, name=str(path))
+        if options.stimuli is not None:
+            matched, by = aligned(features, options.stimuli, name=str(path))
+            account = f"{features.sizes['stimulus']:,} rows of {path.name}, matched by {by}."
+            features = matched.assign_attrs(account=account)
         name = str(features.model.item()) if "model" in features.coords and not features.model.ndim else stem
         return {name: _named(features, name).assign_attrs({"source": str(path), **features.attrs})}
     if suffix in (*NUMPY, ".mat"):

@@ -21,7 +21,9 @@ _NOT_RESPONSES = re.compile(r"(?i)^(readme|licen[cs]e|notes|stimuli|participants
 _NOBODY = re.compile(
     r"(?i)(?<![a-z])(mean|avg|average|median|group|grand|all|combined|pooled|total)(?![a-z])"
 )
-_PART_OF_A_SCAN = re.compile(r"(?i)(run|ses|session|block|day)[-_ ]?\d+")
+_PART_OF_A_SCAN = re.compile(
+    r"(?i)(run|ses|session|block|day)[-_ ]?\d+|^[-_. ](hemi-?)?(lh?|rh?|left|right)(?![a-z])"
+)
 
 #: The files of each participant.
 Found = dict[str, list[Path]]
@@ -117,7 +119,7 @@ def _shape(name: str) -> str:
 
 
 def _refuse_parts_of_one_person(files: Mapping[str, Path], folder: Path) -> None:
-    """P1 and "P1 - Copy" are one person, and so are P1_run1 and P1_run2."""
+    """P1 and "P1 - Copy" are one person, and so are P1_run1 and P1_run2, or P1_lh and P1_rh."""
     words = {name: re.findall(r"\D*\d+|\D+", name) for name in files}
     persons = {
         name: [word for word in own if not _PART_OF_A_SCAN.search(word)] for name, own in words.items()

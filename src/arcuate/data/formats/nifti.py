@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from glob import escape
 from pathlib import Path
 
 import pandas as pd
@@ -32,6 +33,7 @@ from arcuate.data.formats.naming import (
 from arcuate.data.formats.spm import spm_estimates
 from arcuate.data.formats.trials import (
     FILE_COLUMNS,
+    TRIAL_TABLE,
     fit_trials,
     named_in,
     read_trials,
@@ -46,7 +48,6 @@ from arcuate.errors import InputError, listed
 _NOT_ESTIMATES = re.compile(
     r"(?i)(^|[_-])((brain)?mask|atlas|dseg|probseg|t1w|t2w|boldref|sbref|resms|rpv|spm[tf])($|[_-])|_stat-(?!effect)"
 )
-_TRIAL_TABLE = re.compile(r"(?i)(^|[_-])(events|trials)$")
 _TABLES = (".tsv", ".csv", ".xlsx")
 
 
@@ -118,7 +119,14 @@ def _open(
     nearby = list(dict.fromkeys([*(files_under(own[0]) if own else []), *sorted(folder.iterdir())]))
     nearby = [file for file in nearby if suffix_of(file) in _TABLES]
     if options.trials is None:
-        tables = _find_tables(images, participant, own, nearby, everyone)
+        # BIDS keeps events with the raw data, apart from the estimates.
+        tables = _find_tables(images, participant, own, nearby, everyone) or _find_tables(
+            images,
+            participant,
+            own,
+            expand(f"{escape(str(folder))}/**/{escape(participant)}_*events.tsv"),
+            everyone,
+        )
     elif not (tables := files_for(options.trials, participant, folders)):
         raise InputError(f'--trials: there is no file {options.trials} for the participant "{participant}".')
     trials = read_trials(tables, participant, options)
@@ -161,7 +169,7 @@ def _find_tables(
     tables = [
         file
         for file in nearby
-        if _TRIAL_TABLE.search(stem_of(file))
+        if TRIAL_TABLE.search(stem_of(file))
         and not stems & set(stem_of(file).split("_"))
         and any(all(one.get(key, value) == value for key, value in entities(file).items()) for one in named)
     ]
@@ -191,6 +199,7 @@ def _label(
         images, table = _label_single_volumes(images, table, stimuli, name)
     elif len(images) > 1:
         _check_one_series(images, r"\d+|(?<=ses-)[a-zA-Z]+")
+        _check_no_copies(images)
     count = sum(image.count for image in images)
     labels = label_table({}, count)
     if table is not None:
@@ -278,6 +287,21 @@ def _image_named(file: str, by_name: dict[str, list[Image]], name: str) -> Image
     if len(found) != 1:
         raise InputError(f'The trial table names "{file}", but {name} has {len(found)} images of that name.')
     return found[0]
+
+
+def _check_no_copies(images: list[Image]) -> None:
+    """Images of one name are runs if their folders are numbered. Otherwise one is likely an older version."""
+    seen: dict[str, Path] = {}
+    for image in images:
+        other = seen.setdefault(image.path.name, image.path)
+        if (
+            len({re.sub(r"\d+|(?<=ses-)[a-zA-Z]+", "#", str(path.parent)) for path in (other, image.path)})
+            > 1
+        ):
+            raise InputError(
+                f"{other} and {image.path} seem to be two versions of one image. Move one away or, if they are "
+                "runs, number their folders."
+            )
 
 
 def _check_one_series(images: list[Image], varying: str) -> None:

@@ -13,6 +13,7 @@ import xarray as xr
 from arcuate.data import columns as roles
 from arcuate.data.columns import (
     ROW_NAMES,
+    as_labels,
     counts_up,
     find_column,
     named_column,
@@ -26,6 +27,7 @@ from arcuate.data.formats.numbers import read_numbers, survey
 from arcuate.data.formats.tables import Sheet, read_sheet, refuse_doubled_names
 from arcuate.data.formats.variables import choose_variables
 from arcuate.data.formats.workbooks import SPREADSHEETS, Row, read_sheets
+from arcuate.data.keys import code_columns
 from arcuate.data.recordings import Options, Recording, as_matrix, label_table
 from arcuate.errors import InputError, listed
 
@@ -41,7 +43,7 @@ _LABEL = re.compile(
 )
 # Whole numbers under these names may as well be a region's spikes, or a covariate.
 _LABEL_OR_VALUE = re.compile(r"pos|position|zone|sub|order|number|no|n|x")
-_TIME = re.compile(r"duration|offset")
+_TIME = re.compile(r"duration|offset|\w+stopped")
 # Fewer rows than this may count up, or be whole, by chance.
 FEW_ROWS = 5
 
@@ -88,8 +90,9 @@ def _open_sheet(sheet: Sheet, options: Options, of_features: bool) -> Recording:
     named = sheet.header is not None and not counts_up(values.title)
     if named:
         refuse_doubled_names(list(values.title), path)
-    if named and not (of_features or is_long or options.transpose or options.columns):
-        _refuse_counts(values, sheet)
+    is_guessed = named and not (of_features or is_long or options.transpose or options.columns)
+    if of_features and not options.columns:
+        _refuse_lists(columns[columns.words], sheet)
     numbers = read_numbers(sheet, values.index.to_numpy())
     # Whole numbers that are no values may be part of the key. So may those of features, such as a position.
     others = columns[~columns.index.isin(values.index) | (columns.shared & of_features)]
@@ -109,6 +112,7 @@ def _open_sheet(sheet: Sheet, options: Options, of_features: bool) -> Recording:
     aside = list(others.title[~others.index.isin(labelling.index)])
     load = partial(_load, numbers, path, voxels)
     recording = Recording(str(path), labels, load, (path,), columns=voxels, aside=aside)
+    recording = replace(recording, doubtful=_counts(values, sheet) if is_guessed else ())
     return _with_sites(recording, options) if is_long else recording
 
 
@@ -123,10 +127,13 @@ def _surveyed(sheet: Sheet, options: Options, of_features: bool) -> pd.DataFrame
     columns["label"] |= columns.shared & (not of_features)
     # An onset is a fraction, a text may be one, and an id may look like one.
     columns["label"] |= plain.isin([*roles.ID_COLUMNS, *roles.TEXT_COLUMNS, *roles.ITEM_COLUMNS])
-    for place in columns.index[plain.str.contains("onset|duration|offset") & (not of_features)]:
+    for place in columns.index[
+        plain.str.contains("onset|duration|offset|_started|_stopped") & (not of_features)
+    ]:
         columns.loc[place, "label"] |= suggests(titles[place], roles.ONSET, _TIME)
+    keys = _numeric_keys(options.stimuli, of_features)
     for place in columns.index[(columns.whole | columns["empty"]) & ~columns.label & ~columns.unnamed]:
-        columns.loc[place, "label"] = _is_label(sheet, place, titles[place], options, of_features)
+        columns.loc[place, "label"] = _is_label(sheet, place, titles[place], keys, of_features)
     if sheet.width > 1 and columns.unnamed[0] and (columns.words[0] or columns.whole[0]):
         names = sheet.strings([0])[0]
         if columns.words[0] or sheet.header is not None or (len(names) >= FEW_ROWS and counts_up(names)):
@@ -138,7 +145,7 @@ def _surveyed(sheet: Sheet, options: Options, of_features: bool) -> pd.DataFrame
     return columns[~(columns.unnamed & columns["empty"] & spare)]
 
 
-def _is_label(sheet: Sheet, place: int, title: str, options: Options, of_features: bool) -> bool:
+def _is_label(sheet: Sheet, place: int, title: str, keys: list[set[str]], of_features: bool) -> bool:
     """Whether a column of whole numbers labels the rows: by its name, or for holding the stimuli's ids."""
     is_sure = not suggests(title, _LABEL_OR_VALUE)
     named = (
@@ -153,21 +160,28 @@ def _is_label(sheet: Sheet, place: int, title: str, options: Options, of_feature
     by_name = suggests(title, *named, *roles.OF_THE_DESIGN) or re.search(r"(?i)[\W_](id|idx)$", title)
     if is_sure and (by_name or plain_name(title) in (*REGION_COLUMNS, *SITE_COLUMNS)):
         return not (of_features and suggests(title, roles.PLACE) and "pos" in title.lower())
-    could_be_ids = options.stimuli is not None and options.stimuli.index[0].isdecimal()
-    if not (by_name or could_be_ids) or sheet.width > 1000:
+    if not (by_name or keys) or sheet.width > 1000:
         return False
     numbers = set(sheet.strings([place])[place]) - {""}
     if by_name and not of_features and counts_up(sorted(numbers, key=lambda number: (len(number), number))):
         return True
-    ids = set() if options.stimuli is None else set(options.stimuli.index)
-    return len(numbers & ids) >= max(0.9 * min(len(sheet.lines), len(ids)), FEW_ROWS)
+    return any(len(numbers & ids) >= max(0.9 * min(len(sheet.lines), len(ids)), FEW_ROWS) for ids in keys)
+
+
+def _numeric_keys(stimuli: pd.DataFrame | None, of_features: bool) -> list[set[str]]:
+    """The numbers by which rows might name the stimuli. Among features, a code may be a covariate."""
+    if stimuli is None:
+        return []
+    codes = [] if of_features else [set(as_labels(stimuli[name])) for name in code_columns(stimuli)]
+    return [set(stimuli.index), *codes] if NUMBER.fullmatch(stimuli.index[0]) else codes
 
 
 def _value_columns(columns: pd.DataFrame, options: Options, path: Path, is_long: bool) -> pd.DataFrame:
     values = columns[_pick(columns, options, path) if options.columns else ~columns.label]
     if is_long and not options.columns:
         known = values[values.title.map(plain_name).isin(VALUE_COLUMNS)]
-        values = known if len(known) else values
+        # A "response" of whole numbers, beside measurements, may be the button that was pressed.
+        values = known if len(known) and (values.whole.all() or not known.whole.all()) else values
     if values.empty:
         raise NoValuesError(
             f"{path} has no columns of numbers, other than ids and the design. Is it the right file?"
@@ -198,17 +212,22 @@ def _pick(columns: pd.DataFrame, options: Options, path: Path) -> np.ndarray:
     return picked
 
 
-def _refuse_counts(values: pd.DataFrame, sheet: Sheet) -> None:
+def _counts(values: pd.DataFrame, sheet: Sheet) -> list[str]:
     """Among measurements, a column of whole numbers is more likely a count or a code than a response."""
     if (values.whole | values["empty"]).all() or len(sheet.lines) < FEW_ROWS:
-        return
+        return []
     whole = values[values.whole & ~values.title.str.isdigit()]
     varied = sheet.strings(list(whole.index)).nunique() > 1
-    if suspects := list(whole.title[varied.to_numpy(bool)]):
-        raise InputError(
-            f"In {sheet.path}, {listed(suspects)} may be counts or codes, having only whole numbers. Set them "
-            "aside with --ignore, or pick the responses with --columns, by name or by a pattern ('*' takes all)."
-        )
+    return list(whole.title[varied.to_numpy(bool)])
+
+
+def _refuse_lists(worded: pd.DataFrame, sheet: Sheet) -> None:
+    for place, cells in sheet.strings(list(worded.index)).items():
+        if cells.str.match(r"(\w+\()?\[\s*-?\d*\.\d").all():
+            raise InputError(
+                f'{sheet.path} has a list of numbers in each cell of "{worded.title[place]}". Save the vectors '
+                "with a column for each unit, or as a NumPy file."
+            )
 
 
 def _site_columns(labels: pd.DataFrame, options: Options, path: Path) -> tuple[str | None, str | None]:
@@ -224,7 +243,9 @@ def _site_columns(labels: pd.DataFrame, options: Options, path: Path) -> tuple[s
 def _with_sites(recording: Recording, options: Options) -> Recording:
     labels = recording.labels
     region, site = _site_columns(labels, options, recording.files[0])
-    parts = [name for name in (find_column(labels, "hemisphere", "hemi"), region, site) if name is not None]
+    parts = [
+        name for name in (find_column(labels, "hemisphere", "hemi", "side"), region, site) if name is not None
+    ]
     if (labels[parts[-1]] == "").any():
         raise InputError(f"{recording.name} has a row with no {parts[-1]}. Fill it in on every row.")
 

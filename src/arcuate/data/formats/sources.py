@@ -26,12 +26,12 @@ from arcuate.data.formats.folders import (
     two_readings,
 )
 from arcuate.data.formats.matlab import matlab_variables
-from arcuate.data.formats.naming import PLACEHOLDER, files_for, files_under
+from arcuate.data.formats.naming import PLACEHOLDER, files_for, files_under, stem_of
 from arcuate.data.formats.netcdf import open_netcdf
 from arcuate.data.formats.nifti import images_by_participant, is_image, open_images
 from arcuate.data.formats.numpy_files import numpy_variables
 from arcuate.data.formats.response_tables import open_table
-from arcuate.data.formats.trials import fit_trials, read_trials, refuse_other_orders
+from arcuate.data.formats.trials import TRIAL_TABLE, fit_trials, read_trials, refuse_other_orders
 from arcuate.data.formats.variables import open_variables
 from arcuate.data.formats.workbooks import SPREADSHEETS
 from arcuate.data.recordings import Options, Recording, by_participant
@@ -57,11 +57,11 @@ def open_source(path: Path, options: Options) -> tuple[dict[str, Recording], lis
         folder, files, found = by_pattern(path)
         if found is None and all(map(is_image, files)):
             found = images_by_participant(files, folder, Options())
-        return _open_all(found or by_name(files, folder), folder, options), []
+        return _open_named(found or by_name(files, folder), folder, options), []
     if not path.is_dir():
         check_file(path)
         name = path.resolve().parent.name if pereira.FILE_NAME.fullmatch(path.name) else name_of(path)
-        return _open_all({name: [path]}, path.parent, options), []
+        return _open_named({name: [path]}, path.parent, options), []
     files = _candidates(path, options)
     if release := [file for file in files if pereira.FILE_NAME.fullmatch(file.name)]:
         _check_options(release, options)
@@ -75,16 +75,32 @@ def open_source(path: Path, options: Options) -> tuple[dict[str, Recording], lis
     used = {file for recording in recordings.values() for file in recording.files}
     others = [file for file in files if file not in used and file.with_suffix(".img") not in used]
     check_people(recordings, others, path)
-    for recording in recordings.values():
+    for name, recording in recordings.items():
         if recording.labels.columns.empty and not options.match:
             tables = [
                 file
                 for file in others
-                if suffix_of(file) in TABLES and file.parent in (path, recording.files[0].parent)
+                if suffix_of(file) in TABLES
+                and (file.parent in (path, recording.files[0].parent) or name_of(file) == name)
             ]
             refuse_other_orders(tables, len(recording.labels), options.stimuli)
     names = [file.relative_to(path).as_posix() for file in others]
     return recordings, [f"Files not used ({len(names):,}): {named(names, 8)}."] if names else []
+
+
+def _open_named(found: Found, folder: Path, options: Options) -> dict[str, Recording]:
+    """The user chose these files, so of those beside them only what is named as their trial table counts."""
+    recordings = _open_all(found, folder, options)
+    for name, recording in recordings.items():
+        if recording.labels.columns.empty and not options.match:
+            tables = [
+                file
+                for file in sorted(recording.files[0].parent.iterdir())
+                if suffix_of(file) in TABLES and TRIAL_TABLE.sub("", name_of(file)) in ("", name)
+                if TRIAL_TABLE.search(stem_of(file))
+            ]
+            refuse_other_orders(tables, len(recording.labels), options.stimuli)
+    return recordings
 
 
 def _candidates(folder: Path, options: Options) -> list[Path]:
@@ -127,8 +143,8 @@ def _open_all(found: Found, folder: Path, options: Options) -> dict[str, Recordi
     for default, (file, *more) in found.items():
         if more:
             raise InputError(
-                f'{file} and {more[0]} are both "{default}". Keep one file per participant, or pick them '
-                f"with a pattern such as '{folder}/*{file.suffix}'."
+                f'{file} and {more[0]} are both "{default}". Keep one file per participant, with a "run" '
+                "column for their runs, or give a pattern that fits only one."
             )
         opened = _open_file(file, folder, options, default)
         kept_bytes += file.stat().st_size if suffix_of(file) in TABLES else 0

@@ -34,7 +34,7 @@ def read_stimuli_file(
     elif text or id or conditions:
         raise InputError(f"{path} is a list with one stimulus a line, and has no columns to name.")
     else:
-        return as_stimuli(_read_list(path), str(path)).pipe(_without_roles)
+        return typed_stimuli(as_stimuli(_read_list(path), str(path)), str(path)).pipe(_without_roles)
     if text is None or conditions:
         table = lengthen(table, base, conditions, str(path))
     return typed_stimuli(as_stimuli(table, str(path), text=text, id=id), str(path))

@@ -17,6 +17,7 @@ from arcuate.data.spellings import ABSENT
 from arcuate.errors import InputError
 
 FILE_COLUMNS = ("file", "filename", "file_name", "image", "path", "beta_file")
+TRIAL_TABLE = re.compile(r"(?i)(^|[_-])(events|trials)$")
 _SMALL_TABLE_BYTES = 5_000_000
 
 
@@ -95,6 +96,8 @@ def fit_trials(
         f"{name} has {count:,} estimates, but {table_name} lists {len(table):,} trials. It takes one estimate "
         "per trial, in the table's order: a time series needs a first-level model first, and estimates of "
         'nuisance regressors are left out by naming the others in a "file" column.'
+        + " Has the table a header?"
+        * (len(table) == count - 1)
     )
 
 

@@ -18,6 +18,7 @@ from arcuate.data.recordings import Options, Recording, as_matrix, label_table
 from arcuate.data.spellings import ABSENT, pair
 from arcuate.errors import InputError
 
+MOST_LABELS = 20
 _IDS_OR_TEXTS = (*roles.ID_COLUMNS, *roles.TEXT_COLUMNS, "stimuli")
 _REGION_LABELS = ("region", "regions", "roi", "rois")
 _ABOUT_THE_FILE = re.compile(
@@ -103,6 +104,7 @@ def _open(
         )
     n_rows, n_columns = (*variable.shape, 1)[:2][:: -1 if options.transpose else 1]
     vectors, unreadable = _vectors({label: other for label, other in variables.items() if label != key})
+    vectors |= {} if several else _whole_columns(variables, key, n_rows)
     of_regions = [
         label for label in vectors if _field(label) in _REGION_LABELS and len(vectors[label]) == n_columns
     ]
@@ -139,10 +141,21 @@ def _vectors(variables: Mapping[str, Variable]) -> tuple[dict[str, pd.Series], l
             elif values.ndim == 2:
                 columns = values.T if len(values) > values.shape[1] else values
                 vectors |= {
-                    f"{name} {n}": as_labels(pd.Series(own).infer_objects())
+                    f"{name}_{n}": as_labels(pd.Series(own).infer_objects())
                     for n, own in enumerate(columns, 1)
                 }
     return vectors, unreadable
+
+
+def _whole_columns(variables: Mapping[str, Variable], key: str, n_rows: int) -> dict[str, pd.Series]:
+    """The columns of whole numbers in narrow matrices beside the values, such as FieldTrip's `trialinfo`."""
+    found: dict[str, pd.Series] = {}
+    for name, one in variables.items():
+        is_narrow = len(one.shape) == 2 and one.shape[0] == n_rows and 1 < one.shape[1] <= MOST_LABELS
+        if name != key and one.numeric and one.read and is_narrow:
+            columns = enumerate(one.read().reshape(one.shape).T, 1)
+            found |= {f"{name}_{n}": as_labels(own) for n, own in columns if (own == own.round()).all()}
+    return found
 
 
 def _refuse_other_length(

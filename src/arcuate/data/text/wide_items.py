@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from arcuate.data.columns import ITEM_COLUMNS, TEXT_COLUMNS, as_labels, as_strings, find_column, named_column
+from arcuate.data.stimuli import placeholders
 from arcuate.errors import InputError, listed
 
 WIDE_ITEM_COLUMNS = (*ITEM_COLUMNS, "id", "set")
@@ -46,7 +47,7 @@ def lengthen(
         for column in columns
     ]
     long = pd.concat(parts).sort_index(kind="stable")
-    long = long[long.text != ""].reset_index(drop=True)
+    long = long[(long.text != "") & ~placeholders(long.text)].reset_index(drop=True)
     others = (
         f" These only describe the items: {listed(others, 12)}."
         if (others := list(wide.columns.drop([*columns, "item"])))
