@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from arcuate import decode, rsa
+from arcuate import InputError, decode, rsa
 
 UNEQUAL_PASSAGES = np.repeat(np.arange(16), [3, 4] * 8)
 
@@ -108,17 +108,24 @@ def test_steps_are_compared_with_their_own_start_and_corrected_by_holm(trajector
 
 
 def test_tasks_meet_the_start_the_static_model_and_each_other_pooled(trajectories):
-    result = decode(*trajectories, cv=4, protocol="paper")
+    result = decode(*trajectories, cv=4, protocol="paper", pool_tasks=["sst2", "qqp"], significance=0.01)
 
     tasks = result.tasks.query("metric == 'rank'")
     assert tasks.reference.tolist() == ["sst2", "qqp", "static", "static", "sst2"]
-    assert tasks.model.iloc[-1] == "understanding tasks, pooled"
+    assert tasks.model.iloc[-1] == "sst2 + qqp, pooled"
+    assert "α = 0.01" in " ".join(result.page().findings)
     after, before = (result.scores[result.scores.step == step]["rank"] for step in (10, 0))
     expected = stats.ttest_rel(after, before)
     assert tasks.iloc[-1][["paper_t", "paper_df", "paper_p"]].tolist() == pytest.approx(
         [expected.statistic, 29, expected.pvalue]
     )
     assert (result.summary.rank_paper_low < result.summary["rank"]).all()
+
+
+def test_tasks_are_pooled_only_on_request(trajectories):
+    assert decode(*trajectories, cv=4).tasks.model.unique().tolist() == ["sst2", "qqp"]
+    with pytest.raises(InputError, match='pool_tasks cannot be "static"'):
+        decode(*trajectories, pool_tasks=["sst2", "static"])
 
 
 def test_the_reference_can_be_a_model_or_a_layer(labelled):

@@ -24,11 +24,13 @@ def metrics(*arguments, **options):
 
 def test_rows_meet_by_id_whatever_their_order(related, labelled):
     brain, features = labelled(related[0], "voxel"), labelled(related[1], passage=PASSAGES)
-    expected = metrics(brain, features)
+    expected, shuffled = (metrics(brain, features, shuffle=shuffle) for shuffle in (False, True))
 
     np.testing.assert_allclose(metrics(brain.sortby("stimulus"), features), expected)
-    np.testing.assert_allclose(metrics(brain, features.sortby("stimulus", ascending=False)), expected)
     np.testing.assert_allclose(metrics(brain, {"a": features, "b": features[::-1]})[1:], expected)
+    np.testing.assert_allclose(
+        metrics(brain, features.sortby("stimulus", ascending=False), shuffle=True), shuffled
+    )
 
 
 def test_missing_and_doubled_ids_are_named(related, labelled):
@@ -87,7 +89,7 @@ def test_duplicate_columns_in_float32_equal_float64(related):
 
 def test_the_highest_default_penalty_means_no_signal(related):
     noise = np.random.default_rng(0).normal(size=(64, 300))
-    result = decode({"noise": noise, "signal": related[0]}, related[1])
+    result = decode({"noise": noise, "signal": related[0]}, related[1], cv=KFold(8))
 
     assert result.scores.share_highest_alpha.tolist() == [pytest.approx(0.75, abs=0.3), 0]
     assert result.scores.mse[0] == pytest.approx(result.scores.chance_mse[0], rel=0.01)
@@ -230,6 +232,8 @@ def test_glove_on_real_words_scores_as_an_independent_prototype_did(real_data, s
     stimuli = arcuate.read_stimuli(folder / "stimuli_180concepts.txt")
     glove = arcuate.read_features(folder / "vectors_180concepts.GV42B300.txt", stimuli)
 
-    result = decode(arcuate.read_brain(folder / "responses", stimuli), glove, standardize=standardize)
+    result = decode(
+        arcuate.read_brain(folder / "responses", stimuli), glove, standardize=standardize, cv=KFold(8)
+    )
 
     assert result.summary["rank"].item() == pytest.approx(rank, abs=0.1)

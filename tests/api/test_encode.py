@@ -5,7 +5,6 @@ import pytest
 import xarray as xr
 from himalaya.kernel_ridge import KernelRidgeCV
 from scipy import stats
-from scipy.spatial.distance import cosine
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 
@@ -39,12 +38,8 @@ def test_every_voxel_equals_its_own_nested_scikit_learn(n_units):
         r, errors, alphas = 0, np.zeros(2), []
         for train, test in cv.split(vectors, groups=groups):
             predicted = search.fit(vectors[train], voxel[train], groups=groups[train]).predict(vectors[test])
-            r += (
-                (1 - cosine(predicted - voxel[train].mean(), voxel[test] - voxel[train].mean()))
-                * len(test)
-                / 50
-            )
-            errors += [np.sum((voxel[test] - guess) ** 2) for guess in (predicted, voxel[train].mean())]
+            r += stats.pearsonr(predicted, voxel[test]).statistic * len(test) / 50
+            errors += len(test) * np.var([voxel[test] - predicted, voxel[test]], axis=1)
             alphas.append(search.best_params_["alpha"])
         expected.append([r, 1 - errors[0] / errors[1], np.median(alphas)])
 
@@ -76,17 +71,6 @@ def test_pure_noise_has_a_mean_r_of_zero():
     rng = np.random.default_rng(2)
     result = encode(rng.normal(10_000, size=(64, 3000)), rng.normal(size=(64, 30)), groups=np.arange(64) // 4)
     assert abs(result.scores.r.item()) < 0.01
-
-
-def test_a_table_sorted_by_the_signal_scores_nearly_as_an_unsorted_one():
-    rng = np.random.default_rng(13)
-    cause = np.sort(rng.normal(size=(400, 1)), axis=0)
-    brain = cause + rng.normal(size=(400, 20))
-    in_blocks, shuffled = (
-        encode(brain, cause, cv=cv).scores.r.item() for cv in (8, KFold(8, shuffle=True, random_state=0))
-    )
-    assert shuffled == pytest.approx(0.5**0.5, abs=0.03)
-    assert in_blocks > 0.75 * shuffled
 
 
 def test_real_regions_are_predicted_and_shuffled_rows_are_not(real_data):
@@ -256,8 +240,8 @@ def test_maps_are_float32_on_the_integer_masks_grid(tmp_path):
 
 def test_the_cheap_controls_count_words_characters_and_places():
     stimuli = pd.DataFrame({"text": ["A b.", "Cc d e.", "F.", "G h."], "passage": ["x", "y", "x", "y"]})
-    controls = arcuate.control_features(stimuli)
-    assert controls["length"].values.tolist() == [[2, 4], [3, 7], [1, 2], [2, 4]]
+    controls, counts = arcuate.control_features(stimuli), [[2, 4], [3, 7], [1, 2], [2, 4]]
+    assert np.allclose(controls["length"], np.hstack([counts, np.log(counts)]))
     assert controls["position"].values.tolist() == [[1, 1, 0], [1, 1, 0], [2, 0, 1], [2, 0, 1]]
     assert arcuate.control_features(["aa", "bb"]) == {}
 
@@ -270,14 +254,17 @@ def test_controls_stand_apart_from_the_models_scores(labelled):
         labelled(rng.normal(size=(48, 4)), text=texts_of(lengths)),
     )
 
-    for analysis, metric in [(encode, "r"), (arcuate.decode, "pairwise_accuracy")]:
+    for analysis, metric, verdict in [
+        (encode, "r", "The model is not clearly ahead of every control"),
+        (arcuate.decode, "pairwise_accuracy", "is not clearly decoded beyond them"),
+    ]:
         shown, hidden = (
             analysis(brain, features, controls=controls, permutations=3) for controls in ("length", "none")
         )
         pd.testing.assert_frame_equal(shown.scores, hidden.scores)
         assert shown.controls[metric].item() > 0.65
         assert hidden.controls.empty
-        assert "The model is not clearly ahead of every control" in " ".join(shown.page().findings)
+        assert verdict in " ".join(shown.page().findings)
 
 
 def test_refusals_say_why():

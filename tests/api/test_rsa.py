@@ -66,7 +66,8 @@ def test_pairs_from_one_passage_are_left_out_against_a_brain(labelled):
     features = labelled(vectors, passage=passages)
 
     grouped, leaky = (
-        rsa(features, brain, standardize=False, groups=name).scores.rho.item() for name in ("auto", "none")
+        rsa(features, brain, standardize=False, groups=name, shuffle=True).scores.rho.item()
+        for name in ("auto", "none")
     )
 
     assert grouped == pytest.approx(by_scipy(vectors, brain, pairs=pdist(passages[:, None]) > 0))

@@ -43,7 +43,7 @@ def test_a_saved_result_is_whole_offline_and_shows_text_as_typed(results, tmp_pa
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
     assert "<b>x</b>" not in page
     assert "&lt;b&gt;x&lt;/b&gt;" in page
-    assert "3 outer and 3 inner folds" in page
+    assert "3 outer and 2 inner folds" in page
     assert b"'=A1" in saved["stimuli.csv"]
     assert b"<!-- $5 and $6 -->" in saved["figures/layers.svg"]
 

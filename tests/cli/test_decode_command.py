@@ -36,6 +36,41 @@ def test_every_command_has_help(command, name):
     assert f"arcuate {name}" in done.out
 
 
+@pytest.mark.parametrize(
+    ("name", "flags", "options"),
+    [
+        (
+            "decode",
+            "--permutations 9 --controls length rating",
+            {"permutations": 9, "controls": ["length", "rating"]},
+        ),
+        ("decode", "--beyond other rating", {"beyond": ["other", "rating"]}),
+        ("encode", "--gap 1 --ceiling A=0.5 B=0.7", {"gap": 1, "ceiling": {"A": 0.5, "B": 0.7}}),
+        ("encode", "--shuffle --ceiling 0.5", {"shuffle": True, "ceiling": 0.5}),
+        ("rsa", "--controls frequency --language en", {"controls": "frequency", "language": "en"}),
+    ],
+)
+def test_the_command_equals_the_function_on_responses_that_drift(study, command, name, flags, options):
+    rng = np.random.default_rng(1)
+    pd.read_csv("stimuli.csv").assign(rating=rng.normal(size=40)).to_csv("stimuli.csv", index=False)
+    np.savetxt("other.txt", rng.normal(size=(40, 2)))
+    for path in study.glob("responses/*"):
+        np.save(path, np.load(path).cumsum(axis=0))
+    stimuli = arcuate.read_stimuli("stimuli.csv")
+    features = {model: arcuate.read_features(f"{model}.txt", stimuli) for model in ("vectors", "other")}
+    brain = arcuate.read_brain("responses", stimuli)
+
+    done = command(name, *FILES, "--features", "vectors.txt", "other.txt", *flags.split(), "--out", "out")
+
+    assert done.status == 0, done.err
+    tables = getattr(arcuate, name)(brain=brain, features=features, **options).tables()
+    assert ("shuffled" in tables) == (name != "encode")
+    for table in {"summary", "shuffled", "controls", "beyond_controls"} & set(tables):
+        pd.testing.assert_frame_equal(
+            pd.read_csv(f"out/{table}.csv"), tables[table], check_dtype=False, atol=1e-6
+        )
+
+
 def heavy_libraries_after(code):
     check = "import sys; print(*{'torch', 'matplotlib', 'pandas'} & set(sys.modules), file=sys.stderr)"
     done = subprocess.run(

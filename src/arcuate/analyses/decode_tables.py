@@ -1,14 +1,18 @@
 """The tables of a decoding analysis."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from arcuate.analyses.decode import METRICS
-from arcuate.analyses.method import UNSEEN
 from arcuate.analyses.parts import Part, repeated
+from arcuate.analyses.protocols import Protocol
 from arcuate.analyses.references import Reference
-from arcuate.analyses.representations import are_controls
-from arcuate.analyses.score_tables import score_tables
+from arcuate.analyses.representations import are_controls, are_final
+from arcuate.analyses.score_tables import score_tables, summary_table
+from arcuate.analyses.splitting import UNSEEN
 
 
 def _penalties(part: Part, places: np.ndarray, decoders: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -47,21 +51,41 @@ def _ranks(part: Part, models: np.ndarray, decoders: pd.DataFrame) -> pd.DataFra
     )
 
 
+def _beyond_controls(part: Part, seed: int) -> pd.DataFrame:
+    """A summary of how well each model's last layer and step is decoded with the controls regressed out."""
+    controls = are_controls(part.labels)
+    if not controls.any():
+        return pd.DataFrame()
+    scored = part.scored(["pairwise_accuracy"], permuted=False)
+    remainders = replace(scored, values={"pairwise_accuracy": part.by_pair["beyond_controls"]})
+    return summary_table(remainders.select(are_final(part.labels) & ~controls), seed)
+
+
 def decode_tables(
-    part: Part, *, paper: bool, reference: Reference, permuted: bool, seed: int
+    part: Part,
+    *,
+    protocol: Protocol,
+    reference: Reference,
+    pool_tasks: Sequence[str],
+    permuted: bool,
+    seed: int,
 ) -> dict[str, pd.DataFrame]:
-    scored, models = part.scored(METRICS, permuted=permuted, pool_runs=paper), ~are_controls(part.labels)
-    tables = score_tables(scored, reference, seed)
+    scored, models = (
+        part.scored(METRICS, permuted=permuted, pool_runs=protocol.pools_runs),
+        ~are_controls(part.labels),
+    )
+    tables = score_tables(scored, reference, pool_tasks, seed)
     scores = tables["scores"]
     decoders = scores.filter([*scored.recordings, *part.labels])
     penalties, by_decoder = _penalties(part, part.by_pair["alpha"][:, models], decoders)
     scores = scores.join(by_decoder).assign(
         n_stimuli=part.recordings.n_stimuli.to_numpy().repeat(models.sum())
     )
-    if paper:
+    if protocol.components:
         scores["variance_kept"] = part.by_pair["variance_kept"][:, models].ravel()
     return tables | {
         "scores": scores,
+        "beyond_controls": _beyond_controls(part, seed),
         "ranks": _ranks(part, models, decoders),
         "penalties": penalties,
         "participants": part.recordings,

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arcuate.analyses.method import RELATIVE_ALPHAS, Method, Split
+from arcuate.analyses.beyond import Bases
+from arcuate.analyses.method import RELATIVE_ALPHAS, Method
 from arcuate.analyses.participants import Recording, cohorts
 from arcuate.analyses.parts import Part, stacked
 from arcuate.analyses.representations import Representations
+from arcuate.analyses.splitting import Split
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import FloatArray, IntArray, Outcome, batched_by_size, slices, threaded_map
 from arcuate.numerics.encoding import Encoded, encode_voxels, voxel_shares
@@ -26,17 +28,41 @@ FEWEST_TESTED = 3
 MODEL_SHARES = (0.0, 0.003, 0.03, 0.3, 0.8, 1.0)
 
 
-def standardised_voxels(responses: NDArray[Any], screening: Screening) -> FloatArray:
-    """The usable responses in float32, each voxel with mean 0 and variance 1, which changes no score."""
-    voxels = np.empty((len(screening.rows), screening.usable.sum()), dtype=np.float32)
+@dataclass(frozen=True)
+class Voxels:
+    """Usable responses in float32, each voxel with mean 0 and variance 1, which changes none of its scores."""
+
+    values: FloatArray  # (n_stimuli, n_voxels)
+    weights: FloatArray  # (n_voxels,): in means over voxels; their own mean is 1
+
+
+def standardised_voxels(responses: NDArray[Any], screening: Screening, *, by_variance: bool) -> Voxels:
+    values = np.empty((len(screening.rows), screening.usable.sum()), dtype=np.float32)
+    weights = np.ones(values.shape[1])
     places: IntArray = np.cumsum(screening.usable) - screening.usable
 
     def fill(columns: slice) -> None:
-        block = centred_units(screened_block(responses, screening, columns), standardize=True)
-        voxels[:, places[columns.start] : places[columns.start] + block.shape[1]] = block
+        block = screened_block(responses, screening, columns)
+        own = slice(places[columns.start], places[columns.start] + block.shape[1])
+        values[:, own] = centred_units(block, standardize=True)
+        if by_variance:
+            weights[own] = block.var(axis=0)
 
     _over_chunks(fill, responses)
-    return voxels
+    return Voxels(values, (weights / weights.mean()).astype(np.float32))
+
+
+def prepared_voxels(recording: Recording[Voxels], method: Method) -> Split:
+    """The recording's folds. Its responses lose their trend, in place, if the folds call for that."""
+    split, values = method.split(recording), recording.reduced.values
+    if (smallest := min(len(fold.test) for fold in split.folds)) < FEWEST_TESTED:
+        raise InputError(
+            f'A fold of "{recording.label["participant"]}" holds {smallest} of the stimuli, and a correlation needs '
+            f"{FEWEST_TESTED}. Pass a smaller --cv."
+        )
+    for chunk in slices(values.shape[1], SCORED_VOXELS) if split.detrends else []:
+        values[:, chunk] = split.detrended(values[:, chunk])
+    return split
 
 
 def _over_chunks(work: Callable[[slice], Outcome], matrix: NDArray[Any]) -> list[Outcome]:
@@ -54,37 +80,31 @@ def _correlations(encoded: Encoded, responses: FloatArray, folds: list[Fold]) ->
 
 @dataclass(frozen=True)
 class Encoders:
-    """One recording's scores. `recording.reduced` is its mean voxel, once the voxels are released."""
+    """One recording's scores. Once it is fitted, its voxels' `values` are only their mean, as one column."""
 
-    recording: Recording[FloatArray]
+    recording: Recording[Voxels]
     split: Split
     scores: dict[str, FloatArray]  # each (n_representations, ...), as in `Part.by_pair`
     voxels: dict[str, FloatArray]  # each (n_representations, n_voxels)
 
 
 def _encoders(
-    recording: Recording[FloatArray],
+    recording: Recording[Voxels],
     method: Method,
     shape: tuple[int, int],
     metrics: list[str],
     n_orders: int,
 ) -> Encoders:
-    split = method.split(recording)
-    if (smallest := min(len(fold.test) for fold in split.folds)) < FEWEST_TESTED:
-        raise InputError(
-            f'A fold of "{recording.label["participant"]}" holds {smallest} of the stimuli, and a correlation needs '
-            f"{FEWEST_TESTED}. Pass a smaller --cv."
-        )
     scores: dict[str, FloatArray] = {
         **{name: np.full(shape, np.nan) for name in [*metrics, "merit"]},
         **{f"chance_{metric}": np.zeros(shape[0]) for metric in metrics},
         "share_highest_alpha": np.empty(shape[0]),
         "null": np.full((shape[0], n_orders), np.nan),
     }
-    by_voxel = (shape[0], recording.reduced.shape[1])
+    by_voxel = (shape[0], len(recording.reduced.weights))
     return Encoders(
         recording,
-        split,
+        prepared_voxels(recording, method),
         scores,
         {name: np.full(by_voxel, np.nan, np.float32) for name in [*metrics, "alpha"]},
     )
@@ -95,16 +115,17 @@ class _Cohort:
 
     def __init__(self, members: list[Encoders], method: Method) -> None:
         self.members, self.method = members, method
-        self.rows, self.folds = members[0].recording.rows, members[0].split.folds
-        blocks = [member.recording.reduced for member in members]
+        self.split = members[0].split
+        self.rows, self.folds = self.split.rows, self.split.folds
+        blocks = [member.recording.reduced.values for member in members]
+        self.weights = np.concatenate([member.recording.reduced.weights for member in members])
         self.responses = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
         self.widths = np.array([block.shape[1] for block in blocks])
         self.owners = np.arange(len(blocks)).repeat(self.widths)
 
     def features(self, vectors: NDArray[Any], order: IntArray | None = None) -> FloatArray:
-        return centred_units(
-            vectors[self.rows if order is None else order[self.rows]], standardize=self.method.standardize
-        )
+        taken = vectors[self.rows if order is None else order[self.rows]]
+        return self.split.centred(centred_units(taken, standardize=self.method.standardize))
 
     def ridge(self, features: FloatArray, alphas: FloatArray | None = None) -> SpectralRidge:
         alphas = self.method.penalties(features) if alphas is None else alphas
@@ -125,6 +146,7 @@ class _Cohort:
                 voxel_shares(encoded.predictions[:, chunk], self.responses[:, chunk], self.folds)
             )
             by_voxel[:, chunk] = shares.mean(axis=1, dtype=np.float64)
+            shares *= self.weights[chunk]
             owners, starts = np.unique(self.owners[chunk], return_index=True)
             return owners, np.add.reduceat(shares, starts, axis=2).mT
 
@@ -150,7 +172,9 @@ class _Cohort:
             member.scores["share_highest_alpha"][number] = np.mean(places == len(ridge.alphas) - 1) * (
                 len(ridge.alphas) > 1
             )
-            member.scores["merit"][number] = -losses.mean(axis=1)[member.split.arrays["fold"]]
+            member.scores["merit"][number] = -(losses @ member.recording.reduced.weights)[
+                member.split.fold_of_stimuli
+            ]
 
     def permute(
         self,
@@ -161,16 +185,17 @@ class _Cohort:
         advance: Callable[[float], None],
     ) -> None:
         """Where folds follow the groups of all stimuli, shuffled responses are only more voxels for one fit."""
-        whole = len(self.rows) == len(vectors) and not self.method.grouping.by_run
+        whole = len(self.rows) == len(vectors) and not self.method.ordering.grouping.by_run
         for draws in batched_by_size(
             range(len(orders)), lambda _: self.responses.nbytes, RESPONSES_BYTES // 4 * whole
         ):
             if whole:
                 responses = np.hstack([self.responses[np.argsort(orders[draw])] for draw in draws])
+                responses = self.split.detrended(self.split.centred(responses))
             else:
                 responses, ridge = self.responses, self.ridge(self.features(vectors, orders[draws[0]]))
             r = _correlations(self.fit([ridge], responses), responses, self.folds).reshape(len(draws), -1)
-            for member, own in zip(self.members, self.by_member(r), strict=True):
+            for member, own in zip(self.members, self.by_member(r * self.weights), strict=True):
                 member.scores["null"][number, draws] = own.mean(axis=1)
             advance(len(draws))
 
@@ -197,7 +222,7 @@ def _encode_cohort(
     cohort: _Cohort,
     representations: Representations,
     orders: IntArray,
-    bases: dict[int, tuple[int, ...]],
+    bases: Bases,
     advance: Callable[[float], None],
 ) -> None:
     tested, alone = ~representations.controls, {}
@@ -219,11 +244,24 @@ def _encode_cohort(
             cohort.permute(number, vectors, ridge, orders, lambda draws: advance(step * draws))
 
 
+def _shared_fit(split: Split) -> list[NDArray[Any]]:
+    """Arrays that are equal for two recordings if one fit serves both."""
+    withheld = [part.withheld for fold in split.folds for part in (fold, *fold.inner)]
+    trend = split.order.places if split.detrends else np.empty(0)
+    return [split.fold_of_stimuli, *withheld, split.centring_runs, trend]
+
+
+def _released(encoders: Encoders) -> Encoders:
+    voxels = encoders.recording.reduced
+    mean = voxels.values @ voxels.weights[:, None] / len(voxels.weights)
+    return replace(encoders, recording=replace(encoders.recording, reduced=replace(voxels, values=mean)))
+
+
 def encode_recordings(
-    recordings: Iterable[Recording[FloatArray]],
+    recordings: Iterable[Recording[Voxels]],
     representations: Representations,
     orders: IntArray,
-    bases: dict[int, tuple[int, ...]],
+    bases: Bases,
     method: Method,
     advance: Callable[[float], None],
 ) -> tuple[Part, list[Encoders]]:
@@ -232,22 +270,19 @@ def encode_recordings(
     `bases` gives, for each representation whose unique variance is wanted, those that it must go beyond.
     """
     inputs, shape = representations.check_and_hash(), (len(representations), len(representations.stimuli))
-    metrics = ["r", "r2", *["unique_r2"] * bool(bases)]
+    metrics = ["r", "r2", "unique_r2"] if bases else ["r", "r2"]
     prepared = (_encoders(recording, method, shape, metrics, len(orders)) for recording in recordings)
     everyone: list[Encoders] = []
-    for batch in batched_by_size(prepared, lambda one: one.recording.reduced.nbytes, RESPONSES_BYTES):
-        for members in cohorts(batch, lambda one: [one.split.arrays["fold"], one.split.arrays["own_group"]]):
+    for batch in batched_by_size(prepared, lambda one: one.recording.reduced.values.nbytes, RESPONSES_BYTES):
+        for members in cohorts(batch, lambda one: _shared_fit(one.split)):
             _encode_cohort(_Cohort(members, method), representations, orders, bases, advance)
-        everyone += [
-            replace(one, recording=replace(one.recording, reduced=one.recording.reduced.mean(axis=1)))
-            for one in batch
-        ]
+        everyone += map(_released, batch)
         batch.clear()
     part = Part(
         pd.DataFrame([one.recording.label | one.recording.counts | one.split.facts for one in everyone]),
         representations.labels,
         representations.stimuli,
-        stacked([one.split.arrays for one in everyone]),
+        stacked([method.by_stimulus(one.split) for one in everyone]),
         stacked([one.scores for one in everyone]),
         inputs,
     )

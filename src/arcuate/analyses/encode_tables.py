@@ -1,50 +1,25 @@
 """The tables of an encoding analysis."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.ceilings import agreements, ceiling
+from arcuate.analyses.ceilings import Reliability, agreements
 from arcuate.analyses.encode import Encoders
 from arcuate.analyses.inference import cells_of
 from arcuate.analyses.parts import Part, repeated
-from arcuate.analyses.references import Reference, candidates, nearest
+from arcuate.analyses.references import Reference
 from arcuate.analyses.representations import are_controls
 from arcuate.analyses.score_tables import score_tables
-from arcuate.errors import InputError
-from arcuate.numerics.arrays import FloatArray
-
-
-def unique_bases(labels: pd.DataFrame, beyond: Reference) -> dict[int, tuple[int, ...]]:
-    """For each representation, those that its unique variance goes beyond: the controls, or another model."""
-    controls = are_controls(labels)
-    models = labels[~controls]
-    if beyond is None:
-        return {}
-    if isinstance(beyond, str) and beyond == "controls":
-        if not controls.any():
-            raise InputError(
-                'beyond="controls" needs controls, and they need the texts. Give --stimuli and --controls.'
-            )
-        return dict.fromkeys(models.index, tuple(np.flatnonzero(controls)))
-    others = nearest(models, candidates(models, beyond))
-    bases: dict[int, tuple[int, ...]] = {
-        number: (other,) for number, other in zip(models.index, others, strict=True) if number != other
-    }
-    if not bases:
-        raise InputError(
-            f'Nothing is left to go beyond "{beyond}". Add another model, or pass --beyond controls.'
-        )
-    return bases
 
 
 def _voxels(
-    everyone: list[Encoders], encoders: pd.DataFrame, models: np.ndarray, reliability: list[FloatArray | None]
+    everyone: list[Encoders], encoders: pd.DataFrame, models: np.ndarray, reliability: list[Reliability]
 ) -> pd.DataFrame:
     n_sets = models.sum()
     places = [
-        one.recording.voxels.assign(**({} if found is None else {"reliability": found}))
+        one.recording.voxels.assign(**({"reliability": found} if isinstance(found, np.ndarray) else {}))
         for one, found in zip(everyone, reliability, strict=True)
     ]
     described = pd.concat(places, ignore_index=True)
@@ -60,43 +35,47 @@ def _voxels(
     return repeated(encoders, widths.repeat(n_sets), **described.take(rows).reset_index(drop=True), **scores)
 
 
+def _against_ceiling(r2: pd.Series, reliability: pd.Series) -> dict[str, pd.Series]:
+    """From means over voxels. Variances add where correlations do not, so a perfect model has 1 in any mix."""
+    known = reliability.where(reliability > 0)
+    return {"ceiling": np.sqrt(known), "r_normalised": np.sqrt(r2.clip(lower=0) / known)}
+
+
 def encode_tables(
     part: Part,
     everyone: list[Encoders],
-    reliabilities_of: Callable[[str], FloatArray | None],
+    reliability: list[Reliability],
     *,
     reference: Reference,
+    pool_tasks: Sequence[str],
     permuted: bool,
     seed: int,
 ) -> dict[str, pd.DataFrame]:
-    scored, models = part.scored(list(everyone[0].voxels)[:-1], permuted=permuted), ~are_controls(part.labels)
-    tables = score_tables(scored, reference, seed, merits=part.by_pair["merit"])
+    metrics = [name for name in everyone[0].voxels if name != "alpha"]
+    scored, models = part.scored(metrics, permuted=permuted), ~are_controls(part.labels)
+    tables = score_tables(scored, reference, pool_tasks, seed, merits=part.by_pair["merit"])
     recordings = [one.recording for one in everyone]
-    whole = {name: reliabilities_of(name) for name in part.recordings.participant.unique()}
-    reliability = [
-        None if (found := whole[one.label["participant"]]) is None else found[one.voxels.index]
-        for one in recordings
-    ]
     bounds = scored.recordings.assign(
-        ceiling=[np.nan if found is None else ceiling(found) for found in reliability],
+        reliability=[
+            np.nan if found is None else float(np.mean(found * one.reduced.weights.astype(float)))
+            for found, one in zip(reliability, recordings, strict=True)
+        ],
         agreement=agreements(recordings, len(part.stimuli)),
     )
-    scores = (
-        tables["scores"]
-        .assign(share_highest_alpha=part.by_pair["share_highest_alpha"][:, models].ravel())
-        .merge(bounds)
-    )
+    highest = part.by_pair["share_highest_alpha"][:, models].ravel()
+    scores = tables["scores"].assign(share_highest_alpha=highest).merge(bounds)
     encoders = scores.filter([*scored.recordings, *part.labels])
     # A participant's own ceiling can be near zero, so the summary divides means, not the other way round.
     keys = list(cells_of(encoders.drop(columns="participant"))[0])
-    measured = scores.assign(r_normalised=scores.r.where(scores.ceiling.notna()))
-    means = measured.groupby(keys, dropna=False, sort=False)[["ceiling", "r_normalised", "agreement"]].mean()
-    summary = tables["summary"].merge(
-        means.assign(r_normalised=means.r_normalised / means.ceiling).reset_index()
-    )
+    measured = scores.assign(r2=scores.r2.where(scores.reliability.notna()))
+    means = measured.groupby(keys, dropna=False, sort=False)[["r2", "reliability", "agreement"]].mean()
+    means = pd.DataFrame(_against_ceiling(means.r2, means.reliability)).assign(agreement=means.agreement)
+    ceilings = np.sqrt(bounds.reliability.where(bounds.reliability > 0))
     return tables | {
-        "scores": scores.assign(r_normalised=scores.r / scores.ceiling),
-        "summary": summary,
+        "scores": scores.assign(**_against_ceiling(scores.r2, scores.reliability)).drop(
+            columns="reliability"
+        ),
+        "summary": tables["summary"].merge(means.reset_index()),
         "voxels": _voxels(everyone, encoders, models, reliability),
-        "participants": part.recordings.merge(bounds),
+        "participants": part.recordings.merge(bounds.assign(ceiling=ceilings).drop(columns="reliability")),
     }

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from arcuate.analyses.presentation import joined_runs, shown_in_runs
 from arcuate.data.columns import find_column, group_column
 from arcuate.data.spellings import comparable
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import BoolArray, IntArray
 from arcuate.numerics.folds import merge_groups, straddling
-from arcuate.numerics.permutation import group_exchanges
 
 # Groups that share texts count as one source of noise, unless that chains more than this share of the rows.
 LARGEST_LINKED_SHARE = 1 / 8
@@ -54,27 +53,17 @@ class Grouping:
         """The stimuli that have a copy outside their linked group."""
         return straddling(self.texts, self.linked)
 
-    def exchanges(self, count: int, seed: int) -> IntArray:
-        """Orders for a permutation test. Strays stay in place, so that copies remain copies on both sides."""
-        return group_exchanges(self.linked, self.linked, np.flatnonzero(~self.strays), count, seed)
-
     def without_groups(self) -> "Grouping":
         return replace(self, name=None, codes=np.arange(len(self.texts)), by_run=False)
 
-    def of_participant(self, participant: str, runs: NDArray[np.str_] | None) -> "Grouping":
+    def of_participant(self, participant: str, runs: IntArray | None) -> "Grouping":
         if not self.by_run:
             return self
         if runs is None:
             raise InputError(
                 f'groups="run" needs scanner runs, and "{participant}" has none. Add a "run" column to the trials.'
             )
-        # A stimulus that was averaged over runs, written "1+5", ties them together.
-        shown = pd.Series(runs).str.split("+").explode()
-        stimulus = shown.index.to_numpy()
-        joined = merge_groups(pd.factorize(shown, sort=True)[0], stimulus)
-        return replace(
-            self, name="run", codes=joined[np.unique(stimulus, return_index=True)[1]], by_run=False
-        )
+        return replace(self, name="run", codes=runs, by_run=False)
 
 
 def _are_common(texts: IntArray) -> BoolArray:
@@ -129,6 +118,8 @@ def find_grouping(stimuli: pd.DataFrame, groups: Any) -> Grouping:
     if runs and not find_column(stimuli, "run"):
         return replace(find_grouping(stimuli, "auto"), by_run=True)
     name, codes = _named_groups(stimuli, groups)
+    if runs and (shown := shown_in_runs(stimuli, np.ones(len(stimuli), dtype=bool))) is not None:
+        name, codes = "run", joined_runs(shown)
     # Runs of single words are lists, which give their words no context.
     texts, running_text = _copies(stimuli, None if runs else codes)
     return Grouping(name, np.arange(len(stimuli)) if codes is None else codes, texts, running_text)

@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 from arcuate.numerics.arrays import FloatArray, IntArray
 from arcuate.numerics.intervals import (
     Estimate,
+    Noise,
     crossed_noise,
     estimate,
     group_deviations,
+    loadings,
     mean_of_seen,
     sampling_noise,
+    stimulus_noise,
 )
 
 
@@ -34,6 +37,41 @@ def cells_of(labels: pd.DataFrame) -> tuple[pd.DataFrame, list[IntArray]]:
 
 
 @dataclass(frozen=True)
+class Contrast:
+    """A score, or a difference of scores, with what each participant and group of stimuli adds to it."""
+
+    means: FloatArray  # (n_participants,)
+    deviations: FloatArray  # (n_participants, n_groups)
+    run_noises: list[Noise]
+    overlap: float
+
+    @cached_property
+    def _crossed(self) -> list[Noise]:
+        return crossed_noise(self.means, self.deviations, self.overlap)
+
+    def less(self, levels: FloatArray) -> "Contrast":
+        return replace(self, means=self.means - levels)
+
+    def estimate(self) -> Estimate:
+        """About people and stimuli in general."""
+        return estimate(float(self.means.mean()), [*self._crossed, *self.run_noises])
+
+    def in_these_participants(self) -> Estimate:
+        """About these participants' mean, on stimuli in general."""
+        noise = stimulus_noise(self.deviations, self.overlap)
+        return estimate(float(self.means.mean()), [noise, *self.run_noises])
+
+    def loadings(self) -> FloatArray:
+        """Shape (n_participants + n_groups,), for `max_t`."""
+        total = sum(noise.variance for noise in [*self._crossed, *self.run_noises])
+        # A single participant or group deviates from nothing, so its weights are zero whatever the noise.
+        by_participant = loadings(self.means - self.means.mean(), self._crossed[0], total)
+        return np.concatenate(
+            [by_participant, loadings(self.deviations.mean(axis=0), self._crossed[-1], total)]
+        )
+
+
+@dataclass(frozen=True)
 class StimulusScores:
     """What each stimulus adds to each score, so that a score is their mean.
 
@@ -46,12 +84,13 @@ class StimulusScores:
     values : dict of metric to array of shape (n_recordings, n_representations, n_stimuli)
         NaN for a stimulus that was not seen. The first metric is the headline, and higher is better in it.
     groups : array of shape (n_stimuli,)
+        The sets of stimuli that count as independent.
     overlap : float
         See `crossed_noise`.
     null : array of shape (n_permutations, n_recordings, n_representations), or None
         The headline score under each permutation.
     pool_runs : bool
-        Whether to add Gauthier and Levy's statistics, which take each participant and run as one sample.
+        As `Protocol.pools_runs`.
     """
 
     recordings: pd.DataFrame
@@ -109,7 +148,7 @@ class StimulusScores:
     def _models(self) -> list[str]:
         return self.cells[0].model.tolist()
 
-    def estimate(self, metric: str, people: IntArray, terms: Sequence[tuple[float, int]]) -> Estimate:
+    def contrast(self, metric: str, people: IntArray, terms: Sequence[tuple[float, int]]) -> Contrast:
         """A weighted sum of cells' scores. One model's cells share their runs; other models' are independent."""
         by_model: dict[str, Any] = {}
         deviations: Any = 0
@@ -119,7 +158,7 @@ class StimulusScores:
             deviations = deviations + weight * self._deviations[metric][people[:, None], runs].mean(axis=1)
         means = np.sum([scores.mean(axis=1) for scores in by_model.values()], axis=0)
         run_noises = [sampling_noise(scores.mean(axis=0)) for scores in by_model.values()]
-        return estimate(float(means.mean()), [*crossed_noise(means, deviations, self.overlap), *run_noises])
+        return Contrast(means, deviations, run_noises, self.overlap)
 
     def pooled(self, metric: str, people: IntArray, cell: int) -> FloatArray:
         """A cell's scores, with shape (n_participants, n_runs)."""

@@ -1,35 +1,24 @@
 """What decoding and encoding share: how features are prepared, stimuli split and penalties chosen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from arcuate.analyses.grouping import Grouping
+from arcuate.analyses.order import Order, Ordering
 from arcuate.analyses.participants import Recording
-from arcuate.analyses.splitting import make_folds
+from arcuate.analyses.protocols import Protocol
+from arcuate.analyses.splitting import Split, split_rows
 from arcuate.numerics.arrays import Array, FloatArray, IntArray
-from arcuate.numerics.folds import Fold, fold_of_rows, splits_groups
 
 RELATIVE_ALPHAS = np.logspace(-3, 4, 15)
-PAPER_ALPHAS = np.logspace(-6, 1, 8)
-UNSEEN = -1
-
-
-@dataclass(frozen=True)
-class Split:
-    """One recording's folds."""
-
-    folds: list[Fold]
-    facts: dict[str, Any]  # for the table of participants
-    arrays: dict[str, IntArray]  # for each stimulus: its `fold`, its `own_group` and everybody's `group`
 
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    paper: bool
-    grouping: Grouping
+    protocol: Protocol
+    ordering: Ordering
     keep_groups: bool
     cv: Any
     alphas: FloatArray | None
@@ -38,33 +27,30 @@ class Method:
     seed: int
     move: Callable[[FloatArray], Array]  # to the device
 
-    def folds(self, grouping: Grouping, rows: IntArray, whose: str) -> list[Fold]:
-        kept = grouping if self.keep_groups else grouping.without_groups()
-        return make_folds(kept, rows, self.cv, seed=self.seed, shuffle=self.paper, whose=whose)
+    def split_rows(self, order: Order, rows: IntArray, whose: str) -> Split:
+        kept = order if self.keep_groups else replace(order, grouping=order.grouping.without_groups())
+        split = split_rows(
+            kept, rows, self.cv, seed=self.seed, resplit=self.protocol.shuffles_stimuli, whose=whose
+        )
+        # The report names the groups, even those that the folds ignore.
+        return replace(split, order=order)
 
     def split(self, recording: Recording[Any]) -> Split:
-        name, rows = recording.label["participant"], recording.rows
-        grouping = self.grouping.of_participant(name, recording.runs)
-        folds = self.folds(grouping, rows, f'"{name}" has')
-        facts = {
-            "groups": grouping.name or "",
-            "n_groups": len(np.unique(grouping.codes[rows])),
-            "n_folds": len(folds),
-            "n_inner_folds": len(folds[0].inner),
-            "splits_groups": splits_groups(folds, grouping.codes[rows]),
-            "splits_identical_texts": splits_groups(folds, grouping.texts[rows]),
-            "n_withheld": max(len(fold.withheld) for fold in folds),
+        return self.split_rows(recording.order, recording.rows, f'"{recording.label["participant"]}" has')
+
+    def by_stimulus(self, split: Split) -> dict[str, IntArray]:
+        """For `Part.by_recording`: each stimulus's `fold` and `place`, its `own_group` and everybody's `group`."""
+        return {
+            "fold": split.fold_of_stimuli,
+            "place": split.order.places,
+            "own_group": split.order.grouping.clusters,
+            "group": self.ordering.grouping.clusters,
         }
-        fold = np.full(len(grouping.codes), UNSEEN)
-        fold[rows] = fold_of_rows(folds)
-        return Split(
-            folds, facts, {"fold": fold, "own_group": grouping.clusters, "group": self.grouping.clusters}
-        )
 
     def penalties(self, predictors: FloatArray) -> FloatArray:
         """The grid for these centred predictors."""
         if self.alphas is not None:
             return self.alphas
-        return (
-            PAPER_ALPHAS if self.paper else RELATIVE_ALPHAS * (np.sum(predictors**2) / len(predictors) or 1)
-        )
+        if self.protocol.alphas is not None:
+            return np.array(self.protocol.alphas)
+        return RELATIVE_ALPHAS * (np.sum(predictors**2) / len(predictors) or 1)

@@ -12,6 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from arcuate.analyses.copies import Originals, identical_participants
+from arcuate.analyses.order import Order, Ordering, with_presentation
 from arcuate.analyses.representations import Representations, array_hash
 from arcuate.data.brain import Brain
 from arcuate.data.matching import Missing, align
@@ -34,7 +35,7 @@ class Recording(Generic[Reduced]):
 
     label: dict[str, str]  # participant, and region if any
     rows: IntArray  # the stimuli that have a response
-    runs: NDArray[np.str_] | None  # the scanner runs of every stimulus
+    order: Order  # the same in all of a participant's regions
     counts: dict[str, Any]  # what was used and what was left out
     reduced: Reduced
     share: float = 1.0  # of the participant's recordings, for showing progress
@@ -77,6 +78,7 @@ def _recording(
     label: dict[str, str],
     responses: xr.DataArray,
     columns: IntArray | None,
+    order: Order,
     reduce: Reduce[Reduced],
     with_voxels: bool,
 ) -> Recording[Reduced]:
@@ -101,10 +103,7 @@ def _recording(
         "n_voxels_constant": screening.n_constant,
         "sha256": digest.result(),
     }
-    has_runs = "run" in responses.coords and responses["run"].dims == ("stimulus",)
-    recording = Recording(
-        label, screening.rows, responses["run"].values.astype(str) if has_runs else None, counts, reduced
-    )
+    recording = Recording(label, screening.rows, order, counts, reduced)
     if not with_voxels:
         return recording
     voxels, space = _describe_voxels(
@@ -116,6 +115,7 @@ def _recording(
 def recordings(
     brain: Brain,
     representations: Representations,
+    ordering: Ordering,
     reduce: Reduce[Reduced],
     *,
     region: str | Sequence[str] | None,
@@ -132,7 +132,9 @@ def recordings(
     stimuli, originals = representations.stimuli, Originals(representations.arrays)
 
     def of_participant(name: str) -> list[Recording[Reduced]]:
-        responses = align(brain[name], stimuli, name=f'The participant "{name}"', missing=missing)
+        responses = align(
+            with_presentation(brain[name]), stimuli, name=f'The participant "{name}"', missing=missing
+        )
         originals.check(name, responses.values)
         names = _region_names(responses)
         if (
@@ -142,7 +144,8 @@ def recordings(
         ):
             patterns.clear()
         if not patterns:
-            return [_recording({"participant": name}, responses, None, reduce, with_voxels)]
+            order = ordering.of_participant(name, responses, np.arange(len(names)))
+            return [_recording({"participant": name}, responses, None, order, reduce, with_voxels)]
         if patterns == ["auto"]:
             names = np.where(names == "", NO_REGION, names)
         regions = pd.Series(names).groupby(names, sort=False).indices
@@ -150,10 +153,15 @@ def recordings(
         chosen = [
             part for part in regions if part and any(_matches(part, one) or one == "auto" for one in patterns)
         ]
+        if not chosen:
+            return []
+        order = ordering.of_participant(name, responses, np.concatenate([regions[part] for part in chosen]))
         # One dead region is no reason to lose the others.
         unusable = [part for part in chosen if not screen(responses.values[:, regions[part]]).usable.any()]
         found = [
-            _recording({"participant": name, "region": part}, responses, regions[part], reduce, with_voxels)
+            _recording(
+                {"participant": name, "region": part}, responses, regions[part], order, reduce, with_voxels
+            )
             for part in [part for part in chosen if part not in unusable] or chosen
         ]
         left_out = {"unusable_regions": ", ".join(unusable)}
@@ -171,7 +179,9 @@ def recordings(
             )
 
 
-def cohorts(members: Iterable[Member], arrays_of: Callable[[Member], list[IntArray]]) -> list[list[Member]]:
+def cohorts(
+    members: Iterable[Member], arrays_of: Callable[[Member], list[NDArray[Any]]]
+) -> list[list[Member]]:
     """The members in lists of those whose arrays are equal, and which can therefore share work."""
     found: dict[bytes, list[Member]] = {}
     for member in members:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from arcuate.analyses.inference import StimulusScores
+from arcuate.analyses.order import shared_stretches
 from arcuate.analyses.representations import stack_labels
 
 
@@ -38,11 +39,12 @@ class Part:
 
     def scored(self, metrics: Sequence[str], *, permuted: bool, pool_runs: bool = False) -> StimulusScores:
         own_groups, n_folds = self.by_recording["own_group"], self.recordings.n_folds.min()
+        groups = own_groups[0] if (own_groups == own_groups[0]).all() else self.by_recording["group"][0]
         return StimulusScores(
             self.recordings.filter(["participant", "region"]),
             self.labels,
             {metric: self.by_pair[metric] for metric in metrics},
-            own_groups[0] if (own_groups == own_groups[0]).all() else self.by_recording["group"][0],
+            shared_stretches(groups, self.by_recording["place"][0], self.recordings.reach.tolist()),
             # Folds train on each other's stimuli, so their scores are not independent (Nadeau & Bengio, 2003).
             overlap=1 + n_folds / (n_folds - 1),
             null=self.by_pair["null"].transpose(2, 0, 1) if permuted else None,

@@ -7,24 +7,31 @@ import numpy as np
 import pandas as pd
 
 from arcuate.data.selection import select_rows
-from arcuate.errors import InputError, check_choice
+from arcuate.errors import InputError, check_choice, listed
 
 Reference = str | Sequence[str] | Mapping[str, Any] | None
 
 
+def model_named(name: object, models: Sequence[str]) -> str | None:
+    """A model may be named without its publisher, as reports show it."""
+    alike = [model for model in models if model.rsplit("/", 1)[-1] == str(name).rsplit("/", 1)[-1]]
+    return str(name) if name in models else alike[0] if len(alike) == 1 else None
+
+
 def conditions(reference: Reference, models: Sequence[str]) -> dict[str, Any]:
-    """A reference as conditions on labels. A model may be named without its publisher, as reports show it."""
+    """A reference as conditions on labels."""
     if isinstance(reference, Mapping):
         found = dict(reference)
     else:
-        words = [reference] if isinstance(reference, str) else reference or []
+        words = list(dict.fromkeys([reference] if isinstance(reference, str) else reference or []))
         spelled = [word if "=" in word and word not in models else f"model={word}" for word in words]
         found = {name: value for name, _, value in (condition.partition("=") for condition in spelled)}
-    if "model" in found and found["model"] not in models:
-        alike = [
-            model for model in models if model.rsplit("/", 1)[-1] == str(found["model"]).rsplit("/", 1)[-1]
-        ]
-        found["model"] = alike[0] if len(alike) == 1 else found["model"]
+        if len(found) < len(words):
+            raise InputError(
+                f"The reference is one thing, and {listed(words)} name several. Keep one of them."
+            )
+    if "model" in found:
+        found["model"] = model_named(found["model"], models) or found["model"]
         check_choice("The reference", found["model"], models)
     return found
 

@@ -31,6 +31,26 @@ def table_hash(table: pd.DataFrame) -> str:
     return hashlib.sha256(table.to_csv(lineterminator="\n").encode()).hexdigest()
 
 
+def control_label(name: str) -> str:
+    return f"{name} (control)"
+
+
+def are_final(labels: pd.DataFrame) -> NDArray[np.bool_]:
+    """The rows at each model's last layer and step, which a verdict on the model is about."""
+    final = np.ones(len(labels), dtype=bool)
+    for name in ("layer", "step"):
+        if name in labels and labels[name].dtype.kind in "iuf":
+            values = labels[name].astype(float)
+            final &= ~(values < values.groupby(labels.model).transform("max")).to_numpy()
+    return final
+
+
+def at_final(array: xr.DataArray) -> xr.DataArray:
+    """One model's features at the rows of `are_final`."""
+    swept = [name for name in ("layer", "step") if name in array.dims and array[name].dtype.kind in "iuf"]
+    return array.isel({name: [array[name].values.argmax()] for name in swept})
+
+
 def are_controls(labels: pd.DataFrame) -> NDArray[np.bool_]:
     """Controls are scored like any features, but reported apart."""
     return labels["control"].notna().to_numpy() if "control" in labels else np.zeros(len(labels), dtype=bool)
@@ -68,6 +88,11 @@ class Representations:
     @property
     def controls(self) -> NDArray[np.bool_]:
         return are_controls(self.labels)
+
+    @property
+    def models(self) -> dict[str, xr.DataArray]:
+        """The arrays without the controls."""
+        return {model: self.arrays[model] for model in self.labels.model[~self.controls].unique()}
 
     def extended(self, arrays: dict[str, xr.DataArray]) -> "Representations":
         """With more models, whose rows are already in order."""

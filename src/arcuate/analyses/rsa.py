@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,38 @@ from numpy.typing import NDArray
 
 from arcuate.analyses.grouping import Grouping
 from arcuate.analyses.inference import StimulusScores, cells_of
+from arcuate.analyses.order import Order, shared_stretches
 from arcuate.analyses.participants import Recording, cohorts
 from arcuate.analyses.representations import Representations
 from arcuate.errors import InputError
-from arcuate.numerics.arrays import FloatArray, IntArray, batched_by_size, threaded_map
+from arcuate.numerics.arrays import BoolArray, FloatArray, IntArray, batched_by_size, threaded_map
 from arcuate.numerics.dissimilarity import correlation_ready, dissimilarities, stimulus_shares
+from arcuate.numerics.drift import PlaceEffects, without_trend
 from arcuate.numerics.gram import Screening, centred_units, screened_gram
 
 HELD_BYTES = 600_000_000
 FEWEST_PAIRS = 3
+# Where one run holds more of the stimuli than this, too few pairs lie across runs to rest on those alone.
+LARGEST_RUN_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The pairs of stimuli whose distances are compared.
+
+    With `places`, both sides lose what follows from those alone: see `PlaceEffects`.
+    """
+
+    mask: BoolArray  # (n, n), in the upper triangle
+    places: IntArray | None = None
+
+    @cached_property
+    def place_effects(self) -> PlaceEffects | None:
+        return None if self.places is None else PlaceEffects(self.places, self.mask)
+
+    @property
+    def arrays(self) -> list[NDArray[Any]]:
+        return [self.mask] if self.places is None else [self.mask, self.places]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,51 +62,64 @@ class Geometry:
             )
 
     def of_responses(self, responses: NDArray[Any], screening: Screening) -> FloatArray:
-        """Distances of shape (n, n). Voxels are never rescaled: they may be principal components."""
+        """Inner products of shape (n, n). Voxels are never rescaled: they may be principal components."""
         self.check_width(int(screening.usable.sum()), "The responses have")
-        euclidean = self.distance == "euclidean"
-        gram = screened_gram(
+        return screened_gram(
             responses,
             screening,
-            centre=self.standardize or euclidean,
+            centre=self.standardize or self.distance == "euclidean",
             centre_rows=self.distance == "correlation",
         )
-        return dissimilarities(gram, euclidean=euclidean)
 
-    def of_vectors(self, vectors: NDArray[Any], pairs: NDArray[np.bool_]) -> FloatArray:
+    def of_gram(self, gram: FloatArray, pairs: Pairs) -> FloatArray:
         """The distances at `pairs`, ready to be correlated."""
-        euclidean = self.distance == "euclidean"
+        distances = dissimilarities(gram, euclidean=self.distance == "euclidean")[pairs.mask]
+        if pairs.place_effects is not None:
+            distances = pairs.place_effects.removed_from(distances)
+        return correlation_ready(distances, ranked=self.ranked)
+
+    def of_vectors(self, vectors: NDArray[Any], pairs: Pairs) -> FloatArray:
         rows = (
             centred_units(vectors, standardize=self.standardize)
-            if self.standardize or euclidean
+            if self.standardize or self.distance == "euclidean"
             else vectors.astype(np.float64)
         )
         if self.distance == "correlation":
             rows -= rows.mean(axis=1, keepdims=True)
-        return correlation_ready(
-            dissimilarities(rows @ rows.T, euclidean=euclidean)[pairs], ranked=self.ranked
-        )
+        return self.of_gram(rows @ rows.T, pairs)
 
 
-def pairs_across(groups: IntArray) -> NDArray[np.bool_]:
-    """The upper triangle, without the pairs that share a group."""
-    pairs = np.triu(groups[:, None] != groups)
+def pairs_across(groups: IntArray, apart: BoolArray | bool = True) -> BoolArray:
+    """The upper triangle, without the pairs that share a group or are not `apart`."""
+    pairs = np.triu((groups[:, None] != groups) & apart)
     if pairs.sum() < FEWEST_PAIRS:
         raise InputError(
-            f"RSA needs at least {FEWEST_PAIRS} pairs of stimuli from different groups, and there are "
-            f"{pairs.sum()}. Add stimuli, or choose other --groups."
+            f"RSA needs at least {FEWEST_PAIRS} pairs of stimuli from different groups and runs, and beyond any gap, "
+            f"and there are {pairs.sum()}. Add stimuli, or choose other --groups or --gap."
         )
     return pairs
+
+
+def _pairs_in_order(order: Order, rows: IntArray) -> tuple[Pairs, dict[str, Any]]:
+    """The pairs that owe nothing to being neighbours, and the facts of that for the table of participants."""
+    # A few alike pairs beyond the reach, as in a long block, hardly lift a mean correlation but do lift ρ.
+    gap, places = 2 * order.reach if order.gap is None else order.gap, order.places[rows]
+    runs = None if order.runs is None or order.source == "none" else order.runs[rows]
+    apart: Any = np.abs(places[:, None] - places) > gap if gap else True
+    if across_runs := runs is not None and np.bincount(runs).max() <= LARGEST_RUN_SHARE * len(rows):
+        apart = apart & np.not_equal.outer(runs, runs)
+    pairs = Pairs(pairs_across(order.grouping.linked[rows], apart), places if order.reach else None)
+    return pairs, order.facts | {"gap": gap, "detrended": order.detrends, "across_runs": bool(across_runs)}
 
 
 def between_models(representations: Representations, geometry: Geometry) -> pd.DataFrame:
     """A row for each pair of cells: the mean correlation over pairs of their runs, distinct runs for one cell."""
     cells, runs = cells_of(representations.labels.drop(columns="control", errors="ignore"))
     n, counts = len(representations.stimuli), np.array([len(rows) for rows in runs])
-    pairs = pairs_across(np.arange(n))
+    pairs = Pairs(pairs_across(np.arange(n)))
 
     def summed_runs(block: list[int]) -> FloatArray:
-        sums = np.zeros((len(block), pairs.sum()))
+        sums = np.zeros((len(block), pairs.mask.sum()))
 
         def add_up(row: int) -> None:
             for number in runs[block[row]]:
@@ -112,23 +149,30 @@ class BrainDistances:
 
     label: dict[str, str]
     counts: dict[str, Any]
+    order: Order
     rows: IntArray
-    groups: IntArray  # of those rows
-    distances: FloatArray  # at `pairs_across(groups)`
+    pairs: Pairs  # among those rows
+    distances: FloatArray
 
 
-def brain_distances(
-    recordings: Iterable[Recording[FloatArray]], grouping: Grouping, geometry: Geometry
-) -> list[BrainDistances]:
+def brain_distances(recordings: Iterable[Recording[FloatArray]], geometry: Geometry) -> list[BrainDistances]:
+    """`reduced` holds each recording's inner products."""
     everyone = []
+    shared: dict[bytes, Pairs] = {}
     for one in recordings:
-        own = grouping.of_participant(one.label["participant"], one.runs)
+        grouping = one.order.grouping
         # The copies of a filler would count its distance to every other stimulus many times over.
-        used = ~(own.strays[one.rows] & pd.Series(own.texts[one.rows]).duplicated().to_numpy())
-        rows = one.rows[used]
-        distances = one.reduced if used.all() else one.reduced[np.ix_(used, used)]
-        ready = correlation_ready(distances[pairs_across(own.linked[rows])], ranked=geometry.ranked)
-        everyone.append(BrainDistances(one.label, one.counts, rows, own.linked[rows], ready))
+        used = ~(grouping.strays[one.rows] & pd.Series(grouping.texts[one.rows]).duplicated().to_numpy())
+        pairs, facts = _pairs_in_order(one.order, one.rows[used])
+        pairs = shared.setdefault(b"".join(array.tobytes() for array in pairs.arrays), pairs)
+        gram = one.reduced if used.all() else one.reduced[np.ix_(used, used)]
+        if facts["detrended"]:
+            places = one.order.places[one.rows[used]]
+            gram = without_trend(without_trend(gram, places).T, places)
+        ready = geometry.of_gram(gram, pairs)
+        everyone.append(
+            BrainDistances(one.label, one.counts | facts, one.order, one.rows[used], pairs, ready)
+        )
     return everyone
 
 
@@ -144,17 +188,16 @@ def _against_cohort(
     representations: Representations,
     numbers: list[int],
     orders: IntArray,
-    grouping: Grouping,
     geometry: Geometry,
 ) -> tuple[FloatArray, FloatArray]:
     """Shares of shape (n_cohort, n_numbers, n_seen), and correlations of shape (n_orders, n_cohort, n_numbers)."""
-    rows, pairs = cohort[0].rows, pairs_across(cohort[0].groups)
+    rows, pairs = cohort[0].rows, cohort[0].pairs.mask
     brains = np.stack([one.distances for one in cohort])
 
     def models_at(taken: IntArray) -> FloatArray:
         return np.stack(
             threaded_map(
-                lambda number: geometry.of_vectors(representations.vectors(number)[taken], pairs),
+                lambda number: geometry.of_vectors(representations.vectors(number)[taken], cohort[0].pairs),
                 numbers,
                 40 * pairs.size,
             )
@@ -162,15 +205,15 @@ def _against_cohort(
 
     models = _squares(models_at(rows), pairs)
     shares = np.concatenate([stimulus_shares(_squares(brain[None], pairs), models) for brain in brains])
-    # Exchanging whole groups maps the pairs that are used onto themselves, so their ranks need not be taken again.
-    same_pairs = np.array_equal(cohort[0].groups, grouping.linked)
+    only_reordered = len(rows) == len(representations.stimuli) and cohort[0].pairs.places is None
+    used = (pairs | pairs.T).ravel()
     by_pair, (first, second) = np.ascontiguousarray(models.reshape(len(numbers), -1).T), np.nonzero(pairs)
     null = np.empty((len(orders), *shares.shape[:2]))
     for row, order in zip(null, orders, strict=True):
+        moved = order[first] * len(rows) + order[second]
+        # Where an exchange maps the pairs that are used onto themselves, their ranks need not be taken again.
         shuffled = (
-            by_pair.take(order[first] * len(rows) + order[second], axis=0)
-            if same_pairs
-            else models_at(order[rows]).T
+            by_pair.take(moved, axis=0) if only_reordered and used[moved].all() else models_at(order[rows]).T
         )
         row[:] = brains @ shuffled
     return shares, null
@@ -190,11 +233,11 @@ def against_brains(
     shares = np.full((len(everyone), len(representations), n), np.nan)
     null = np.empty((len(drawn), *shares.shape[:2]))
     for places in map(
-        np.array, cohorts(range(len(everyone)), lambda at: [everyone[at].rows, everyone[at].groups])
+        np.array, cohorts(range(len(everyone)), lambda at: [everyone[at].rows, *everyone[at].pairs.arrays])
     ):
         cohort = [everyone[place] for place in places]
         for numbers in batched_by_size(range(len(representations)), lambda _: 20 * n**2, HELD_BYTES):
-            found = _against_cohort(cohort, representations, numbers, drawn, grouping, geometry)
+            found = _against_cohort(cohort, representations, numbers, drawn, geometry)
             (
                 shares[np.ix_(places, np.array(numbers), cohort[0].rows)],
                 null[:, places[:, None], numbers],
@@ -204,7 +247,7 @@ def against_brains(
         pd.DataFrame([one.label for one in everyone]),
         representations.labels,
         {"rho": shares},
-        grouping.clusters,
+        shared_stretches(grouping.clusters, everyone[0].order.places, [one.order.reach for one in everyone]),
         null=None if orders is None else null,
         chance={"rho": np.zeros(shares.shape[:2])},
     )
@@ -214,7 +257,7 @@ def agreements(everyone: list[BrainDistances], n_stimuli: int, geometry: Geometr
     """Each recording's correlation with the mean of the other participants in its region, over shared pairs."""
 
     def places_of(one: BrainDistances) -> IntArray:
-        first, second = np.nonzero(pairs_across(one.groups))
+        first, second = np.nonzero(one.pairs.mask)
         return one.rows[first] * n_stimuli + one.rows[second]
 
     def on_one_scale(one: BrainDistances) -> FloatArray:

@@ -4,11 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from arcuate.api.controls import CHEAP
+from arcuate.api.controls import CHEAP, as_names
 from arcuate.api.defaults import with_defaults
-from arcuate.api.regression import BrainResult, Splitter, checked_method, regression_provenance, with_controls
+from arcuate.api.regression import (
+    BrainResult,
+    Splitter,
+    checked_method,
+    permuted_orders,
+    regression_provenance,
+    unused_by_order,
+    with_controls,
+)
+from arcuate.api.shuffling import with_shuffled
 from arcuate.api.unused import Unused, refuse_unused, unused_unless
 from arcuate.progress import progress_bar
 
@@ -27,6 +37,8 @@ class DecodeResult(BrainResult):
 
     Attributes
     ----------
+    beyond_controls
+        As `summary` at the last layers and steps, with all the controls regressed out of the features.
     ranks
         The rank and pairwise accuracy of every stimulus under every decoder, and its fold.
     penalties
@@ -35,6 +47,7 @@ class DecodeResult(BrainResult):
         The stimuli, in the order used.
     """
 
+    beyond_controls: pd.DataFrame
     ranks: pd.DataFrame
     penalties: pd.DataFrame
     stimuli: pd.DataFrame
@@ -52,13 +65,19 @@ def decode(
     protocol: Literal["strict", "paper"] = "strict",
     groups: str | None = "auto",
     cv: int | Splitter = 8,
+    shuffle: bool = False,
+    gap: int | None = None,
     alphas: Sequence[float] | None = None,
     standardize: bool = True,
     components: int | None = None,
     region: str | Sequence[str] | None = None,
     missing: Literal["error", "drop"] = "error",
     controls: str | Sequence[str] = CHEAP,
+    language: str | None = None,
+    beyond: str | Sequence[str] | Mapping[str, Any] | None = None,
     reference: str | Sequence[str] | Mapping[str, Any] | None = None,
+    pool_tasks: Sequence[str] = (),
+    significance: float = 0.05,
     permutations: int = 0,
     seed: int = 0,
     device: str = "auto",
@@ -76,9 +95,15 @@ def decode(
         "paper" is Gauthier and Levy's: PCA on all stimuli and shuffled folds. Its scores are optimistic.
     groups
         The column whose stimuli share a fold. "auto" takes passage, else story, else item; "run" takes each
-        participant's scanner runs; "none" takes unbroken blocks of the table.
+        participant's scanner runs; "none" keeps no groups together.
     cv
-        The number of outer folds and of inner folds. In Python, also a scikit-learn splitter.
+        The number of folds: whole scanner runs if there are enough, else unbroken stretches in the order of
+        presentation. In Python, also a scikit-learn splitter, which decides the folds alone.
+    shuffle
+        The order of the stimuli means nothing, as in a table sorted by category: deal groups into folds at random.
+    gap
+        Leave so many rows on each side of a test fold out of training. By default, as far as neighbouring
+        responses are alike.
     alphas
         The ridge penalties to choose from. By default 15, which scale with the responses.
     standardize
@@ -91,10 +116,20 @@ def decode(
     missing
         With "drop", a participant who has no row for some stimuli is scored on the rest.
     controls
-        Shown beside the models: any of length, position, static, untrained and surprisal, or "all" or "none".
+        Shown beside the models: any of length, position, frequency, static, untrained, surprisal and the numeric
+        columns of the stimuli; or "all" or "none".
+    language
+        The texts' language, such as "en", for the control frequency.
+    beyond
+        Decode what is left of the features once all of these are regressed out: "controls", or any controls,
+        numeric columns and models.
     reference
         What the others are compared with: a model's name, or conditions such as layer=0. By default step 0,
         else the first model.
+    pool_tasks
+        Also test the mean of these fine-tuned models against step 0.
+    significance
+        The level α at which the findings judge p-values.
     permutations
         How many times to exchange groups and refit, for a p-value of the pairwise accuracy.
     seed
@@ -107,46 +142,57 @@ def decode(
 
     refuse_unused(decode, options, unused_by_decode(options))
     brain = as_brain(brain)
-    return decoding_result(
-        decode_part(brain, with_controls(features, brain, options), options), brain.attrs, options
-    )
+    representations = with_controls(features, brain, options)
+    result = decoding_result(decode_part(brain, representations, options), brain.attrs, options)
+    return with_shuffled(result, decode, lambda: brain, representations.stimuli, representations.models.get)
 
 
 def decode_part(brain: Brain, representations: Representations, options: Mapping[str, Any]) -> Part:
-    """The fitting alone, which can be done apart for each participant and model. `options` are all of `decode`'s."""
+    """The fitting alone, which can be done apart for each participant and model. `options` are all of `decode`'s.
+
+    Permutations need all participants, the verdict on the controls needs those, and `beyond` all that it names.
+    """
+    from arcuate.analyses.beyond import bases_of, read_beyond
     from arcuate.analyses.decode import decode_recordings
     from arcuate.analyses.participants import recordings
     from arcuate.numerics.gram import centred_factor
 
-    method = checked_method(representations.stimuli, options)
-    orders = method.grouping.exchanges(options["permutations"], options["seed"])
+    stimuli, models = representations.stimuli, list(representations.models)
+    bases = bases_of(representations.labels, read_beyond(options["beyond"], models))
+    method = checked_method(stimuli, options, brain.attrs)
+    read = partial(
+        recordings,
+        brain,
+        representations,
+        method.ordering,
+        region=options["region"],
+        missing=options["missing"],
+    )
     with progress_bar("Decoding", len(brain)) as advance:
-        read = recordings(
-            brain,
-            representations,
-            centred_factor,
-            region=options["region"],
-            missing=options["missing"],
-        )
-        return decode_recordings(read, representations, orders, method, advance)
+        orders = permuted_orders(read, method, options["permutations"])
+        return decode_recordings(read(centred_factor), representations, orders, bases, method, advance)
 
 
 def decoding_result(part: Part, brain_attrs: Mapping[str, Any], options: Mapping[str, Any]) -> DecodeResult:
     """The means, intervals and comparisons of all that was fitted."""
     from arcuate.analyses.decode_tables import decode_tables
+    from arcuate.analyses.protocols import PROTOCOLS
 
     tables = decode_tables(
         part,
-        paper=options["protocol"] == "paper",
+        protocol=PROTOCOLS[options["protocol"]],
         reference=options["reference"],
+        pool_tasks=as_names(options["pool_tasks"]),
         permuted=options["permutations"] > 0,
         seed=options["seed"],
     )
-    return DecodeResult(**tables, provenance=regression_provenance("decode", part, brain_attrs, options))
+    provenance = regression_provenance("decode", part, brain_attrs, options)
+    provenance["covariates_kept"] = float(part.by_pair["covariates_kept"].min())
+    return DecodeResult(**tables, provenance=provenance)
 
 
 def unused_by_decode(options: Mapping[str, Any]) -> Unused:
-    return unused_unless(
+    return unused_by_order(options) | unused_unless(
         options.get("protocol") != "paper",
         "standardize",
         "changes nothing under the paper's protocol, which never scales units. Leave it out.",
@@ -156,4 +202,4 @@ def unused_by_decode(options: Mapping[str, Any]) -> Unused:
 def check_decode(stimuli: pd.DataFrame, **options: Any) -> None:
     """Make the refusals that `decode` would make from the stimuli and options alone."""
     refuse_unused(decode, options, unused_by_decode(options))
-    checked_method(stimuli, with_defaults(decode, options))
+    checked_method(stimuli, with_defaults(decode, options), {})

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from arcuate.api.controls import control_names, controls_for
+from arcuate.api.controls import as_names, check_controls, controls_for, wanted_controls
 from arcuate.api.results import Result, new_provenance
+from arcuate.api.unused import Unused, unused_unless
 from arcuate.errors import InputError, check_choice, check_count
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from arcuate.analyses.method import Method
+    from arcuate.analyses.order import Ordering
+    from arcuate.analyses.participants import Recording
     from arcuate.analyses.parts import Part
     from arcuate.analyses.representations import Representations
     from arcuate.data.brain import Brain
+    from arcuate.numerics.arrays import IntArray
 
 
 class Splitter(Protocol):
@@ -45,8 +49,11 @@ class BrainResult(Result):
         is judged by; and how often each layer was chosen.
     controls, control_comparisons
         As `summary` for the controls, and each representation less each control.
+    shuffled
+        As `summary` at the last layers and steps, with `shuffle=True`. It has rows only where the table's order
+        was taken for that of presentation, and that matters.
     participants
-        The stimuli and voxels that were used and left out.
+        The stimuli and voxels that were used and left out, and each participant's order and folds.
     """
 
     scores: pd.DataFrame
@@ -58,6 +65,7 @@ class BrainResult(Result):
     best_layers: pd.DataFrame
     controls: pd.DataFrame
     control_comparisons: pd.DataFrame
+    shuffled: pd.DataFrame
     participants: pd.DataFrame
 
     other_files: ClassVar[tuple[str, ...]] = tuple(
@@ -66,22 +74,63 @@ class BrainResult(Result):
     )
 
 
+# The options that change no fit.
+FOR_TABLES = ("reference", "pool_tasks", "significance")
+
+
 def check_draws(options: Mapping[str, Any]) -> None:
     check_count("permutations", options["permutations"], 0, 100_000)
     check_count("seed", options["seed"], 0, 2**32 - 1)
-    control_names(options["controls"])
+    if options["gap"] is not None:
+        check_count("gap", options["gap"], 0, 2**31)
+    if options["shuffle"] not in (True, False):
+        raise InputError(f"shuffle cannot be {options['shuffle']!r}. Give True or False.")
+    if not (isinstance(options["significance"], float) and 0 < options["significance"] < 1):
+        raise InputError(f"significance cannot be {options['significance']!r}. Give a level such as 0.05.")
 
 
-def checked_method(stimuli: pd.DataFrame, options: Mapping[str, Any]) -> Method:
+def unused_by_order(options: Mapping[str, Any]) -> Unused:
+    for overruled, reason in [
+        (options.get("shuffle"), "changes nothing with --shuffle, which says that the order means nothing."),
+        (options.get("protocol") == "paper", "changes nothing under the paper's protocol, which shuffles."),
+        (
+            hasattr(options.get("cv"), "split"),
+            "changes nothing beside a splitter, which decides the folds alone.",
+        ),
+    ]:
+        if overruled:
+            return unused_unless(not options.get("gap"), "gap", f"{reason} Leave one of the two out.")
+    return {}
+
+
+def ordering_of(
+    stimuli: pd.DataFrame, options: Mapping[str, Any], brain_attrs: Mapping[str, Any]
+) -> Ordering:
+    from arcuate.analyses.grouping import find_grouping
+    from arcuate.analyses.order import Ordering
+    from arcuate.analyses.protocols import PROTOCOLS
+
+    return Ordering(
+        grouping=find_grouping(stimuli, options["groups"]),
+        shuffle=bool(options["shuffle"]) or PROTOCOLS[options.get("protocol", "strict")].shuffles_stimuli,
+        table_is_shuffled=bool(brain_attrs.get("shuffle")),
+        centred_runs=bool(brain_attrs.get("centred_runs")),
+        gap=options["gap"],
+    )
+
+
+def checked_method(
+    stimuli: pd.DataFrame, options: Mapping[str, Any], brain_attrs: Mapping[str, Any]
+) -> Method:
     """Make every refusal that follows from the stimuli and the options alone."""
     import numpy as np
 
-    from arcuate.analyses.grouping import find_grouping
     from arcuate.analyses.method import Method
+    from arcuate.analyses.protocols import PROTOCOLS
 
     protocol, components = options.get("protocol", "strict"), options.get("components")
     groups, cv, alphas, device = (options[name] for name in ("groups", "cv", "alphas", "device"))
-    check_choice("protocol", protocol, ["strict", "paper"])
+    check_choice("protocol", protocol, list(PROTOCOLS))
     check_draws(options)
     if components is not None:
         check_count("components", components, 1)
@@ -90,9 +139,9 @@ def checked_method(stimuli: pd.DataFrame, options: Mapping[str, Any]) -> Method:
         if not (0 < len(alphas) <= 1000 and alphas[0] > 0 and np.isfinite(alphas[-1])):
             raise InputError(f"alphas must be from 1 to 1,000 positive numbers, not {alphas[:20].tolist()}.")
     method = Method(
-        paper=protocol == "paper",
-        grouping=find_grouping(stimuli, groups),
-        keep_groups=protocol == "strict"
+        protocol=PROTOCOLS[protocol],
+        ordering=ordering_of(stimuli, options, brain_attrs),
+        keep_groups=not PROTOCOLS[protocol].shuffles_stimuli
         or hasattr(cv, "split")
         or not (isinstance(groups, str) and groups == "auto"),
         cv=cv,
@@ -102,9 +151,19 @@ def checked_method(stimuli: pd.DataFrame, options: Mapping[str, Any]) -> Method:
         seed=options["seed"],
         move=np.asarray if device in ("auto", "cpu") else _mover(device),
     )
-    if not method.grouping.by_run:
-        method.folds(method.grouping, np.arange(len(stimuli)), "there are")
+    if not method.ordering.grouping.by_run:
+        # Whether a gap leaves enough depends on each participant's own order.
+        method.split_rows(replace(method.ordering.of_table(), gap=None), np.arange(len(stimuli)), "there are")
     return method
+
+
+def permuted_orders(read: Callable[..., Iterator[Recording[Any]]], method: Method, count: int) -> IntArray:
+    """The exchanges of all participants. `read` is `recordings`, lacking only its `reduce`."""
+    from arcuate.analyses.order import exchanges
+
+    ordering = method.ordering
+    measured = [one.order for one in read(lambda *_: None)] if count and not ordering.shuffle else []
+    return exchanges(ordering.grouping, measured or [ordering.of_table()], count, method.seed)
 
 
 def _mover(device: str) -> Any:
@@ -115,16 +174,30 @@ def _mover(device: str) -> Any:
     return partial(torch.asarray, device=choose_device(device))
 
 
+def check_names(representations: Representations, options: Mapping[str, Any]) -> None:
+    """Refuse options that name a model, control or column that there is not."""
+    from arcuate.analyses.references import conditions
+    from arcuate.analyses.score_tables import check_pooled_tasks
+
+    models = list(representations.arrays)
+    conditions(options["reference"], models)
+    check_pooled_tasks(representations.labels, as_names(options["pool_tasks"]))
+    check_controls(representations.stimuli, options, models)
+
+
 def with_controls(features: Any, brain: Brain | None, options: Mapping[str, Any]) -> Representations:
-    """The features and their controls, once the reference is known to be among the features."""
+    """The features and their controls, once all that the options name is known to be there."""
     from arcuate.analyses.references import candidates
     from arcuate.analyses.representations import as_representations
 
     representations = as_representations(features, brain)
+    check_names(representations, options)
     candidates(representations.labels, options["reference"])
-    device = options.get("device", "auto")
+    controls, device = wanted_controls(options, list(representations.arrays)), options.get("device", "auto")
     return representations.extended(
-        controls_for(representations, options["controls"], seed=options["seed"], device=device)
+        controls_for(
+            representations, controls, language=options["language"], seed=options["seed"], device=device
+        )
     )
 
 
@@ -137,17 +210,8 @@ def regression_provenance(
 
     people = part.recordings
     models = {name: part.inputs["features"][name] for name in part.labels.model[~are_controls(part.labels)]}
-    grouping = {
-        name: people[name].max()
-        for name in (
-            "n_groups",
-            "n_folds",
-            "n_inner_folds",
-            "n_withheld",
-            "splits_groups",
-            "splits_identical_texts",
-        )
-    }
+    facts = ["n_groups", "n_folds", "n_inner_folds", "n_withheld", "splits_groups", "splits_identical_texts"]
+    grouping = {name: people[name].max() for name in facts}
     return new_provenance(
         analysis,
         options,

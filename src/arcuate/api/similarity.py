@@ -6,10 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from arcuate.api.controls import control_names
+from arcuate.api.controls import as_names, control_names
 from arcuate.api.defaults import with_defaults
-from arcuate.api.regression import BrainResult, check_draws, with_controls
+from arcuate.api.regression import (
+    BrainResult,
+    check_draws,
+    ordering_of,
+    unused_by_order,
+    with_controls,
+)
 from arcuate.api.results import new_provenance
+from arcuate.api.shuffling import with_shuffled
 from arcuate.api.unused import Unused, refuse_unused, unused_unless
 from arcuate.errors import InputError, check_choice
 from arcuate.progress import progress_bar
@@ -50,10 +57,15 @@ def rsa(
     distance: Literal["cosine", "correlation", "euclidean"] = "cosine",
     standardize: bool = True,
     groups: str | None = "auto",
+    shuffle: bool = False,
+    gap: int | None = None,
     region: str | Sequence[str] | None = None,
     missing: Literal["error", "drop"] = "error",
     controls: str | Sequence[str] = (),
+    language: str | None = None,
     reference: str | Sequence[str] | Mapping[str, Any] | None = None,
+    pool_tasks: Sequence[str] = (),
+    significance: float = 0.05,
     permutations: int = 0,
     seed: int = 0,
 ) -> RsaResult:
@@ -72,15 +84,28 @@ def rsa(
     groups
         Against a brain, pairs of stimuli that share this column's value are left out. "auto" takes passage,
         else story, else item; "run" takes each participant's scanner runs; "none" keeps them.
+    shuffle
+        The order of the stimuli means nothing, as in a table sorted by category: keep the pairs of neighbours and
+        of one run, and any trend.
+    gap
+        Against a brain, leave out the pairs that lie at most so many rows apart. By default, twice as far as
+        neighbouring responses are alike.
     region
         Score these regions, each on its own: names, patterns such as "lang*", or "all".
     missing
         With "drop", a participant who has no row for some stimuli is scored on the rest.
     controls
-        Shown beside the models: any of length, position, static, untrained and surprisal, or "all".
+        Shown beside the models: any of length, position, frequency, static, untrained, surprisal and the numeric
+        columns of the stimuli; or "all".
+    language
+        The texts' language, such as "en", for the control frequency.
     reference
         What the others' scores against a brain are compared with: a model's name, or conditions such as
         layer=0. By default step 0, else the first model.
+    pool_tasks
+        Also test the mean of these fine-tuned models against step 0.
+    significance
+        The level α at which the findings judge p-values.
     permutations
         How many times to exchange groups, for a p-value against a brain.
     seed
@@ -90,7 +115,7 @@ def rsa(
     import pandas as pd
 
     from arcuate.analyses import rsa as analysis
-    from arcuate.analyses.grouping import find_grouping
+    from arcuate.analyses.order import exchanges
     from arcuate.analyses.participants import describe_brain, recordings
     from arcuate.analyses.score_tables import score_tables
     from arcuate.data.account import analysis_account, groups_account
@@ -121,27 +146,34 @@ def rsa(
         )
 
     stimuli = representations.stimuli
-    grouping = find_grouping(stimuli, groups)
-    orders = grouping.exchanges(permutations, seed) if permutations else None
+    ordering = ordering_of(stimuli, options, brain.attrs)
+    grouping = ordering.grouping
     with progress_bar("Correlating", 1) as advance:
-        read = recordings(brain, representations, geometry.of_responses, region=region, missing=missing)
-        everyone = analysis.brain_distances(read, grouping, geometry)
+        read = recordings(
+            brain, representations, ordering, geometry.of_responses, region=region, missing=missing
+        )
+        everyone = analysis.brain_distances(read, geometry)
+        orders = (
+            exchanges(grouping, [one.order for one in everyone], permutations, seed) if permutations else None
+        )
         scored = analysis.against_brains(everyone, representations, orders, grouping, geometry, advance)
     participants = pd.DataFrame([one.label | one.counts for one in everyone])
     participants["agreement"] = analysis.agreements(everyone, len(stimuli), geometry)
     provenance["inputs"]["brain"] = describe_brain(brain.attrs, participants)
     provenance["account"].append(groups_account(stimuli, groups))
     provenance["grouping"] = {"groups": "run" if grouping.by_run else grouping.name}
-    tables = score_tables(scored, reference, seed)
+    tables = score_tables(scored, reference, as_names(pool_tasks), seed)
     tables["scores"] = tables["scores"].merge(participants[[*scored.recordings, "agreement"]])
-    return RsaResult(**tables, participants=participants, provenance=provenance)
+    result = RsaResult(**tables, participants=participants, provenance=provenance)
+    return with_shuffled(result, rsa, lambda: brain, stimuli, representations.models.get)
 
 
 def unused_by_rsa(options: Mapping[str, Any], *, with_brain: bool) -> Unused:
     seeded = "untrained" in control_names(options.get("controls"))
-    return unused_unless(
+    return unused_by_order(options) | unused_unless(
         with_brain,
-        "groups region missing reference permutations" + ("" if seeded else " seed"),
+        "groups shuffle gap region missing reference pool_tasks significance permutations"
+        + ("" if seeded else " seed"),
         WITHOUT_BRAIN,
     )
 

@@ -92,7 +92,9 @@ def as_brain(brain: Any) -> Brain:
     stimuli = stimuli_of(first)
     # One participant's rows stand for everybody's only when there is nobody else.
     known = len(loaders) == 1 and stimuli is not None and "text" in stimuli
-    attrs = {name: first.attrs[name] for name in ["simulated"] if name in first.attrs}
+    attrs = {
+        name: first.attrs[name] for name in ["simulated", "shuffle", "centred_runs"] if name in first.attrs
+    }
     if isinstance(participants, dict) and stimuli is not None:
         tables = (stimuli_of(load()) for load in loaders.values())
         if any(table is not None and _orders_differ(table, stimuli) for table in tables):

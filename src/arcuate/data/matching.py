@@ -8,7 +8,7 @@ import xarray as xr
 
 from arcuate.data.columns import as_labels
 from arcuate.data.keys import Key, KeySearch, RepeatedTextError
-from arcuate.data.labelled import stimuli_of, stimulus_coords
+from arcuate.data.labelled import OF_THE_RECORDING, stimuli_of, stimulus_coords
 from arcuate.data.spellings import ABSENT
 from arcuate.data.stimuli import are_row_ids
 from arcuate.errors import InputError, check_choice, listed
@@ -101,7 +101,9 @@ def take_rows(array: xr.DataArray, rows: np.ndarray, stimuli: pd.DataFrame) -> x
         if "run" in array.coords and array.run.dims == ("stimulus",):
             array = array.assign_coords(run=("stimulus", np.where(absent, "", array.run.values.astype(str))))
         others = [
-            name for name, coord in array.coords.items() if coord.dims == ("stimulus",) and name != "run"
+            name
+            for name, coord in array.coords.items()
+            if coord.dims == ("stimulus",) and name not in OF_THE_RECORDING
         ]
         array = array.drop_vars(others)
     elsewhere = {name for name in [*array.dims, *array.coords] if array[name].dims != ("stimulus",)}

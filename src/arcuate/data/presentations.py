@@ -139,18 +139,18 @@ def order_of(labels: pd.DataFrame) -> np.ndarray | None:
     if not counters:
         return None
     parts = [*columns_for(labels, roles.SESSION)[:1], *columns_for(labels, roles.RUN)[:1], counters[0]]
-    times = pd.DataFrame({name: _in_order(labels[name]) for name in parts})
+    times = pd.DataFrame({name: in_order(labels[name]) for name in parts})
     # A count that starts again a few times, with no column of runs to say why, is in order already.
     if len(parts) == 1 and (times[counters[0]].diff() < 0).sum() <= len(times) / 8:
         return np.arange(len(times))
     for block in columns_for(labels, roles.REPETITION)[:1] if times.duplicated().any() else []:
-        times.insert(len(parts) - 1, block, _in_order(labels[block]))
+        times.insert(len(parts) - 1, block, in_order(labels[block]))
     if times.duplicated().any() or times.isna().any(axis=None):
         return None
     return times.sort_values(list(times)).index.argsort()
 
 
-def _in_order(labels: pd.Series) -> pd.Series:
+def in_order(labels: pd.Series) -> pd.Series:
     """Numbers by their size, such as 2 before 10 in run-2 and run-10, and other names as they first appear."""
     if not roles.hold_words(labels):
         return pd.to_numeric(labels.str.replace(",", "."), errors="coerce")

@@ -45,6 +45,7 @@ def _mean_r2_weights(fold: Fold, kernels: Kernels) -> FloatArray:
 class _Scorer:
     def __init__(self, ridge: Ridge, predict: Predictor, *, pooled_centre: bool) -> None:
         self.predict, self.means, self.pooled_centre = predict, ridge.means, pooled_centre
+        self.outer = ridge.folds
         stimulus_of_row = np.concatenate([fold.test for fold in ridge.folds])
         folds = fold_of_rows(ridge.folds)
         self.row_of_stimulus = np.argsort(stimulus_of_row)
@@ -55,9 +56,26 @@ class _Scorer:
         self.mean_of_row = self.means[self.folds]
         self.same_fold = beside((folds[stimulus_of_row, None] == folds).astype(np.int8), self.means)
 
-    def score(self, kernel: Array, alphas: IntArray) -> Decoded:
+    def _blind(self, weights: Array, products: Array, kernel: Array, covariates: FloatArray) -> None:
+        """Let each fold predict what the covariates leave of its training targets, as fitted to those alone.
+
+        Residuals of a fit to all rows lean one way in training if they lean the other in the test fold, and
+        responses that follow the covariates would then score below chance.
+        """
+        leaning, start = weights @ beside(covariates, weights), 0
+        for fold in self.outer:
+            slopes = np.zeros(covariates.shape[::-1])
+            slopes[:, fold.train] = np.linalg.pinv(covariates[fold.train], rtol=1e-7)
+            own, moved = slice(start, start + len(fold.test)), beside(slopes, weights)
+            weights[own] -= leaning[own] @ moved
+            products[own] -= leaning[own] @ (moved @ kernel)
+            start = own.stop
+
+    def score(self, kernel: Array, alphas: IntArray, covariates: FloatArray | None) -> Decoded:
         xp, rows, truths, folds = array_namespace(kernel), self.rows, self.truths, self.folds
         weights, products = self.predict(kernel, alphas)
+        if covariates is not None:
+            self._blind(weights, products, kernel, covariates)
         # From here on, predictions and candidates both have their fold's training mean taken off.
         predicted = xp.vecdot(products, weights)
         products -= xp.vecdot(products, self.mean_of_row)[:, None]
@@ -89,24 +107,37 @@ class _Scorer:
 
 
 def decode_kernels(
-    ridge: Ridge, kernels: Kernels, targets: Sequence[FloatArray], *, paper: bool
+    ridge: Ridge,
+    kernels: Kernels,
+    targets: Sequence[FloatArray],
+    covariates: Sequence[FloatArray | None],
+    *,
+    by_r2: bool,
+    pooled_centre: bool,
 ) -> list[Decoded]:
     """A nested cross-validated decoder for each kernel.
 
-    The penalty has the lowest mean MSE over the inner folds, or with `paper` the highest mean R², and
-    the pooled predictions are then centred before they are ranked. `targets` are the vectors behind the
-    kernels, or empty if they are not thin.
+    Parameters
+    ----------
+    targets
+        The vectors behind the kernels, or empty if they are not thin.
+    covariates
+        For each kernel, the columns that were regressed out of its vectors, a constant among them.
+    by_r2
+        Choose the penalty with the highest mean R² over the inner folds, not the lowest mean MSE.
+    pooled_centre
+        Centre the pooled predictions before they are ranked.
     """
     chosen = np.zeros((len(ridge.folds), len(kernels.matrices)), dtype=np.intp)
-    if len(ridge.alphas) > 1 and targets and isinstance(ridge, SpectralRidge) and not paper:
+    if len(ridge.alphas) > 1 and targets and isinstance(ridge, SpectralRidge) and not by_r2:
         starts = np.cumsum([0, *(one.shape[1] for one in targets[:-1])])
         by_unit = inner_losses(ridge, beside(np.hstack(targets), ridge.means))
         chosen = np.add.reduceat(by_unit, starts, axis=2).argmin(axis=0)
     elif len(ridge.alphas) > 1:
         weights = [
-            _mean_r2_weights(fold, kernels) if paper else _mean_mse_weights(fold) for fold in ridge.folds
+            _mean_r2_weights(fold, kernels) if by_r2 else _mean_mse_weights(fold) for fold in ridge.folds
         ]
         chosen = ridge.inner_losses(kernels, weights).argmin(axis=0)
-    scorer = _Scorer(ridge, ridge.predictor(chosen), pooled_centre=paper)
-    jobs = list(zip(kernels.matrices, chosen.T, strict=True))
+    scorer = _Scorer(ridge, ridge.predictor(chosen), pooled_centre=pooled_centre)
+    jobs = list(zip(kernels.matrices, chosen.T, covariates, strict=True))
     return threaded_map(lambda job: scorer.score(*job), jobs, 32 * ridge.n**2)

@@ -136,10 +136,12 @@ def _predict(ridge: SpectralRidge, responses: Array, alphas: IntArray, predictio
     threaded_map(of_fold, range(len(ridge.folds)), 8 * ridge.n**2)
 
 
-def _unit_columns(values: FloatArray) -> FloatArray:
-    """Of length 1; zeros where a column of standardised values is zero up to rounding."""
-    lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
-    return values / np.where(lengths > 1e-10, lengths, np.inf)
+def _centred(values: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Each column less its mean, and its length then; infinite if it is constant up to rounding."""
+    means = values.mean(axis=0)
+    centred = values - means
+    lengths = np.sqrt(np.einsum("ij,ij->j", centred, centred))
+    return centred, np.where(lengths > 1e-10 + 1e-5 * np.sqrt(len(values)) * np.abs(means), lengths, np.inf)
 
 
 def voxel_shares(
@@ -147,21 +149,39 @@ def voxel_shares(
 ) -> tuple[FloatArray, FloatArray]:
     """What each stimulus adds to each voxel's r and R², so that their means over stimuli are the scores.
 
-    Both are about the training means. Centring a test fold on itself would discard whatever tells it from the
-    other folds, which in a sorted table is much of the signal. r is taken within each fold, since pooling folds
-    would bias it downwards.
+    Predictions and responses are both centred within each test fold, so a fold's offset, which drift gives it,
+    earns nothing. r is Pearson's, and each stimulus's share of it is the influence function of a correlation.
     """
-    r, baseline, total = np.empty_like(observed), np.empty_like(observed), observed.sum(axis=0)
+    r, errors, baseline = np.empty((3, *observed.shape), dtype=observed.dtype)
     for fold in folds:
-        held_out = observed[fold.test]
-        held_out -= (total - observed[fold.left_out].sum(axis=0)) / len(fold.train)
-        first, second = _unit_columns(predicted[fold.test]), _unit_columns(held_out)
+        (guess, guess_lengths), (truth, truth_lengths) = (
+            _centred(predicted[fold.test]),
+            _centred(observed[fold.test]),
+        )
+        errors[fold.test], baseline[fold.test] = (truth - guess) ** 2, truth**2
+        first, second = guess / guess_lengths, truth / truth_lengths
         own = np.einsum("ij,ij->j", first, second)
-        r[fold.test] = own + len(held_out) * (first * second - own / 2 * (first**2 + second**2))
-        baseline[fold.test] = held_out
-    errors, baseline = (baseline - predicted) ** 2, baseline**2
-    unexplained = errors.mean(axis=0) / baseline.mean(axis=0)
-    return r, 1 - unexplained - (errors - unexplained * baseline) / baseline.mean(axis=0)
+        r[fold.test] = own + len(truth) * (first * second - own / 2 * (first**2 + second**2))
+    # A standardised voxel that varies only between folds has nothing to explain.
+    variances = baseline.mean(axis=0)
+    scale = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 1e-10)
+    unexplained = errors.mean(axis=0) * scale
+    return r, variances * scale - unexplained - (errors - unexplained * baseline) * scale
+
+
+def shared_variance(
+    observed: FloatArray, first: FloatArray, second: FloatArray, weights: FloatArray, folds: list[Fold]
+) -> float:
+    """The share of the voxels' variance that is signal, from two predictions of it whose errors are independent.
+
+    Whatever part of the signal each prediction holds, ``cov(y, a) cov(y, b) / cov(a, b)`` is the signal's
+    variance (triple collocation). Covariances are taken within folds, and summed over voxels with `weights`.
+    """
+    sums = np.zeros(4)
+    for fold in folds:
+        y, a, b = (values[fold.test] - values[fold.test].mean(axis=0) for values in (observed, first, second))
+        sums += [np.einsum("ij,ij->j", *pair) @ weights for pair in [(y, a), (y, b), (a, b), (y, y)]]
+    return min(float(sums[0] * sums[1] / (sums[2] * sums[3])), 1.0) if (sums > 0).all() else 0.0
 
 
 def reliabilities(trials: FloatArray, stimulus: IntArray) -> FloatArray:

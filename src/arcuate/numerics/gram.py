@@ -108,6 +108,16 @@ def centred_units(vectors: NDArray[np.generic], *, standardize: bool) -> FloatAr
     return centred
 
 
+def unless_erased(remainder: FloatArray, whole: FloatArray) -> FloatArray:
+    """What is left of `whole`, or zeros where only rounding is left, which later steps would scale up."""
+    return remainder if np.linalg.norm(remainder) > 1e-6 * np.linalg.norm(whole) else np.zeros_like(remainder)
+
+
+def orthonormal_basis(columns: FloatArray) -> FloatArray:
+    basis, lengths, _ = np.linalg.svd(columns, full_matrices=False)
+    return basis[:, lengths > 1e-7 * lengths[0]]
+
+
 def unit_rows(vectors: FloatArray) -> FloatArray:
     """Each row scaled to length 1. A row of zeros stays so."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)

@@ -78,6 +78,22 @@ def crossed_noise(means: FloatArray, cells: FloatArray, overlap: float = 1.0) ->
     return [Noise(max(between.variance, residual), between.df), stimuli]
 
 
+def stimulus_noise(cells: FloatArray, overlap: float = 1.0) -> Noise:
+    """The noise in the mean of these very participants, who are not taken for a sample. As in `crossed_noise`."""
+    return crossed_noise(np.zeros(1), cells.mean(axis=0, keepdims=True), overlap)[-1]
+
+
+def loadings(deviations: FloatArray, noise: Noise, total_variance: float) -> FloatArray:
+    """An estimate's weights on the samples behind one of its noises, for `max_t`.
+
+    Few samples make any two estimates look related, so part of the noise counts as each estimate's own.
+    """
+    length = np.linalg.norm(deviations)
+    if not (length > 0 and total_variance > 0):
+        return np.zeros_like(deviations)
+    return deviations / length * np.sqrt(noise.variance / total_variance * noise.df / (noise.df + 2))
+
+
 def estimate(mean: float, noises: Sequence[Noise]) -> Estimate:
     """Student's interval and test, with Satterthwaite's degrees of freedom for a sum of variances."""
     noises = [noise for noise in noises if noise.df > 0]

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcuate.analyses.protocols import PROTOCOLS
 from arcuate.report.findings import findings, input_notes, score_notes
 from arcuate.report.page import Page, Section, Table
 from arcuate.report.phrases import counted, joined, number, span
-from arcuate.report.regression import fold_notes, folds_method, grid_method
+from arcuate.report.regression import beyond_names, fold_notes, folds_method, grid_method
 from arcuate.report.score_methods import data_method, inference_method
 from arcuate.report.score_sections import headline_and_sections
 from arcuate.report.scores import Metric, Scores
@@ -21,6 +22,21 @@ PLAIN_WORDS = (
 )
 
 
+def _beyond_notes(scores: Scores) -> list[str]:
+    notes = []
+    if scores.provenance["options"]["beyond"]:
+        notes.append(
+            f"The scores are for what was left of each model's features with {beyond_names(scores)} regressed out. "
+            "What was regressed out was itself scored whole."
+        )
+    if (kept := scores.provenance["covariates_kept"]) < 0.999:
+        notes.append(
+            "Features too wide to regress out entered by their leading principal components, which held "
+            f"{kept:.0%} of their variance or more. The rest of them may still be decoded."
+        )
+    return notes
+
+
 def _notes(scores: Scores) -> list[str]:
     provenance, table = scores.provenance, scores.tables["scores"]
     notes = input_notes(provenance)
@@ -29,7 +45,7 @@ def _notes(scores: Scores) -> list[str]:
             "The paper's protocol is the optimistic one: it fits its PCA to all stimuli, test ones included. "
             "Use it to compare with the paper, and the strict protocol for new claims."
         )
-    notes += fold_notes(scores)
+    notes += [*fold_notes(scores), *_beyond_notes(scores)]
     lowest, highest = table.share_lowest_alpha.mean(), table.share_highest_alpha.mean()
     if max(lowest, highest) >= 0.005:
         default_grid = (
@@ -55,7 +71,8 @@ def _decoder_method(scores: Scores) -> str:
         kept = [scores.tables[name].variance_kept.min() for name in ("participants", "scores")]
         preparation = (
             "Following Gauthier and Levy (2019), responses and features were each reduced to at most "
-            f"{components or 256} principal components over all stimuli (keeping at least {kept[0]:.0%} and "
+            f"{components or PROTOCOLS['paper'].components} principal components over all stimuli "
+            f"(keeping at least {kept[0]:.0%} and "
             f"{kept[1]:.0%} of their variance), and each row was scaled to length 1."
         )
     else:
@@ -64,7 +81,7 @@ def _decoder_method(scores: Scores) -> str:
         preparation = f"{scaled}Responses and features were centred{reduced} in each training fold."
     return (
         f"{preparation} Ridge regression {'without' if paper else 'with'} an intercept predicted the "
-        f"features from the responses, in {folds_method(scores)}. One penalty for all units was chosen from "
+        f"features from the responses. {folds_method(scores)} One penalty for all units was chosen from "
         f"{grid_method(scores)}, by the inner folds' mean {'R²' if paper else 'squared error'}. Predictions "
         "were compared with the stimuli's vectors by cosine, "
         f"{'after centring the pooled predictions' if paper else 'both less the training mean'}. Pairwise "
@@ -114,11 +131,14 @@ def decoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
     people = counted(tables["participants"].participant.nunique(), scores.participant)
     caption = f"Held-out scores of {people}. {PLAIN_WORDS} Chance is {joined(chance)}."
     headline, sections = headline_and_sections(scores, caption)
+    beyond = f", beyond {beyond_names(scores)}" if provenance["options"]["beyond"] else ""
     return Page(
-        title=f"Decoding {len(tables['stimuli']):,} stimuli from {people} ({protocol} protocol)",
+        title=f"Decoding {len(tables['stimuli']):,} stimuli from {people} ({protocol} protocol)" + beyond,
         findings=findings(scores),
         notes=_notes(scores),
         headline=headline,
         sections=[*sections, _stimulus_section(scores)],
-        methods=" ".join([data_method(scores), _decoder_method(scores), inference_method(scores)]),
+        methods=" ".join(
+            [data_method(scores), _decoder_method(scores), *_beyond_notes(scores), inference_method(scores)]
+        ),
     )

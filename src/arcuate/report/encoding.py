@@ -3,24 +3,36 @@
 from collections.abc import Mapping
 from typing import Any
 
+from arcuate.numerics.permutation import holm
 from arcuate.report.findings import MOST_FINDINGS, findings, input_notes, score_notes
 from arcuate.report.maps import map_sections
 from arcuate.report.page import Page
 from arcuate.report.phrases import counted, interval, number, span
-from arcuate.report.regression import fold_notes, folds_method, grid_method
+from arcuate.report.regression import beyond_names, fold_notes, folds_method, grid_method
 from arcuate.report.score_methods import data_method, inference_method
 from arcuate.report.score_sections import headline_and_sections
 from arcuate.report.scores import Metric, Scores
 
-BOUNDS = {"ceiling": "Ceiling", "r_normalised": "r / ceiling", "agreement": "Agreement"}
+BOUNDS = {"ceiling": "Ceiling", "r_normalised": "Normalised r", "agreement": "Agreement"}
+CEILINGS = {
+    "repetitions": "is the square root of the mean Spearman-Brown reliability of a region's voxels, "
+    "from repeated presentations",
+    "participants": "is the square root of the share of a region's variance that is common to the participants, "
+    "from its predictions by two halves of the others",
+}
 
 
 def _bound_notes(scores: Scores) -> list[str]:
-    people, notes = scores.tables["participants"], []
+    people, ceiling, notes = scores.tables["participants"], scores.provenance["options"]["ceiling"], []
     if people.ceiling.notna().any():
+        origin = CEILINGS.get(ceiling) if isinstance(ceiling, str) else None
         notes.append(
-            "The noise ceiling is the square root of the mean Spearman-Brown reliability of a region's "
-            "voxels, from repeated presentations. Only the regions' means are divided by it."
+            f"The noise ceiling {origin or 'was given'}. Normalised r is the square root of a region's mean R² over "
+            "its squared ceiling: 1 for a perfect model, and 0 where R² is negative."
+        )
+    elif isinstance(ceiling, str) and ceiling == "participants":
+        notes.append(
+            "There is no noise ceiling: the participants' responses could not be predicted from each other's."
         )
     if people.agreement.notna().any():
         notes.append(
@@ -28,45 +40,49 @@ def _bound_notes(scores: Scores) -> list[str]:
             "region. It is a lower bound on what could be predicted, and nothing is divided by it."
         )
     return notes or [
-        "These data give no noise ceiling: that needs reliable repeated presentations, or regions shared "
-        "by participants."
+        "These data give no noise ceiling: that needs reliable repeated presentations, or --ceiling."
     ]
-
-
-def _beyond(scores: Scores) -> str:
-    beyond = scores.provenance["options"]["beyond"]
-    return "the controls" if beyond == "controls" else str(beyond)
 
 
 def _unique_findings(scores: Scores) -> list[str]:
     if "unique_r2" not in scores.summary:
         return []
-    rows = scores.final.dropna(subset="unique_r2")
+    rows, others = scores.final.dropna(subset="unique_r2"), beyond_names(scores)
+    if rows.empty:
+        return []
+    clear = (rows.unique_r2 > 0) & (rows.p_unique < scores.alpha)
     if len(rows) > MOST_FINDINGS:
-        return [
-            f"Unique R² beyond {_beyond(scores)} is {span(rows.unique_r2)}, and clearly above 0 in "
-            f"{(rows.unique_r2_low > 0).sum()} of {len(rows)} cases."
+        clear &= holm(rows.p_unique.to_numpy()) < scores.alpha
+        found = [
+            f"Unique R² beyond {others} is {span(rows.unique_r2)}, and clearly above 0 in {clear.sum()} of "
+            f"{len(rows)} cases, corrected for their number."
         ]
-    return [
-        f"{scores.describe(row)} explains {'variance' if row['unique_r2_low'] > 0 else 'no clear variance'} "
-        f"beyond {_beyond(scores)}: unique R² {number(row['unique_r2'])}, 95% interval "
-        f"{interval(row['unique_r2_low'], row['unique_r2_high'])}."
-        for row in rows.to_dict("records")
-    ]
+    else:
+        found = [
+            f"{scores.describe(row)} {'explains' if explains else 'was not shown to explain'} variance "
+            f"beyond {others}: unique R² {number(row['unique_r2'])}, 95% interval "
+            f"{interval(row['unique_r2_low'], row['unique_r2_high'])}."
+            for row, explains in zip(rows.to_dict("records"), clear, strict=True)
+        ]
+    if not clear.all():
+        found[-1] += (
+            " Unique R² is a lower bound, which few stimuli keep near 0: it cannot show that nothing is added."
+        )
+    return found
 
 
 def _encoder_method(scores: Scores) -> str:
     options = scores.provenance["options"]
     text = "Units were scaled to variance 1. " * options["standardize"] + (
-        "Ridge regression with an intercept predicted each voxel from the features, in "
-        f"{folds_method(scores)}. Each voxel's penalty was chosen from {grid_method(scores)}, by the inner "
-        "folds' mean squared error. The correlation r of predictions and responses, both less the training "
-        "mean, was taken within each test fold and averaged; R² compares the held-out squared error with "
-        "that of the training mean. Both were averaged over voxels."
+        f"Ridge regression with an intercept predicted each voxel from the features. {folds_method(scores)} "
+        f"Each voxel's penalty was chosen from {grid_method(scores)}, by the inner folds' mean squared error. "
+        "Pearson's r of predictions and responses was taken within each test fold, and averaged by the folds' "
+        "sizes. For R², both were centred within each test fold. Scores were averaged over voxels"
+        f"{', weighted by their variance' if options['weighting'] == 'variance' else ''}."
     )
     if "unique_r2" in scores.summary:
         text += (
-            f" Unique R² is that of a model together with {_beyond(scores)}, by banded ridge with a penalty "
+            f" Unique R² is that of a model together with {beyond_names(scores)}, by banded ridge with a penalty "
             "for each space and voxel, less that of the latter alone."
         )
     return text

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from arcuate.report.findings import findings, input_notes, score_notes
 from arcuate.report.page import Chart, Page, Section, Table
 from arcuate.report.phrases import counted, number
+from arcuate.report.regression import DETRENDED, ORDERS, rows_apart
 from arcuate.report.score_methods import data_method, inference_method, models_method
 from arcuate.report.score_sections import headline_and_sections
 from arcuate.report.scores import Metric, Scores
@@ -35,6 +36,23 @@ def _distance_method(provenance: Mapping[str, Any]) -> str:
     )
 
 
+def _separation(people: pd.DataFrame) -> list[str]:
+    """What keeps the order of presentation out of the correlations, in sentences."""
+    found = ["Pairs from one scanner run were left out."] if people.across_runs.any() else []
+    if people.gap.any():
+        found.append(
+            f"Pairs up to {rows_apart(people.gap)} apart {ORDERS[people.order[people.gap.idxmax()]]} were left out."
+        )
+    if people.detrended.any():
+        found.append(DETRENDED)
+    if people.reach.any():
+        found.append(
+            "Where neighbouring responses were alike, all distances lost what followed from the two stimuli's places "
+            "alone: a mean for each lag, and a polynomial of the places."
+        )
+    return found
+
+
 def brain_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page:
     scores, people = Scores(tables, provenance, [_metric(provenance)]), tables["participants"]
     group, who = provenance["grouping"]["groups"], counted(people.participant.nunique(), scores.participant)
@@ -43,7 +61,7 @@ def brain_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page
         if group
         else 'No groups were used. If stimuli share passages, add a "passage" column, so that those pairs are left out.'
     )
-    found = findings(scores)
+    apart, found = _separation(people), findings(scores)
     headline, sections = headline_and_sections(scores, f"Means of {who}. Chance is 0.")
     agreement = ""
     if people.agreement.notna().any():
@@ -60,13 +78,14 @@ def brain_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page
         data_method(scores),
         _distance_method(provenance),
         left_out * bool(group),
+        *apart,
         agreement,
         inference_method(scores),
     ]
     return Page(
         title=f"Representational similarity with {who}, over {provenance['inputs']['stimuli']['count']:,} stimuli",
         findings=found,
-        notes=[*input_notes(provenance), left_out, *score_notes(scores)],
+        notes=[*input_notes(provenance), left_out, *apart, *score_notes(scores)],
         headline=headline,
         sections=sections,
         methods=" ".join(filter(None, methods)),

@@ -1,5 +1,6 @@
 """The sentences of a methods paragraph that analyses of models share."""
 
+from statistics import median_high
 from typing import Any
 
 import pandas as pd
@@ -59,19 +60,34 @@ def inference_method(scores: Scores) -> str:
     text = (
         f"The 95% intervals treat {scores.noise_sources} as random, with Satterthwaite's degrees of freedom."
     )
-    if len(scores.tables["comparisons"]):
+    if drifting := median_high(scores.tables["participants"].reach):
         text += (
-            " Differences from the reference were tested likewise, with Holm's correction within each metric."
+            f" Responses were alike up to {counted(drifting, 'row')} apart, so stretches of twice that length, or an "
+            "eighth of the stimuli if less, counted as independent."
         )
+    if len(comparisons := scores.tables["comparisons"]):
+        text += (
+            " Differences from the reference were tested likewise, with Holm's correction within each metric"
+        )
+        swept = " for the last layers and steps, and max-t correction over all of them"
+        text += f"{swept if comparisons.p_sweep.notna().any() else ''}."
     if len(scores.tables["best"]):
         text += f" Each model's best layer was chosen {scores.layer_choice}."
     if len(controls := scores.tables["controls"]):
-        text += f" The controls were {joined(name.removesuffix(' (control)') for name in controls.model.unique())}."
+        origins = {
+            name: scores.provenance["inputs"]["features"][name].get("origin") for name in controls.model
+        }
+        named = [
+            name.removesuffix(" (control)") + (f" (from {origin})" if origin else "")
+            for name, origin in origins.items()
+        ]
+        text += f" The controls were {joined(named)}."
     if options["permutations"] and scores.summary.p.notna().any():
         exchanged = "whole groups of equal size" if scores.provenance["grouping"]["groups"] else "stimuli"
+        exchanged = f"such stretches of {exchanged}" if drifting else exchanged
         text += (
             f" The p-value of the {headline.phrase} comes from {options['permutations']:,} permutations "
             f"that exchanged {exchanged}, the same for all participants, with the whole analysis repeated "
             "for each."
         )
-    return f"{text} The random seed was {options['seed']}."
+    return f"{text} Tests were judged at α = {scores.alpha}. The random seed was {options['seed']}."

@@ -5,7 +5,6 @@ from functools import partial
 import pandas as pd
 
 from arcuate.report.change_charts import draw_changes, final_changes
-from arcuate.report.findings import TASK_ALPHA
 from arcuate.report.page import Chart, Section, Table
 from arcuate.report.phrases import joined, number
 from arcuate.report.score_charts import draw_layers, draw_scores, draw_steps, step_changes
@@ -48,6 +47,9 @@ def _sections(scores: Scores) -> list[Section]:
         + " The dashed line is the model before fine-tuning." * scores.varies("step")
     )
     sections = [Section("Scores", [Chart("scores", partial(draw_scores, scores), caption)])]
+    if len(shuffled := scores.tables["shuffled"]):
+        caption = "With --shuffle. These are the right scores only if the table is not in the order of presentation."
+        sections.append(Section("If the order means nothing", [scores.summary_table(shuffled, caption)]))
     if scores.varies("layer"):
         caption = (
             f"Means over layers, with 95% intervals over {sources}. A model without layers is a level line. "
@@ -74,6 +76,10 @@ def _sections(scores: Scores) -> list[Section]:
             scores.summary_table(controls, "Features that know nothing of meaning, scored in the same way."),
             scores.difference_table(shown, f"Each model's {headline.phrase} less each control's."),
         ]
+        if (remainders := scores.tables.get("beyond_controls")) is not None:
+            blocks.append(
+                scores.summary_table(remainders, "Each model with all the controls regressed out of it.")
+            )
         sections.append(Section("Controls", blocks))
     return sections
 
@@ -119,7 +125,7 @@ def _fine_tuning_section(scores: Scores) -> Section:
             ),
         ]
     caption = (
-        f"Each task's last step against step 0 and each model not fine-tuned, judged at α = {TASK_ALPHA}."
+        f"Each task's last step against step 0 and each model not fine-tuned, judged at α = {scores.alpha}."
     )
     shown = tasks[tasks.metric.isin([metric.column for metric in scores.metrics[:3]])]
     return Section("Fine-tuning", [*charts, scores.difference_table(scores.last(shown, "layer"), caption)])

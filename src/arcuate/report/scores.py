@@ -63,6 +63,10 @@ class Scores:
         return "simulated participant" if self.simulated else "participant"
 
     @property
+    def alpha(self) -> float:
+        return float(self.provenance["options"]["significance"])
+
+    @property
     def noise_sources(self) -> str:
         several = {
             "participants": self.summary.n_participants.max() > 1,
@@ -159,7 +163,7 @@ class Scores:
         ends = zip(rows[f"{headline.column}_low"], rows[f"{headline.column}_high"], strict=True)
         columns["95% interval"] = [interval(low, high, headline.decimals) for low, high in ends]
         for metric in others:
-            if rows[metric.column].notna().any():
+            if metric.column in rows and rows[metric.column].notna().any():
                 columns[metric.name] = [number(value, metric.decimals) for value in rows[metric.column]]
         columns |= {
             header: rows[name]
@@ -182,8 +186,10 @@ class Scores:
             "95% interval": [
                 interval(row["low"], row["high"], metrics[row["metric"]].decimals) for row in records
             ],
-            "Holm's p": rows.p_holm.map(p_value),
+            "Corrected p": rows.p_final.fillna(rows.p_sweep).map(p_value),
         }
+        if self.summary.n_participants.max() > 1:
+            columns["p in these participants"] = rows.p_these_participants.map(p_value)
         if rows.metric.nunique() == 1:
             del columns["Metric"]
         if "paper_t" in rows:

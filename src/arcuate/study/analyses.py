@@ -33,7 +33,7 @@ from arcuate.study.subjects import Subject
 def _against_responses(
     plan: Plan, name: str, subject: Subject, function: Callable[..., Result], options: dict[str, Any]
 ) -> str:
-    subject.check_reference(options["reference"])
+    subject.check_names(options)
     _, controls, maker = subject.controls(plan, options)
     solver = options.get("device", "auto").replace("auto", "cpu")
 

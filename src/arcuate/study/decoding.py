@@ -3,21 +3,25 @@
 A task fills several cells at once, since participants share kernels and models share solvers.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from arcuate.analyses.beyond import read_beyond
 from arcuate.analyses.parts import Part, join_parts
 from arcuate.analyses.representations import Representations, as_representations, table_hash
-from arcuate.api.controls import controls_for
+from arcuate.api.controls import controls_for, wanted_controls
 from arcuate.api.decoding import DecodeResult, check_decode, decode, decode_part, decoding_result
 from arcuate.api.defaults import with_defaults
+from arcuate.api.regression import FOR_TABLES
+from arcuate.api.shuffling import with_shuffled
 from arcuate.data.brain import Brain
 from arcuate.data.labelled import stimuli_of, stimulus_coords
 from arcuate.numerics.arrays import batched_by_size
@@ -38,37 +42,50 @@ Grid = dict[str | None, dict[str, str]]
 def plan_decoding(plan: Plan, name: str, subject: Subject, given: Mapping[str, Any]) -> Analysis:
     options, responses, stimuli = with_defaults(decode, given), subject.responses, subject.stimuli
     assert responses is not None
-    subject.check_reference(options["reference"])
+    subject.check_names(options)
     check_decode(stimuli, **on_device(options, "cpu"))
     device = "cpu" if options["device"] == "auto" else options["device"]
     people = responses.identities
     # With "auto", the first participant decides for all whether there are regions.
     first = next(iter(people.values())) if "auto" in np.ravel(options["region"]) else None
-    method = plan.key(stimuli, first, keyed(options, device, without=["controls", "reference"]))
+    # Permutations are the same for all participants, and follow how far all their responses drift.
+    everybody = list(people.values()) if options["permutations"] else None
+    unfitted = ["controls", "language", *FOR_TABLES]
+    method = plan.key(stimuli, first, everybody, keyed(options, device, without=unfitted))
 
-    def column(identity: Any) -> dict[str, str]:
+    def column(*identity: Any) -> dict[str, str]:
         return {person: plan.key("decoders", method, own, identity) for person, own in people.items()}
 
-    grid: Grid = {entry.name: column(entry.identity) for entry in subject.entries}
     followed, identity, maker = subject.controls(plan, options)
+    make_controls = partial(
+        _controls, stimuli, followed, wanted_controls(options, subject.models), on_device(options, maker)
+    )
     controls = (
         plan.add_one(
             f"{name}: make the controls",
             ["controls", stimuli, identity],
-            partial(_controls, stimuli, followed, on_device(options, maker)),
+            make_controls,
             needs=needs_of(followed),
             device=maker,
         )
         if followed
         else None
     )
+    # Every model is also decoded beyond the controls, and beyond the other models if `beyond` names any.
+    together = bool(read_beyond(options["beyond"], subject.models).references)
+    others = [[entry.name, entry.identity] for entry in subject.entries] if together else None
+    grid: Grid = {
+        entry.name: column(entry.identity, controls or identity, others) for entry in subject.entries
+    }
     grid[CONTROLS] = column(controls or identity)
 
     def vectors(entries: list[Features]) -> int:
         return sum(entry.count for entry in entries) * len(stimuli) * (1 + options["permutations"])
 
     by_file = [list(own) for _, own in groupby(subject.entries, lambda entry: entry.read)]
-    for number, batch in enumerate(batched_by_size(by_file, vectors, VECTORS_PER_TASK)):
+    for number, batch in enumerate(
+        [by_file] if together else batched_by_size(by_file, vectors, VECTORS_PER_TASK)
+    ):
         entries = [entry for own in batch for entry in own]
         own = {
             model: grid[model] for model in [*(entry.name for entry in entries), *[CONTROLS] * (number == 0)]
@@ -76,18 +93,27 @@ def plan_decoding(plan: Plan, name: str, subject: Subject, given: Mapping[str, A
         plan.add(
             f"{name}: fit {', '.join(entry.name for entry in entries)}",
             [keys[person] for person in people for keys in own.values()],
-            partial(_fit, responses, stimuli, entries, controls, own, options),
-            needs=[*needs_of(entries), *responses.needs, *[controls] * (number == 0 and bool(controls))],
-            check=None if followed or number else partial(_controls, stimuli, [], options, plan.cache),
+            partial(
+                _fit,
+                responses,
+                stimuli,
+                entries,
+                together,
+                methodcaller("load", controls) if controls else make_controls,
+                own,
+                options,
+            ),
+            needs=[*needs_of(entries), *responses.needs, *filter(None, [controls])],
+            check=None if followed or number else partial(make_controls, plan.cache),
             device=device,
             long=vectors(entries) * len(people) > VECTORS_PER_TASK,
         )
     cells = [key for keys in grid.values() for key in keys.values()]
     key = plan.add_one(
         f"{name}: make the tables",
-        ["decode", cells, subject.names, options["reference"]],
+        ["decode", cells, subject.names, [options[name] for name in FOR_TABLES]],
         partial(_tables, subject, grid, options),
-        needs=cells,
+        needs=[*cells, *subject.needs],
     )
     return subject.analysis(DecodeResult, key, options)
 
@@ -101,17 +127,24 @@ def _in_order(stimuli: pd.DataFrame, arrays: dict[str, xr.DataArray]) -> Represe
 
 
 def _controls(
-    stimuli: pd.DataFrame, followed: Sequence[Features], options: Mapping[str, Any], cache: Cache
+    stimuli: pd.DataFrame,
+    followed: Sequence[Features],
+    names: list[str],
+    options: Mapping[str, Any],
+    cache: Cache,
 ) -> dict[str, xr.DataArray]:
     models = _in_order(stimuli, load_features(followed, cache))
-    return controls_for(models, options["controls"], seed=options["seed"], device=options["device"])
+    return controls_for(
+        models, names, language=options["language"], seed=options["seed"], device=options["device"]
+    )
 
 
 def _fit(
     responses: Responses,
     stimuli: pd.DataFrame,
     entries: Sequence[Features],
-    controls_key: str | None,
+    together: bool,
+    controls_from: Callable[[Cache], dict[str, xr.DataArray]],
     grid: Grid,
     options: Mapping[str, Any],
     cache: Cache,
@@ -120,17 +153,15 @@ def _fit(
     """Decode the smallest block of the grid that covers the missing cells."""
     wanted = [(model, person) for model in grid for person, key in grid[model].items() if key in missing]
     models, people = (set(side) for side in zip(*wanted, strict=True))
-    arrays = load_features([entry for entry in entries if entry.name in models], cache)
-    controls: dict[str, xr.DataArray] = {}
-    if CONTROLS in models:
-        controls = cache.load(controls_key) if controls_key else _controls(stimuli, [], options, cache)
-    if not (arrays or controls):
-        return dict.fromkeys(missing)
+    needed = entries if together else [entry for entry in entries if entry.name in models]
+    arrays, controls = load_features(needed or entries[:1], cache), controls_from(cache)
     representations = _in_order(stimuli, arrays).extended(controls)
     brain = responses.open(cache)
     # A region is refused if nobody has it, which only everybody can tell.
-    if options["region"] is None:
-        brain = Brain({name: partial(brain.__getitem__, name) for name in brain if name in people})
+    if options["region"] is None and not options["permutations"]:
+        brain = Brain(
+            {name: partial(brain.__getitem__, name) for name in brain if name in people}, attrs=brain.attrs
+        )
     part = decode_part(brain, representations, options)
     return {
         grid[model][person]: _cell(
@@ -185,4 +216,10 @@ def _tables(subject: Subject, grid: Grid, options: Mapping[str, Any], cache: Cac
     stimuli = stimuli.join(subject.stimuli[subject.stimuli.columns.difference(stimuli.columns, sort=False)])
     part = join_parts(rows)
     inputs = {"stimuli": {"count": len(stimuli), "sha256": table_hash(stimuli)}} | part.inputs
-    return decoding_result(replace(part, stimuli=stimuli, inputs=inputs), subject.responses.attrs, options)
+    responses = subject.responses
+    result = decoding_result(replace(part, stimuli=stimuli, inputs=inputs), responses.attrs, options)
+
+    def features_of(model: str) -> xr.DataArray:
+        return _in_order(stimuli, load_features([entries[model]], cache)).arrays[model]
+
+    return with_shuffled(result, decode, partial(responses.open, cache), stimuli, features_of)

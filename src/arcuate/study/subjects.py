@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from arcuate.analyses.references import conditions
-from arcuate.analyses.representations import as_representations
-from arcuate.api.controls import OF_A_MODEL, control_names
+from arcuate.analyses.representations import Representations, as_representations
+from arcuate.api.controls import OF_A_MODEL, control_names, wanted_controls
 from arcuate.api.defaults import with_defaults
 from arcuate.api.embedding import embed, unused_without_transformer
+from arcuate.api.regression import check_names
 from arcuate.api.results import Result
 from arcuate.api.unused import Unused, unused_by_all
 from arcuate.data.account import analysis_account, groups_account
@@ -64,20 +64,26 @@ class Subject:
         people = list(self.responses.identities.values()) if self.responses else None
         return [people, [entry.identity for entry in self.entries], self.names]
 
-    def check_reference(self, reference: Any) -> None:
-        conditions(reference, [entry.name for entry in self.entries])
+    @property
+    def models(self) -> list[str]:
+        return [entry.name for entry in self.entries]
+
+    def check_names(self, options: Mapping[str, Any]) -> None:
+        outlines = {entry.name: entry.outline for entry in self.entries}
+        check_names(Representations(pd.DataFrame(), self.stimuli, {}).extended(outlines), options)
 
     def controls(self, plan: Plan, options: Mapping[str, Any]) -> tuple[list[Features], Any, str]:
         """The features that the controls follow, the controls' identity, and the device that makes them."""
-        names = control_names(options["controls"])
+        wanted = wanted_controls(options, self.models)
+        names, asked = control_names(wanted), [sorted(wanted), options["language"]]
         transformers = [
             one for one in self.entries if "layer" in one.outline.coords and "source" in one.attrs
         ]
         if not (transformers and set(names) & set(OF_A_MODEL)):
-            return [], names, "cpu"
+            return [], asked, "cpu"
         first, device = transformers[0], plan.device(options.get("device", "auto"))
         weights = checkpoint(plan, first.attrs["source"]).contents
-        return [first], [names, first.identity, weights, options["seed"], kind_of(device)], device
+        return [first], [asked, first.identity, weights, options["seed"], kind_of(device)], device
 
     def analysis(self, kind: type[Result], key: str, options: Mapping[str, Any]) -> Analysis:
         """The cached result, with the paths and options of this call in its provenance."""
