@@ -98,7 +98,7 @@ def test_the_role_index_follows_its_formula(items):
         return np.arctanh([1 - cosine(*pair) for pair in zip(first, second, strict=True)])
 
     expected = (z(a, p) + z(swap, p_swap) - z(a, p_swap) - z(swap, p)) / 2
-    (row,) = compare_pairs(features).roles.itertuples()
+    (row,) = compare_pairs(features, shared_words=False).roles.itertuples()
     assert [row.role_index, row.t] == pytest.approx(
         [expected.mean(), stats.ttest_1samp(expected, 0).statistic]
     )
@@ -203,13 +203,15 @@ def test_opposite_effects_in_two_constructions_are_not_hidden_by_pooling():
 def test_factors_and_planned_contrasts_equal_those_of_anova():
     stimuli = read_stimuli("roles-2").head(15 * 7)
 
-    result = compare_pairs(noise(stimuli), within=["change", "meaning"], contrasts=["word - syntax"])
+    result = compare_pairs(
+        noise(stimuli), within=["change", "meaning"], contrasts=["word - syntax"], shared_words=False
+    )
 
     crossed = result.similarities.merge(stimuli[stimuli.change != ""], on=["item", "condition"])
     expected = anova(crossed, value="z", within=["change", "meaning"], contrasts=["word - syntax"])
     pd.testing.assert_frame_equal(result.anova[expected.anova.columns], expected.anova)
     assert result.contrasts.t.item() == pytest.approx(expected.contrasts.t.item())
-    pd.testing.assert_frame_equal(result.claims, compare_pairs(noise(stimuli)).claims)
+    pd.testing.assert_frame_equal(result.claims, compare_pairs(noise(stimuli), shared_words=False).claims)
 
 
 def test_equal_length_uses_each_models_own_token_counts(items):
@@ -340,7 +342,7 @@ def test_unrelated_vectors_give_no_effects(items):
 def test_real_items_give_the_values_of_an_independent_implementation(real_data, model, medians, t):
     stimuli = read_stimuli(real_data / "roles" / "events-adapt.csv", where=["reversible=True"])
 
-    result = compare_pairs(embed(model, stimuli, pooling="last"))
+    result = compare_pairs(embed(model, stimuli, pooling="last"), shared_words=False)
 
     np.testing.assert_allclose(result.medians.median_z, medians, atol=2e-4)
     assert (result.roles.n_items.item(), round(result.roles.t.item(), 2)) == (42, t)

@@ -44,3 +44,17 @@ def test_bad_items_are_refused_before_the_model_runs(tmp_path, capsys, monkeypat
 
     assert main(["pairs", "--stimuli", str(tmp_path / "items.csv"), "--model", TINY]) == 2
     assert 'items.csv: Item "item009" lacks the condition "base"' in capsys.readouterr().err
+
+
+def test_the_command_gives_the_controls_of_the_function(command, tmp_path):
+    items = read_stimuli("roles-1-v2").head(8 * 6)
+    items.to_csv(tmp_path / "items.csv")
+    given = ("pairs", "--stimuli", tmp_path / "items.csv", "--model", TINY, "--device", "cpu")
+
+    done = command(*given, "--controls", "untrained", "--out", tmp_path / "out")
+
+    assert "With random weights" in done.out
+    expected = compare_pairs(embed(TINY, items, pooling="last"), controls="untrained").control_comparisons
+    saved = pd.read_csv(tmp_path / "out" / "control_comparisons.csv")
+    assert list(saved.difference) == pytest.approx(list(expected.difference), abs=1e-4)
+    assert command(*given).status == 0

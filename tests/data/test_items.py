@@ -1,3 +1,4 @@
+import hashlib
 import re
 
 import openpyxl
@@ -9,7 +10,7 @@ from arcuate.data.text.items import built_in_items, read_lexicon
 from arcuate.data.text.wide_items import lengthen
 
 SYMMETRIC = {"met", "married", "resembled", "dated", "fought", "hugged", "kissed", "joined", "accompanied"}
-IRREGULAR = {"caught", "drawn", "found", "hit", "hurt", "repaid", "struck", "taught"}
+IRREGULAR = {"caught", "drawn", "found", "hit", "hurt", "paid", "repaid", "struck", "taught", "upset"}
 
 
 def by_item(name):
@@ -18,7 +19,10 @@ def by_item(name):
     return words.pivot(index=["item", "construction"], columns="condition", values="text")
 
 
-@pytest.mark.parametrize(("name", "fewest", "conditions"), [("roles-1", 94, 6), ("roles-2", 113, 7)])
+@pytest.mark.parametrize(
+    ("name", "fewest", "conditions"),
+    [("roles-1", 94, 6), ("roles-2", 113, 7), ("roles-1-v2", 94, 6), ("roles-2-v2", 113, 7)],
+)
 def test_there_are_as_many_items_as_the_paper_has_and_no_sentence_repeats(name, fewest, conditions):
     items = built_in_items(name)
 
@@ -28,9 +32,36 @@ def test_there_are_as_many_items_as_the_paper_has_and_no_sentence_repeats(name, 
     assert items.text.str.fullmatch(r"[A-Z][a-z]+( [A-Za-z]+)+\.").all()
 
 
-def test_experiment_1_conditions_differ_from_their_base_only_as_stated():
-    participles = read_lexicon()["participles"]
-    for item in by_item("roles-1").itertuples():
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [
+        ("roles-1", "b87270ff78a828b3"),
+        ("roles-2", "38a8b88e60da1551"),
+        ("roles-1-v2", "78390607b71c573b"),
+        ("roles-2-v2", "cf84a215f228d32f"),
+    ],
+)
+def test_a_set_that_is_in_users_results_never_changes(name, digest):
+    assert (
+        hashlib.sha256(read_stimuli(name).to_csv(lineterminator="\n").encode()).hexdigest().startswith(digest)
+    )
+
+
+@pytest.mark.parametrize("name", ["roles-1-v2", "roles-2-v2"])
+def test_each_sentence_names_its_own_agent_verb_and_patient(name):
+    items = built_in_items(name)
+    for row in items.itertuples():
+        words = row.text.removesuffix(".").split()
+        agent, verb, patient = map(words.index, (row.agent, row.verb, row.patient))
+        assert agent > verb > patient if "by" in words else agent < verb < patient
+    assert items.groupby("item").agentive.nunique().max() == 1
+    assert set(items.query("condition == 'base' and not agentive").verb) >= {"noticed", "annoyed"}
+
+
+@pytest.mark.parametrize("version", ["", "-v2"])
+def test_experiment_1_conditions_differ_from_their_base_only_as_stated(version):
+    participles = read_lexicon(f"roles-1{version}")["participles"]
+    for item in by_item(f"roles-1{version}").itertuples():
         _, agent, verb, _, patient = item.base.split()
         _, other_agent, other_verb, _, other_patient = item.synonyms.split()
         done, other_done = participles.get(verb, verb), participles.get(other_verb, other_verb)
@@ -44,8 +75,9 @@ def test_experiment_1_conditions_differ_from_their_base_only_as_stated():
         assert item.all_different == f"the {other_agent} was {other_done} by the {other_patient}"
 
 
-def test_experiment_2_conditions_differ_from_their_base_only_as_stated():
-    for item in by_item("roles-2").itertuples():
+@pytest.mark.parametrize("version", ["", "-v2"])
+def test_experiment_2_conditions_differ_from_their_base_only_as_stated(version):
+    for item in by_item(f"roles-2{version}").itertuples():
         name, verb, noun, theme = re.fullmatch(r"(\w+) (\w+) the (\w+) ?(.*)", item.base).groups()
         synonym, unrelated = item.synonym.split()[3], item.non_synonym.split()[3]
 
@@ -63,8 +95,9 @@ def test_experiment_2_conditions_differ_from_their_base_only_as_stated():
             assert re.fullmatch(rf"{name} was {verb[:4]}\w* by the {noun}", item.alternation_role_swap)
 
 
-def test_synonyms_and_non_synonyms_are_the_same_words_in_each_construction():
-    for _, items in by_item("roles-2").groupby("construction"):
+@pytest.mark.parametrize("name", ["roles-2", "roles-2-v2"])
+def test_synonyms_and_non_synonyms_are_the_same_words_in_each_construction(name):
+    for _, items in by_item(name).groupby("construction"):
         assert sorted(items.synonym.str.split().str[3]) == sorted(items.non_synonym.str.split().str[3])
 
 

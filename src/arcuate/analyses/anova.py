@@ -25,6 +25,7 @@ from arcuate.numerics.contrasts import (
     pooled_error,
     tukey_p,
 )
+from arcuate.numerics.shared_words import Overlap
 
 MOST_PERMUTATIONS = 100_000_000
 NO_VALUE = ("", "na", "n/a", "nan", "null", "none", "#n/a")
@@ -84,7 +85,24 @@ def anova_table(values: FloatArray, design: Design, shuffling: Shuffling) -> pd.
     return long_frame(values.shape[-1], {"effect": labels}, columns)
 
 
-def paired_columns(test: PairedTest, differences: FloatArray, shuffling: Shuffling) -> dict[str, Any]:
+def shared_words_p(values: FloatArray, design: Design, overlap: Overlap | None) -> FloatArray:
+    """Each effect's parametric p, of shape (n_effects, n_tables), or 0 where shared words add no noise.
+
+    F is divided by the factor that the words add to its contrasts' variances, as in Rao and Scott's correction.
+    """
+    found = []
+    for effect in effects(len(design.factors)):
+        basis = effect_basis(design.levels, effect)
+        test = paired_test(basis @ values, overlap)
+        variance, usual = np.square(test.se).sum(axis=0), np.square(test.items_se).sum(axis=0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            df2 = variance**2 / (test.se**4 / test.df).sum(axis=0)
+            p = fdtrc(len(basis), df2, np.square(test.estimate).sum(axis=0) / variance)
+        found.append(np.where(variance > usual, p, 0))
+    return np.array(found)
+
+
+def paired_columns(test: PairedTest, p: FloatArray) -> dict[str, Any]:
     return {
         "estimate": test.estimate,
         "se": test.se,
@@ -92,17 +110,23 @@ def paired_columns(test: PairedTest, differences: FloatArray, shuffling: Shuffli
         "high": test.estimate + test.margin,
         "t": test.t,
         "df": test.df,
-        "p": max_t_p(differences, shuffling.permutations, shuffling.seed),
-        "d_z": test.t / np.sqrt(len(differences)),
+        "p": p,
+        "d_z": test.d_z,
     }
 
 
 def contrast_table(
-    values: FloatArray, design: Design, family: Family, shuffling: Shuffling, bound: float | None = None
+    values: FloatArray,
+    design: Design,
+    family: Family,
+    shuffling: Shuffling,
+    bound: float | None = None,
+    overlap: Overlap | None = None,
 ) -> pd.DataFrame:
     differences = contrast_scores(values, family.weights)
-    test = paired_test(differences)
-    columns = paired_columns(test, differences, shuffling)
+    test = paired_test(differences, overlap)
+    discount = np.nan_to_num(test.discount, nan=1)
+    columns = paired_columns(test, max_t_p(differences, shuffling.permutations, shuffling.seed, discount))
     if bound is not None:
         columns["p_equivalence"] = test.equivalence_p(bound)
     first, second = zip(*family.sides, strict=True)

@@ -9,26 +9,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from arcuate.analyses.anova import Shuffling, anova_table, contrast_table, long_frame, paired_columns
+from arcuate.analyses.anova import Shuffling, anova_table, contrast_table, long_frame, shared_words_p
 from arcuate.analyses.anova_design import Design, families, one_way
 from arcuate.analyses.pairs_claims import ALL_ITEMS, claims_of, judge_claims
+from arcuate.analyses.pairs_comparisons import ROLE_INDEX, Matchup, Measures, comparison_table
 from arcuate.analyses.pairs_items import Items
+from arcuate.analyses.pairs_roles import role_scores, role_table
+from arcuate.analyses.pairs_scores import IDENTICAL, Mask, alike, fisher_z, scores_with_gaps
 from arcuate.analyses.representations import Representations, named_arrays
 from arcuate.data.labelled import stimuli_of
 from arcuate.data.matching import match_rows
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import FloatArray, IntArray, threaded_map
-from arcuate.numerics.contrasts import contrast_scores, median_interval, paired_test
+from arcuate.numerics.contrasts import median_interval
+from arcuate.numerics.shared_words import Overlap
 
-# An angle of 1e-5: well above float32's rounding, and far below any real edit.
-IDENTICAL = 1 - 5e-11
-# Weights on z(A, P), z(A′, P′), z(A, P′) and z(A′, P).
-ROLE_WEIGHTS = np.array([[0.5, 0.5, -0.5, -0.5]])
 MOST_CONSTRUCTIONS = 12
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,6 +38,8 @@ class PairTables:
     contrasts: pd.DataFrame
     roles: pd.DataFrame
     claims: pd.DataFrame
+    comparisons: pd.DataFrame
+    control_comparisons: pd.DataFrame
 
     def by_name(self) -> dict[str, pd.DataFrame]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -80,11 +79,6 @@ def version_cosines(vectors: FloatArray) -> FloatArray:
     return np.where(same | (cosines > IDENTICAL), 1.0, cosines)
 
 
-def fisher_z(cosines: FloatArray) -> FloatArray:
-    """NaN where z would be infinite."""
-    return np.arctanh(np.where(np.abs(cosines) < IDENTICAL, cosines, np.nan))
-
-
 def token_counts(features: Any, stimuli: pd.DataFrame, *, required: bool) -> dict[str, IntArray]:
     """Each stimulus's length under each model's own tokenizer, for the models whose features record it."""
     counts = {}
@@ -104,10 +98,14 @@ def compare_versions(
     representations: Representations,
     items: Items,
     tokens: Mapping[str, IntArray],
+    matchups: Mapping[str, Sequence[Matchup]],
     bound: float,
     shuffling: Shuffling,
 ) -> dict[str, PairTables]:
-    """The tables for "raw" and for "standardized" units. `tokens` has the models' counts for each stimulus."""
+    """The tables for "raw" and for "standardized" units.
+
+    `tokens` has the models' counts for each stimulus, and `matchups` what each table of comparisons compares.
+    """
     labels = representations.labels
 
     def cosines_of(number: int) -> FloatArray:
@@ -132,33 +130,41 @@ def compare_versions(
 
     def analyse(units: str, cosines: FloatArray) -> PairTables:
         own = labels.assign(units=units)
-        parts = _tables(cosines, counts, eligible, items, bound, shuffling)
-        return PairTables(**{name: _labelled(frames, own) for name, frames in parts.items()})
+        parts, measures = _tables(cosines, counts, eligible, labels, items, bound, shuffling)
+        tables = {name: _labelled(frames, own) for name, frames in parts.items()}
+        for name, compared in matchups.items():
+            frames = [
+                comparison_table(one, compared, labels, items, shuffling) for one in measures if compared
+            ]
+            over_runs = own.drop(columns=["run", "control"], errors="ignore")
+            tables[name] = _labelled([_finite(frame, "t") for frame in frames], over_runs)
+        return PairTables(**tables)
 
     return {units: analyse(units, own) for units, own in zip(("raw", "standardized"), cosines, strict=True)}
 
 
 def _labelled(frames: Sequence[pd.DataFrame], labels: pd.DataFrame) -> pd.DataFrame:
     """One table, with each representation's labels in place of its number."""
-    if not frames:
+    if not (frames := [frame for frame in frames if len(frame)]):
         return labels.iloc[:0]
     table = pd.concat(frames, ignore_index=True).sort_values("table", kind="stable", ignore_index=True)
     own = labels.iloc[table.pop("table")].reset_index(drop=True)
     return pd.concat([own.drop(columns=table.columns, errors="ignore"), table], axis=1)
 
 
-def _alike(masks: Mask) -> Iterator[IntArray]:
-    """Representations whose columns of `masks` agree, and which can therefore be tested as one batch."""
-    numbers: dict[bytes, list[int]] = {}
-    for number, column in enumerate(masks.T):
-        numbers.setdefault(column.tobytes(), []).append(number)
-    return map(np.array, numbers.values())
-
-
 def _tables(
-    cosines: FloatArray, tokens: FloatArray, eligible: Mask, items: Items, bound: float, shuffling: Shuffling
-) -> dict[str, list[pd.DataFrame]]:
-    """`cosines` has shape (n_items, n_conditions, n_conditions, n_representations)."""
+    cosines: FloatArray,
+    tokens: FloatArray,
+    eligible: Mask,
+    labels: pd.DataFrame,
+    items: Items,
+    bound: float,
+    shuffling: Shuffling,
+) -> tuple[dict[str, list[pd.DataFrame]], list[Measures]]:
+    """Each representation's own tables, and the effects to compare between them.
+
+    `cosines` has shape (n_items, n_conditions, n_conditions, n_representations).
+    """
     z = fisher_z(cosines[:, 0])
     usable = ~np.isnan(z) & eligible[:, None]
     kept_conditions = usable.any(axis=0)
@@ -166,27 +172,34 @@ def _tables(
     analysed = kept_items[:, None] & kept_conditions
     throughout = (cosines[:, 0] == 1).all(axis=0, where=eligible[:, None]) & eligible.any(axis=0)
     tests = list(_tests(z, analysed, items, bound, shuffling))
-    return {
+    roles = role_scores(cosines, eligible, items)
+    measures = [Measures(ROLE_INDEX, [ROLE_INDEX], scores, kind) for kind, scores in roles.items()]
+    tested = np.where(analysed, z, np.nan)[:, [items.conditions.index(cell) for cell in items.design.cells]]
+    for family in families(items.design, items.planned) if len(items.design.cells) > 1 else []:
+        measures.append(Measures(family.name, family.labels, scores_with_gaps(tested, family.weights)))
+    tables = {
         "similarities": [_similarities(cosines[:, 0], z, tokens, eligible, analysed, items)],
         "medians": [_medians(z, cosines[:, 0], analysed, throughout, items)],
         "anova": [anova for anova, _ in tests],
         "contrasts": [table for _, contrasts in tests for table in contrasts],
-        "roles": list(_role_indices(cosines, eligible, items, shuffling)),
+        "roles": [_finite(role_table(*own, labels, items, shuffling), "t") for own in roles.items()],
         "claims": list(_claims(z, analysed, throughout, items, bound, shuffling)),
     }
+    return tables, measures
 
 
 def _batches(
-    z: FloatArray, analysed: Mask, names: Sequence[str]
-) -> Iterator[tuple[IntArray, FloatArray, Design]]:
+    z: FloatArray, analysed: Mask, names: Sequence[str], items: Items
+) -> Iterator[tuple[IntArray, FloatArray, Design, Overlap | None]]:
     """Representations that keep the same items and conditions, with those values as a design of one factor."""
-    for numbers in _alike(analysed.reshape(-1, z.shape[-1])):
-        rows, columns = (analysed[..., numbers[0]].any(axis=axis) for axis in (1, 0))
+    for numbers in alike(analysed.reshape(-1, z.shape[-1])):
+        rows, columns = (np.asarray(analysed[..., numbers[0]].any(axis=axis)) for axis in (1, 0))
         if rows.sum() > 1 and columns.sum() > 1:
             yield (
                 numbers,
                 z[np.ix_(rows, columns, numbers)],
                 one_way("condition", [names[at] for at in np.flatnonzero(columns).tolist()]),
+                items.overlap(rows),
             )
 
 
@@ -195,13 +208,17 @@ def _tests(
 ) -> Iterator[tuple[pd.DataFrame, list[pd.DataFrame]]]:
     """Each batch's ANOVA and contrasts. Factors that have lost a cell are tested as one."""
     cells = [items.conditions.index(cell) for cell in items.design.cells]
-    for numbers, values, remaining in _batches(z[:, cells], analysed[:, cells], items.design.cells):
+    for numbers, values, remaining, overlap in _batches(
+        z[:, cells], analysed[:, cells], items.design.cells, items
+    ):
         design = items.design if remaining.cells == items.design.cells else remaining
         contrasts = [
-            _finite(contrast_table(values, design, family, shuffling, bound), "t", numbers)
+            _finite(contrast_table(values, design, family, shuffling, bound, overlap), "t", numbers)
             for family in families(design, items.planned)
         ]
-        yield _finite(anova_table(values, design, shuffling), "F", numbers), contrasts
+        anova = anova_table(values, design, shuffling)
+        anova["p_shared_words"] = np.maximum(anova.p, shared_words_p(values, design, overlap).T.ravel())
+        yield _finite(anova, "F", numbers), contrasts
 
 
 def _claims(
@@ -216,20 +233,27 @@ def _claims(
     parts = items.constructions if 1 < len(items.constructions) <= MOST_CONSTRUCTIONS else {}
     for construction, own in [(ALL_ITEMS, np.ones(len(z), dtype=bool)), *parts.items()]:
         pairwise = [
-            _finite(contrast_table(values, design, families(design, {})[0], shuffling, bound), "t", numbers)
-            for numbers, values, design in _batches(z[own], analysed[own], items.conditions)
+            _finite(
+                contrast_table(values, design, families(design, {})[0], shuffling, bound, overlap),
+                "t",
+                numbers,
+            )
+            for numbers, values, design, overlap in _batches(
+                z, analysed & own[:, None, None], items.conditions, items
+            )
         ]
         yield judge_claims(pairwise, items.conditions, identical, bound).assign(construction=construction)
 
 
-def _finite(table: pd.DataFrame, statistic: str, numbers: IntArray) -> pd.DataFrame:
-    """A batch's table with its representations' numbers, and no test where the items do not vary.
+def _finite(table: pd.DataFrame, statistic: str, numbers: IntArray | None = None) -> pd.DataFrame:
+    """The table with no test where the items do not vary, and for a batch, its representations' `numbers`.
 
-    That is one observation repeated, as with an embedding layer's last token.
+    Such items are one observation repeated, as with an embedding layer's last token.
     """
     tests = [name for name in table if name in (statistic, "p", "d_z", "tukey_t") or "p" in name.split("_")]
     table.loc[np.isinf(table[statistic]), tests] = np.nan
-    return table.replace([np.inf, -np.inf], np.nan).assign(table=numbers[table.table])
+    table = table.replace([np.inf, -np.inf], np.nan)
+    return table if numbers is None else table.assign(table=numbers[table.table])
 
 
 def _similarities(
@@ -279,20 +303,3 @@ def _medians(
     return long_frame(
         z.shape[-1], {"condition": items.conditions[1:]}, {k: v[1:] for k, v in columns.items()}
     )
-
-
-def _role_indices(
-    cosines: FloatArray, eligible: Mask, items: Items, shuffling: Shuffling
-) -> Iterator[pd.DataFrame]:
-    if items.roles is None:
-        return
-    active, swap, passive, passive_swap = items.roles.conditions
-    z = fisher_z(cosines[:, [active, swap, active, swap], [passive, passive_swap, passive_swap, passive]])
-    for construction, own in items.roles.by_construction.items():
-        kept = eligible & own[:, None] & ~np.isnan(z).any(axis=1)
-        for numbers in _alike(kept):
-            if (rows := kept[:, numbers[0]]).sum() > 1:
-                scores = contrast_scores(z[rows][..., numbers], ROLE_WEIGHTS)
-                columns = paired_columns(paired_test(scores), scores, shuffling) | {"n_items": rows.sum()}
-                table = long_frame(len(numbers), {"construction": [construction]}, columns)
-                yield _finite(table, "t", numbers).rename(columns={"estimate": "role_index"})

@@ -12,6 +12,7 @@ from arcuate.analyses.pairs_items import find_condition
 
 ALPHA = 0.05
 ALL_ITEMS = "all"
+WITHIN_BOUND = "less similar, but within the bound"
 SHOWN = ("estimate", "low", "high", "t", "df", "p", "tukey_p", "p_equivalence")
 
 
@@ -69,9 +70,9 @@ def judge_claims(
     tested = {
         (row["table"], row["first"], row["second"]): row for t in pairwise for row in t.to_dict("records")
     }
-    rows = []
+    rows, claims = [], claims_of(conditions)
     for number in range(identical.shape[1]):
-        for claim, first, second in claims_of(conditions):
+        for claim, first, second in claims:
             names = conditions[first], conditions[second]
             test = tested.get((number, *names)) or _reversed(tested.get((number, *names[::-1])))
             if test is not None:
@@ -106,5 +107,5 @@ def _verdict(test: dict[str, Any], null: bool, bound: float) -> str:
     # Finding no difference is not enough: a loss as large as the bound must be ruled out.
     no_loss = test["low"] > -bound
     if differs and test["estimate"] < 0:
-        return "less similar, but within the bound" if no_loss else "contradicted"
+        return WITHIN_BOUND if no_loss else "contradicted"
     return "held" if no_loss else "inconclusive"

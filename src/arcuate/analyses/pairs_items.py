@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from numpy.typing import NDArray
 
 from arcuate.analyses.anova_design import Design, Planned, arrange, one_way, plan_contrasts, require_column
 from arcuate.analyses.pairs_endings import Endings, compare_endings
+from arcuate.analyses.pairs_words import SharedWords
 from arcuate.data.columns import ITEM_COLUMNS, as_strings, find_column, plain_name
 from arcuate.data.text.words import UNSPACED_RUN, word_counts
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import IntArray
+from arcuate.numerics.shared_words import Overlap
 
 USUAL_ROLES = (
     ("role_swap", "passive", "passive_role_swap"),
@@ -51,6 +54,15 @@ class Items:
     roles: Roles | None
     equally_long: list[list[int]]
     endings: Endings
+    shared_words: bool
+
+    @cached_property
+    def words(self) -> SharedWords:
+        return SharedWords(self.texts, list(self.constructions.values()))
+
+    def overlap(self, kept: NDArray[np.bool_]) -> Overlap | None:
+        """The words that the kept items share, if tests are to account for those."""
+        return self.words.among(kept) if self.shared_words else None
 
     def facts(self) -> dict[str, Any]:
         """The design in plain values, for the provenance and the report."""
@@ -66,6 +78,7 @@ class Items:
             "equally_long": [[self.conditions[at] for at in group] for group in self.equally_long],
             "stray_endings": self.endings.stray,
             "other_endings": self.endings.by_design,
+            "words": self.words.facts(),
         }
 
 
@@ -86,6 +99,7 @@ def arrange_items(
     roles: Sequence[str],
     equal_length: bool,
     missing: str,
+    shared_words: bool,
 ) -> Items:
     item, condition = find_column(stimuli, "item", *ITEM_COLUMNS), find_column(stimuli, "condition")
     if item is None or condition is None:
@@ -133,6 +147,7 @@ def arrange_items(
         roles=_roles(roles, conditions, arranged.items, texts, constructions),
         equally_long=_equally_long(texts) if equal_length else [],
         endings=compare_endings(as_typed, arranged.items, conditions),
+        shared_words=shared_words,
     )
 
 

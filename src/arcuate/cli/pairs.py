@@ -21,8 +21,8 @@ def pairs(
 ) -> None:
     """Compare sentences with minimally edited versions of them.
 
-    The stimuli have the columns item, condition and sentence, or a column for each condition. roles-1 and
-    roles-2 are built in.
+    The stimuli have the columns item, condition and sentence, or a column for each condition. roles-1-v2 and
+    roles-2-v2 are built in.
 
     Parameters
     ----------

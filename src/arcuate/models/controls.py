@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,8 +27,8 @@ def untrained_features(
     model: ModelLike,
     stimuli: Any,
     *,
-    layer: int = -1,
-    pooling: str = "mean",
+    layer: int | Sequence[int] = -1,
+    pooling: str | Sequence[str] = "mean",
     context: int | str = 0,
     seed: int = 0,
     device: str = "auto",

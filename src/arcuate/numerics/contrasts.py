@@ -1,7 +1,7 @@
 """Contrasts between the cells of a repeated-measures design: paired tests, and Tukey's pooled ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import special
 from arcuate.numerics.anova import BLOCK, effect_basis, effects, f_test
 from arcuate.numerics.arrays import FloatArray
 from arcuate.numerics.permutation import count_as_extreme, p_from_count
+from arcuate.numerics.shared_words import Overlap
 
 # A wider range of standard normals has a chance below 1e-170.
 WIDEST_RANGE = 40.0
@@ -18,12 +19,49 @@ WIDEST_RANGE = 40.0
 
 @dataclass(frozen=True)
 class PairedTest:
-    """Tests of mean differences, each with its own error. Arrays have shape (n_contrasts, n_tables)."""
+    """Tests of mean differences, each with its own error. Arrays have shape (n_contrasts, n_tables).
+
+    `items_se` is what `se` would be if the items were independent, and the only source of noise.
+    """
 
     estimate: FloatArray
     se: FloatArray
-    t: FloatArray
-    df: int
+    df: FloatArray | int
+    items_se: FloatArray
+    n_items: FloatArray | int
+
+    @property
+    def t(self) -> FloatArray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.estimate / self.se
+
+    @property
+    def d_z(self) -> FloatArray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.estimate / self.items_se / np.sqrt(self.n_items)
+
+    @property
+    def discount(self) -> FloatArray:
+        """What `max_t_p` must scale the evidence by, for flips of independent items to give this test's p.
+
+        NaN where all the items have one value other than 0, which is one observation repeated.
+        """
+        items_df = self.n_items - 1
+        with np.errstate(divide="ignore", invalid="ignore"):
+            worth = special.stdtrit(items_df, special.stdtr(self.df, -np.abs(self.t)))
+            usual = self.estimate / self.items_se
+            # The flips' statistic is proportional to 1 / √(1 + df / t²).
+            ratio = np.sqrt((1 + items_df / usual**2) / (1 + items_df / worth**2))
+        discount = np.where(self.se > self.items_se, np.fmin(ratio, 1), 1.0)
+        return np.where(np.isinf(usual) | np.isnan(self.estimate), np.nan, discount)
+
+    def with_noise(self, variance: FloatArray, df: FloatArray) -> "PairedTest":
+        """With a further, independent source of noise, and Satterthwaite's degrees of freedom."""
+        adds = (variance > 1e-20 * self.se**2) & (self.se > 0)
+        total = self.se**2 + variance
+        with np.errstate(divide="ignore", invalid="ignore"):
+            joint_df = np.minimum(total**2 / (self.se**4 / self.df + variance**2 / df), self.df)
+        return replace(self, se=np.where(adds, np.sqrt(total), self.se), df=np.where(adds, joint_df, self.df))
 
     @property
     def margin(self) -> FloatArray:
@@ -52,21 +90,29 @@ def contrast_scores(values: FloatArray, weights: FloatArray) -> FloatArray:
     return np.where(np.abs(differences) > 1e-14 * (np.abs(weights) @ np.abs(values)), differences, 0.0)
 
 
-def paired_test(differences: FloatArray) -> PairedTest:
-    """One-sample t-tests of `differences`, of shape (n_items, n_contrasts, n_tables)."""
+def paired_test(differences: FloatArray, overlap: Overlap | None = None) -> PairedTest:
+    """One-sample t-tests of `differences`, of shape (n_items, ...), whose items may share words."""
     estimate = differences.mean(axis=0)
     se = differences.std(axis=0, ddof=1) / np.sqrt(len(differences))
     se = np.where(se > 1e-13 * np.abs(estimate), se, 0.0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return PairedTest(estimate, se, estimate / se, len(differences) - 1)
+    test = PairedTest(estimate, se, len(differences) - 1, se, len(differences))
+    if overlap is None:
+        return test
+    extra, df = overlap.extra_variance(differences)
+    adds = (extra > 0) & (se > 0)
+    return replace(test, se=np.where(adds, np.sqrt(se**2 + extra), se), df=np.where(adds, df, test.df))
 
 
-def max_t_p(differences: FloatArray, n_permutations: int, seed: int) -> FloatArray:
+def max_t_p(
+    differences: FloatArray, n_permutations: int, seed: int, discount: FloatArray | float = 1.0
+) -> FloatArray:
     """Two-sided p from flipping whole items' signs, corrected for all the contrasts of a table.
 
     Parameters
     ----------
     differences : array of shape (n_items, n_contrasts, n_tables)
+    discount : array of shape (n_contrasts, n_tables)
+        From `PairedTest`. The flips still show how the contrasts depend on each other.
 
     Returns
     -------
@@ -76,7 +122,7 @@ def max_t_p(differences: FloatArray, n_permutations: int, seed: int) -> FloatArr
     # No flip changes a sum of squares, so |t| rises with the sum of the differences scaled to length 1.
     lengths = np.linalg.norm(differences, axis=0)
     scaled = (differences / np.where(lengths > 0, lengths, 1.0)).reshape(n_items, -1)
-    observed = np.abs(scaled.sum(axis=0)).reshape(shape)
+    observed = np.abs(scaled.sum(axis=0)).reshape(shape) * discount
     rng = np.random.default_rng(seed)
     count = np.zeros(shape, dtype=np.int64)
     step = int(np.clip(BLOCK // n_items, 1, 512))

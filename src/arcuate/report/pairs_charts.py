@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from arcuate.analyses.pairs_claims import ALL_ITEMS
+from arcuate.analyses.pairs_comparisons import control_rows
+from arcuate.analyses.representations import are_controls
 from arcuate.report.anova import draw_conditions
 from arcuate.report.score_charts import add_legend
 from arcuate.report.scores import Scores
@@ -39,16 +42,33 @@ class Pairs:
 
     def distinct(self, table: pd.DataFrame, without: str = "") -> list[Row]:
         """The labels of each representation in a table, or of each sweep along `without`."""
-        labels = [name for name in self.naming.labels if name != without]
+        labels = [name for name in self.naming.labels if name != without and name in table]
         return table.drop_duplicates(labels).to_dict("records")
 
     def final(self, table: pd.DataFrame) -> pd.DataFrame:
-        return self.naming.last(table, "layer", "step")
+        """The models' rows at their last layer and step, without the controls'."""
+        return self.naming.last(table[~are_controls(table)], "layer", "step")
+
+    def controls_of(self, row: Row) -> Mapping[str, str]:
+        """The name of each kind of control that a representation has."""
+        return self.provenance["controls"].get(row["model"], {})
+
+    def of_control(self, table: pd.DataFrame, row: Row, kind: str) -> pd.DataFrame:
+        """The rows of a representation's control, for each of its draws. None, if it has no such control."""
+        return control_rows(table, self.controls_of(row).get(kind, ""), row)
+
+    def compared(self, table: pd.DataFrame, row: Row) -> pd.DataFrame:
+        """A representation's rows in a table of comparisons, which takes its runs together."""
+        return self.naming.rows_like(table, row, without=["run"])
+
+    @cached_property
+    def kinds_of_control(self) -> list[str]:
+        return list(dict.fromkeys(kind for own in self.provenance["controls"].values() for kind in own))
 
     @cached_property
     def shown(self) -> list[Row]:
         """The representations that get a panel and a paragraph: last layers, as in the paper."""
-        return self.distinct(self.naming.final)[:MOST_PANELS]
+        return self.distinct(self.final(self.main["medians"]))[:MOST_PANELS]
 
     @cached_property
     def sweeping(self) -> list[str]:
@@ -58,7 +78,8 @@ class Pairs:
 
     def sweeps(self, along: str) -> list[Row]:
         """One row for each curve along layers or steps."""
-        medians = self.naming.last(self.main["medians"], *(name for name in ALONG if name != along))
+        medians = self.main["medians"][~are_controls(self.main["medians"])]
+        medians = self.naming.last(medians, *(name for name in ALONG if name != along))
         return self.distinct(medians.dropna(subset=along), along)[:MOST_PANELS]
 
 
@@ -74,12 +95,12 @@ def _marked(pairs: Pairs, tables: Tables, row: Row) -> pd.DataFrame:
     return pairs.naming.rows_like(marked, row).reindex(columns=["first", "second", "p"])
 
 
-def draw_similarities(pairs: Pairs, tables: Tables) -> Figure:
+def draw_similarities(pairs: Pairs, tables: Tables, shown: Sequence[Row]) -> Figure:
     width = min(1.3 + 0.52 * tables["medians"].condition.nunique(), 12)
-    columns = min(len(pairs.shown), 2)
-    rows = -(-len(pairs.shown) // columns)
+    columns = min(len(shown), 2)
+    rows = -(-len(shown) // columns)
     figure = new_figure(max(width, 3.6) * columns + 0.4, 3.9 * rows)
-    for at, row in enumerate(pairs.shown):
+    for at, row in enumerate(shown):
         axes = figure.add_subplot(rows, columns, at + 1)
         medians, similarities = (
             pairs.naming.rows_like(tables[name], row) for name in ("medians", "similarities")
@@ -121,9 +142,24 @@ def draw_sweep(pairs: Pairs, along: str) -> Figure:
     return figure
 
 
+def _untrained_curves(
+    axes: Axes, pairs: Pairs, roles: pd.DataFrame, row: Row, construction: object, along: str, style: Row
+) -> bool:
+    """Draw each draw's role index: a curve over layers, or a level beside steps. Says whether there was any."""
+    roles = roles[roles.construction == construction]
+    own = pairs.naming.rows_like(roles, row, without=[along])
+    draws: dict[int, list[tuple[int, float]]] = {}
+    for point in own.sort_values(along).to_dict("records"):
+        for control in pairs.of_control(roles, point, "untrained").itertuples():
+            draws.setdefault(control.run, []).append((point[along], control.role_index))
+    for points in draws.values():
+        axes.plot(*zip(*points, strict=True), **style)
+    return bool(draws)
+
+
 def draw_role_index(pairs: Pairs, along: str) -> Figure:
     figure = new_figure(8.2, 3.6)
-    colour, lines = colours(pairs.main["medians"].model), {}
+    colour, lines, untrained = colours(pairs.main["medians"].model), {}, {}
     panels: Sequence[Axes] = figure.subplots(1, 2)
     for tables, axes in zip((pairs.main, pairs.other), panels, strict=True):
         drawn: list[str] = []
@@ -137,8 +173,13 @@ def draw_role_index(pairs: Pairs, along: str) -> Figure:
                     axes, own, along, "role_index", color=colour[row["model"]], linestyle=dashes
                 )
                 drawn.append(row["model"])
+                style = {"color": colour[row["model"]], "linestyle": dashes, "linewidth": 0.8, "alpha": 0.55}
+                if _untrained_curves(axes, pairs, tables["roles"], row, construction, along, style):
+                    untrained = {
+                        "the same, untrained (each draw)": Line2D([], [], color="#555555", linewidth=0.8)
+                    }
         zero = axes.axhline(0, **CHANCE_LINE)
         axes.set_title(f"{units_of(tables).capitalize()} units")
     panels[0].set_ylabel("Role index\n(above 0: roles; below 0: word order)")
-    add_legend(figure, lines | {"neither": zero})
+    add_legend(figure, lines | untrained | {"neither": zero})
     return figure

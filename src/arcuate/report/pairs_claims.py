@@ -38,6 +38,15 @@ def _claims_table(pairs: Pairs, row: Row) -> Table:
         "Equiv. p": rows.p_equivalence.where(rows.null).map(p_value),
         units_of(pairs.other).capitalize(): others.verdict,
     }
+    for kind in pairs.controls_of(row):
+        verdicts = (
+            pairs.of_control(pairs.main["claims"], row, kind)
+            .groupby(["claim", "construction"])
+            .verdict.unique()
+        )
+        columns[kind.capitalize()] = [
+            " or ".join(verdicts[key]) for key in zip(rows.claim, rows.construction, strict=True)
+        ]
     if "layer" in pairs.sweeping and pd.notna(row["layer"]):
         hidden = pairs.naming.rows_like(pairs.main["claims"], row, without=["layer"]).query("layer > 0")
         held = hidden.verdict.str.startswith("held").groupby([hidden.claim, hidden.construction]).sum()

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from arcuate.analyses.pairs_endings import describe_stray
+from arcuate.analyses.representations import are_controls
 from arcuate.data.text.items import CREDIT
 from arcuate.errors import listed
 from arcuate.report.anova import incomplete_notes
@@ -35,11 +36,22 @@ def pairs_notes(pairs: Pairs) -> list[str]:
         notes.append(
             f"The ANOVA leaves out {joined(outside)}, which lack a level of {joined(items['factors'])}."
         )
+    claims = pairs.main["claims"]
+    if (
+        len(claims)
+        and claims.verdict.str.startswith("held").any()
+        and "untrained" not in pairs.kinds_of_control
+    ):
+        notes.append(
+            "Networks with random weights pass most of these claims too. To see what holds without training, add "
+            "--controls untrained."
+        )
     return notes + _left_out_notes(pairs)
 
 
 def _left_out_notes(pairs: Pairs) -> list[str]:
     similarities, items = pairs.main["similarities"], pairs.provenance["items"]
+    similarities = similarities[~are_controls(similarities)]
     if len(pairs.main["medians"].condition.unique()) == 1:
         single = ["With one condition beside the base there is nothing to compare, and so no test."]
     else:

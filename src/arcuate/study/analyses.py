@@ -12,12 +12,13 @@ import pandas as pd
 from arcuate.api.defaults import with_defaults
 from arcuate.api.embedding import check_model
 from arcuate.api.encoding import EncodeResult, check_encode, encode
-from arcuate.api.pairs import PairsResult, check_pairs, compare_pairs
+from arcuate.api.pairs import PairsResult, check_pairs, compare_pairs, unused_by_pairs
+from arcuate.api.pairs_controls import control_kinds, transformers_among
 from arcuate.api.probing import ProbeResult, live_probe, probe, treebanks_account, unused_by_static_probe
 from arcuate.api.results import Result
 from arcuate.api.similarity import RsaResult, check_rsa, rsa
 from arcuate.api.surprisal import SurprisalResult, surprisal
-from arcuate.api.unused import refuse_unused
+from arcuate.api.unused import refuse_unused, without_unused
 from arcuate.data.account import stimuli_account
 from arcuate.data.drafts import draft_in
 from arcuate.errors import InputError
@@ -62,13 +63,19 @@ def plan_pairs(plan: Plan, name: str, subject: Subject, given: Mapping[str, Any]
     from arcuate.analyses.anova_design import naming_file
 
     options = with_defaults(compare_pairs, given)
+    outlines = {entry.name: entry.outline.assign_attrs(entry.attrs) for entry in subject.entries}
     with naming_file(file):
-        check_pairs(subject.stimuli, **options)
+        check_pairs(subject.stimuli, outlines, **options)
+    followed = transformers_among(outlines, control_kinds(options["controls"]))
+    weights = [checkpoint(plan, outlines[model].attrs["source"]).contents for model in followed]
+    device = "cpu" if unused_by_pairs(options) else plan.device(options["device"])
+    settled = without_unused(on_device(options, device), unused_by_pairs(options))
     key = plan.add_one(
         name,
-        ["pairs", subject.identity, options],
-        lambda cache: compare_pairs(load_features(subject.entries, cache), **options),
+        ["pairs", subject.identity, keyed(options, device), weights],
+        lambda cache: compare_pairs(load_features(subject.entries, cache), **settled),
         needs=subject.needs,
+        device=device,
     )
     return subject.analysis(PairsResult, key, options)
 

@@ -11,11 +11,12 @@ import xarray as xr
 from arcuate.api.embedding import embed, unused_without_transformer
 from arcuate.api.finetuning import check_finetune
 from arcuate.api.finetuning_result import FinetuneResult
+from arcuate.api.pairs import unused_by_pairs
 from arcuate.api.reading import read_brain, read_stimuli
 from arcuate.api.results import Result
 from arcuate.api.saving import save
 from arcuate.api.similarity import WITHOUT_BRAIN
-from arcuate.api.unused import refuse_unused, unused_by_all, unused_unless
+from arcuate.api.unused import refuse_unused, unused_by_all, unused_unless, without_unused
 from arcuate.data.account import stimuli_account
 from arcuate.progress import tell
 from arcuate.study.analyses import plan_encoding, plan_pairs, plan_probe, plan_rsa, plan_surprisal
@@ -79,7 +80,10 @@ def run_with_brain(
 def run_pairs(inputs: Inputs, *, embedding: Options, comparison: Options) -> Result:
     plan, stimuli = new_plan(), _stimuli(inputs, comparison.get("base", "base"))
     subject = gather(plan, _sources(inputs, embedding, PAIRS_EMBEDDING), stimuli, where=inputs.where)
-    refuse_unused(embed, embedding, unused_by_all(subject.unused))
+    # The device serves the embedding or the control, and is refused only where neither has a use for it.
+    comparison = without_unused(comparison, unused_by_pairs(comparison))
+    embedding_only = {name: value for name, value in embedding.items() if name not in comparison}
+    refuse_unused(embed, embedding_only, unused_by_all(subject.unused))
     return run_alone(plan, plan_pairs(plan, "pairs", subject, comparison, inputs.stimuli))
 
 

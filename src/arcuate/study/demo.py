@@ -21,6 +21,8 @@ PERMUTATIONS = 99
 NOTE = "The demonstration's sentences are model-written."
 TRAINING = {"steps": 24, "every": 12, "score_every": 8, "batch_size": 8, "optimizer": "bert-adam"}
 HELD_OUT_ITEMS = 16
+ITEMS = "roles-1-v2"
+CONTROLS = {"controls": "untrained"}
 
 
 def demo_results(encoder: str, causal: str) -> Iterator[Result]:
@@ -28,7 +30,7 @@ def demo_results(encoder: str, causal: str) -> Iterator[Result]:
     with as_file(files("arcuate.data.text") / "demo_passages.tsv") as path:
         stimuli = read_stimuli(path)
     stimuli.attrs["source"] = "the demonstration"
-    plan, items = new_plan(), read_stimuli("roles-1")
+    plan, items = new_plan(), read_stimuli(ITEMS)
 
     responses = simulated(embedded(plan, causal, stimuli, {}), stimuli, {"noise": NOISE}, NOTE)
     subject = gather(plan, [Source(encoder, embedding={"layers": "all"})], stimuli, responses)
@@ -37,7 +39,7 @@ def demo_results(encoder: str, causal: str) -> Iterator[Result]:
 
     embedding = PAIRS_EMBEDDING | {"layers": "all"}
     sources = [Source(model, embedding=embedding) for model in dict.fromkeys([encoder, causal])]
-    yield run_alone(plan, plan_pairs(plan, "pairs", gather(plan, sources, items), {}, "roles-1"))
+    yield run_alone(plan, plan_pairs(plan, "pairs", gather(plan, sources, items), CONTROLS, ITEMS))
 
     yield run_alone(plan, Finetuning(plan, encoder, "classify", *_voices(items), TRAINING).analysis(stimuli))
 

@@ -2,12 +2,20 @@
 
 import tomllib
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import pandas as pd
 
-BUILT_IN = ("roles-1", "roles-2")
+#: Each set's experiment and lexicon. Users' results rest on these names, so a set never changes.
+BUILT_IN = {
+    "roles-1": (1, "lexicon.toml"),
+    "roles-2": (2, "lexicon.toml"),
+    "roles-1-v2": (1, "lexicon_v2.toml"),
+    "roles-2-v2": (2, "lexicon_v2.toml"),
+}
 CREDIT = "The built-in items are model-written, and have not been normed with human raters."
 ACTIVE_PASSIVE, DATIVE = "active/passive", "dative"
 
@@ -19,72 +27,105 @@ FACTORS = {
     "alternation_role_swap": ("syntax", "different"),
 }
 
-# An item's construction, and its phrase in each condition.
-Item = tuple[str, dict[str, str]]
+
+@dataclass(frozen=True)
+class Clause:
+    """With a `theme` it is a dative, and `patient` is the recipient.
+
+    An `alternated` clause is the passive, or the dative with "to".
+    """
+
+    agent: str
+    verb: str
+    patient: str
+    theme: str = ""
+    alternated: bool = False
+
+    def swapped(self) -> "Clause":
+        return replace(self, agent=self.patient, patient=self.agent)
+
+    def alternation(self) -> "Clause":
+        return replace(self, alternated=True)
+
+    def written_verb(self, participles: dict[str, str]) -> str:
+        return participles.get(self.verb, self.verb) if self.alternated and not self.theme else self.verb
+
+    def sentence(self, participles: dict[str, str]) -> str:
+        agent, patient = (noun if noun.istitle() else f"the {noun}" for noun in (self.agent, self.patient))
+        verb = self.written_verb(participles)
+        if not self.alternated:
+            phrase = f"{agent} {verb} {patient} {self.theme}".rstrip()
+        elif self.theme:
+            phrase = f"{agent} {verb} {self.theme} to {patient}"
+        else:
+            phrase = f"{patient} was {verb} by {agent}"
+        return f"{phrase[0].upper()}{phrase[1:]}."
 
 
-def read_lexicon() -> dict[str, Any]:
-    return tomllib.loads(files("arcuate.data.text").joinpath("lexicon.toml").read_text(encoding="utf-8"))
+def read_lexicon(name: str = "roles-1") -> dict[str, Any]:
+    """The words and events of a built-in set."""
+    return tomllib.loads(files("arcuate.data.text").joinpath(BUILT_IN[name][1]).read_text(encoding="utf-8"))
 
 
 def built_in_items(name: str) -> pd.DataFrame:
-    """Items in the designs of Guo, Sneffjella & Blank's two experiments, a row for each sentence."""
-    build = dict(zip(BUILT_IN, (_experiment_1, _experiment_2), strict=True))[name]
-    rows = []
-    for number, (construction, phrases) in enumerate(build(read_lexicon()), start=1):
+    """A row for each sentence. Sets whose lexicon marks its verbs also say who does what in each sentence."""
+    experiment, lexicon = BUILT_IN[name][0], read_lexicon(name)
+    participles, rows = lexicon["participles"], []
+    for number, clauses in enumerate((_experiment_1 if experiment == 1 else _experiment_2)(lexicon), start=1):
         item = f"item{number:03}"
-        for condition, phrase in phrases.items():
-            row = {"stimulus": f"{item}-{condition}", "item": item, "condition": condition}
-            row |= {"text": f"{phrase[0].upper()}{phrase[1:]}.", "construction": construction}
-            if build is _experiment_2:
+        for condition, clause in clauses.items():
+            row: dict[str, Any] = {"stimulus": f"{item}-{condition}", "item": item, "condition": condition}
+            row["text"] = clause.sentence(participles)
+            row["construction"] = DATIVE if clause.theme else ACTIVE_PASSIVE
+            if experiment == 2:
                 row["change"], row["meaning"] = FACTORS.get(condition, ("", ""))
+            if "without_agent" in lexicon:
+                row |= {
+                    "agent": clause.agent,
+                    "verb": clause.written_verb(participles),
+                    "patient": clause.patient,
+                }
+                row["agentive"] = clauses["base"].verb not in lexicon["without_agent"]
             rows.append(row)
     return pd.DataFrame(rows)
 
 
 def is_built_in(texts: Iterable[str]) -> bool:
     """Whether all these sentences come from the built-in items, whose origin a report must then state."""
-    return set(texts) <= {text for name in BUILT_IN for text in built_in_items(name).text}
+    return set(texts) <= _all_texts()
 
 
-def _passive(agent: str, verb: str, patient: str, lexicon: dict[str, Any]) -> str:
-    return f"{patient} was {lexicon['participles'].get(verb, verb)} by {agent}"
+@cache
+def _all_texts() -> frozenset[str]:
+    return frozenset(text for name in BUILT_IN for text in built_in_items(name).text)
 
 
-def _experiment_1(lexicon: dict[str, Any]) -> Iterator[Item]:
-    for first, verb, second in lexicon["transitive"]:
-        agent, patient = f"the {first}", f"the {second}"
-        other_agent, other_patient = (f"the {lexicon['noun_synonyms'][noun]}" for noun in (first, second))
-        other_verb = lexicon["verb_synonyms"][verb]
-        phrases = {
-            "base": f"{agent} {verb} {patient}",
-            "synonyms": f"{other_agent} {other_verb} {other_patient}",
-            "passive": _passive(agent, verb, patient, lexicon),
-            "role_swap": f"{patient} {verb} {agent}",
-            "passive_role_swap": _passive(patient, verb, agent, lexicon),
-            "all_different": _passive(other_patient, other_verb, other_agent, lexicon),
+def _experiment_1(lexicon: dict[str, Any]) -> Iterator[dict[str, Clause]]:
+    nouns, verbs = lexicon["noun_synonyms"], lexicon["verb_synonyms"]
+    for agent, verb, patient in lexicon["transitive"]:
+        base, synonyms = Clause(agent, verb, patient), Clause(nouns[agent], verbs[verb], nouns[patient])
+        yield {
+            "base": base,
+            "synonyms": synonyms,
+            "passive": base.alternation(),
+            "role_swap": base.swapped(),
+            "passive_role_swap": base.swapped().alternation(),
+            "all_different": synonyms.swapped().alternation(),
         }
-        yield ACTIVE_PASSIVE, phrases
 
 
-def _experiment_2(lexicon: dict[str, Any]) -> Iterator[Item]:
-    def plain(agent: str, verb: str, other: str, *theme: str) -> str:
-        return " ".join([agent, verb, other, *theme])
-
-    def alternated(agent: str, verb: str, other: str, *theme: str) -> str:
-        return f"{agent} {verb} {theme[0]} to {other}" if theme else _passive(agent, verb, other, lexicon)
-
-    for construction, events in [(ACTIVE_PASSIVE, lexicon["active_passive"]), (DATIVE, lexicon["dative"])]:
-        synonyms = [f"the {lexicon['noun_synonyms'][event[2]]}" for event in events]
-        for at, (name, verb, noun, *theme) in enumerate(events):
-            person, unrelated = f"the {noun}", synonyms[(at + 1) % len(events)]
-            phrases = {
-                "base": plain(name, verb, person, *theme),
-                "synonym": plain(name, verb, synonyms[at], *theme),
-                "non_synonym": plain(name, verb, unrelated, *theme),
-                "alternation": alternated(name, verb, person, *theme),
-                "alternation_role_swap": alternated(person, verb, name, *theme),
-                "role_swap": plain(person, verb, name, *theme),
-                "all_different": alternated(unrelated, verb, name, *theme),
+def _experiment_2(lexicon: dict[str, Any]) -> Iterator[dict[str, Clause]]:
+    for construction in ("active_passive", "dative"):
+        bases = [Clause(*event) for event in lexicon[construction]]
+        synonyms = [lexicon["noun_synonyms"][base.patient] for base in bases]
+        for base, synonym, unrelated in zip(bases, synonyms, [*synonyms[1:], synonyms[0]], strict=True):
+            non_synonym = replace(base, patient=unrelated)
+            yield {
+                "base": base,
+                "synonym": replace(base, patient=synonym),
+                "non_synonym": non_synonym,
+                "alternation": base.alternation(),
+                "alternation_role_swap": base.swapped().alternation(),
+                "role_swap": base.swapped(),
+                "all_different": non_synonym.swapped().alternation(),
             }
-            yield construction, phrases
