@@ -202,6 +202,20 @@ def test_a_reader_can_say_that_the_tables_order_means_nothing(labelled):
         decode(marked, vectors, gap=2)
 
 
+def test_drift_is_found_in_a_volume_that_is_nearly_empty():
+    rng, volume = np.random.default_rng(13), np.full((120, 4096), np.nan)
+    volume[:, 1001:1007], volume[:, 2000:3000] = drifting(rng, 6), 0
+    assert decode(volume, drifting(rng, 5), **QUICK).participants.gap.item() > 3
+
+
+@pytest.mark.parametrize("n_stimuli", [5, 9, 14])
+def test_a_few_drifting_stimuli_still_have_a_rho(n_stimuli):
+    rng = np.random.default_rng(14)
+    assert np.isfinite(
+        rsa(drifting(rng, 4)[:n_stimuli], drifting(rng, 90, 0.95)[:n_stimuli]).scores.rho.item()
+    )
+
+
 def test_a_measured_gap_narrows_where_groups_are_scattered():
     rng = np.random.default_rng(10)
     result = encode(drifting(rng, 30), drifting(rng, 5), groups=ROWS % 30, **QUICK)

@@ -1,7 +1,7 @@
 """What decoding and encoding share: how features are prepared, stimuli split and penalties chosen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ class Method:
     components: int | None
     seed: int
     move: Callable[[FloatArray], Array]  # to the device
+    _splits: dict[tuple[Order, bytes], Split] = field(default_factory=dict, init=False, repr=False)
 
     def split_rows(self, order: Order, rows: IntArray, whose: str) -> Split:
         kept = order if self.keep_groups else replace(order, grouping=order.grouping.without_groups())
@@ -36,7 +37,11 @@ class Method:
         return replace(split, order=order)
 
     def split(self, recording: Recording[Any]) -> Split:
-        return self.split_rows(recording.order, recording.rows, f'"{recording.label["participant"]}" has')
+        """A participant's regions share one, which saves much time and memory with a large atlas."""
+        if (key := (recording.order, recording.rows.tobytes())) not in self._splits:
+            whose = f'"{recording.label["participant"]}" has'
+            self._splits[key] = self.split_rows(recording.order, recording.rows, whose)
+        return self._splits[key]
 
     def by_stimulus(self, split: Split) -> dict[str, IntArray]:
         """For `Part.by_recording`: each stimulus's `fold` and `place`, its `own_group` and everybody's `group`."""

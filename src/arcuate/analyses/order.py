@@ -5,6 +5,7 @@ Folds, gaps, intervals, permutations and RSA's pairs all follow from this one ob
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import median_high
 from typing import Any, Literal
 
@@ -24,12 +25,12 @@ from arcuate.numerics.permutation import group_exchanges
 # The reach is at most this many times shorter than the table, and there are at least so many stretches.
 FEWEST_STRETCHES = 8
 FEWEST_RUNS = 4
-SAMPLED_COLUMNS = 512
+SAMPLED_COLUMNS, PROBED_ROWS = 512, 16
 # A run's mean below this share of the responses' spread is zero up to rounding.
 CENTRED = 1e-5
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Order:
     """Every array has an entry for each stimulus.
 
@@ -61,7 +62,7 @@ class Order:
     trend: bool = False
     gap: int | None = None
 
-    @property
+    @cached_property
     def runs(self) -> IntArray | None:
         return None if self.shown is None else joined_runs(self.shown)
 
@@ -97,7 +98,7 @@ class Ordering:
 
     def of_participant(self, name: str, responses: xr.DataArray, columns: IntArray) -> Order:
         """`responses` have the rows of the stimuli. Their order is measured in some of `columns`."""
-        sample = responses.values[:, columns[:: 1 + (len(columns) - 1) // SAMPLED_COLUMNS]]
+        sample = _sample(responses.values, columns)
         seen, labels = np.isfinite(sample).any(axis=1), stimuli_of(responses)
         labels = pd.DataFrame(index=range(len(sample))) if labels is None else labels
         shown = shown_in_runs(labels, seen)
@@ -129,6 +130,15 @@ class Ordering:
         values = np.nan_to_num(sample, posinf=0, neginf=0)
         means = shown.T @ values.astype(np.float64) / shown.sum(axis=0)[:, None]
         return self.centred_runs or bool(np.abs(means).max() < CENTRED * values.std())
+
+
+def _sample(responses: np.ndarray, columns: IntArray) -> np.ndarray:
+    """Columns spread over those that vary, since a volume may be empty nearly everywhere."""
+    if len(columns) > SAMPLED_COLUMNS:
+        some_rows = responses[:: 1 + len(responses) // PROBED_ROWS]
+        varying = columns[(np.fmax.reduce(some_rows) > np.fmin.reduce(some_rows))[columns]]
+        columns = varying if len(varying) else columns
+    return responses[:, columns[:: 1 + (len(columns) - 1) // SAMPLED_COLUMNS]]
 
 
 def _placed(order: Order, ranks: np.ndarray | None, seen: BoolArray) -> Order:

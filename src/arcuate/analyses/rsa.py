@@ -22,6 +22,8 @@ from arcuate.numerics.gram import Screening, centred_units, screened_gram
 
 HELD_BYTES = 600_000_000
 FEWEST_PAIRS = 3
+# With fewer pairs than this, fitting the effects of place would use up all that there is to correlate.
+PAIRS_PER_STIMULUS = 4
 # Where one run holds more of the stimuli than this, too few pairs lie across runs to rest on those alone.
 LARGEST_RUN_SHARE = 0.75
 
@@ -108,7 +110,8 @@ def _pairs_in_order(order: Order, rows: IntArray) -> tuple[Pairs, dict[str, Any]
     apart: Any = np.abs(places[:, None] - places) > gap if gap else True
     if across_runs := runs is not None and np.bincount(runs).max() <= LARGEST_RUN_SHARE * len(rows):
         apart = apart & np.not_equal.outer(runs, runs)
-    pairs = Pairs(pairs_across(order.grouping.linked[rows], apart), places if order.reach else None)
+    mask = pairs_across(order.grouping.linked[rows], apart)
+    pairs = Pairs(mask, places if order.reach and mask.sum() > PAIRS_PER_STIMULUS * len(rows) else None)
     return pairs, order.facts | {"gap": gap, "detrended": order.detrends, "across_runs": bool(across_runs)}
 
 

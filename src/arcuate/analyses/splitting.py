@@ -74,7 +74,7 @@ class Split:
         values = centred_in_runs(columns, self.centring_runs.astype(columns.dtype))
         return unless_erased(values - values.mean(axis=0), columns)
 
-    @property
+    @cached_property
     def facts(self) -> dict[str, Any]:
         """For the table of participants."""
         grouping, folds = self.order.grouping, self.folds
@@ -95,7 +95,7 @@ class Split:
             "splits_identical_texts": splits_groups(folds, grouping.texts[self.rows]),
         }
 
-    @property
+    @cached_property
     def fold_of_stimuli(self) -> IntArray:
         numbers = np.full(len(self.order.places), UNSEEN)
         numbers[self.rows] = fold_of_rows(self.folds)

@@ -31,7 +31,8 @@ def _lags(most: int) -> Iterator[int]:
     while lag < most:
         yield lag
         lag += 1 + lag // 16
-    yield most
+    if most:
+        yield most
 
 
 class Series:
@@ -65,7 +66,7 @@ class Series:
     def reach(self, groups: IntArray, most: int) -> int:
         """The last lag, up to `most`, before rows of different groups stop being alike."""
         reached = 0
-        for lag in _lags(max(most, 1)):
+        for lag in _lags(most):
             if not self._alike(lag, groups):
                 break
             reached = lag
