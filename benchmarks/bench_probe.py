@@ -10,10 +10,10 @@ import torch
 from measuring import REAL_DATA, measure, print_comparison
 
 from arcuate import probe
-from arcuate.analyses.probe_corpus import choose_sentences
-from arcuate.analyses.probe_scores import predict, score_table
-from arcuate.analyses.probe_training import Training, train_probes
-from arcuate.analyses.probe_vectors import standardise, standardised_words, word_batches
+from arcuate.analyses.probe.corpus import choose_sentences
+from arcuate.analyses.probe.scores import predict, score_table
+from arcuate.analyses.probe.training import Training, train_probes
+from arcuate.analyses.probe.vectors import standardise, standardised_words, word_batches
 from arcuate.data.treebank import read_treebank
 from arcuate.models.opening import open_model
 

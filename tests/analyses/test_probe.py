@@ -9,11 +9,11 @@ from scipy.sparse import csgraph
 from scipy.spatial.distance import pdist, squareform
 
 from arcuate import InputError, embed
-from arcuate.analyses import probe_vectors
-from arcuate.analyses.probe_corpus import Split
-from arcuate.analyses.probe_parsing import word_spans
-from arcuate.analyses.probe_scores import chain_points, predict, recall_tables, score_table, word_table
-from arcuate.analyses.probe_training import Training, distance_loss, train_probes
+from arcuate.analyses.probe import vectors as probe_vectors
+from arcuate.analyses.probe.corpus import Split
+from arcuate.analyses.probe.parsing import word_spans
+from arcuate.analyses.probe.scores import chain_points, predict, recall_tables, score_table, word_table
+from arcuate.analyses.probe.training import Training, distance_loss, train_probes
 from arcuate.data.treebank import read_treebank
 from arcuate.models.opening import open_model
 

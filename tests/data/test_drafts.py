@@ -12,7 +12,7 @@ import pytest
 import arcuate
 from arcuate.data.downloading import download
 from arcuate.data.drafts import clear_drafts, draft_in
-from arcuate.study.cache import Cache
+from arcuate.study.cache.store import Cache
 from arcuate.study.finetuning import _save_model
 
 WRITER = """

@@ -1,7 +1,7 @@
 import pytest
 
 from arcuate import InputError, control_features
-from arcuate.analyses.probe_parsing import typed_words
+from arcuate.analyses.probe.parsing import typed_words
 from arcuate.data.text.words import are_unspaced, character_spans, without_punctuation
 
 

@@ -10,8 +10,9 @@ import pytest
 import xarray as xr
 
 import arcuate
-from arcuate.study import archive, features
-from arcuate.study.cache import Cache, LostResultError
+from arcuate.study import features
+from arcuate.study.cache import archive
+from arcuate.study.cache.store import Cache, LostResultError
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 DECODE = '[decode]\ncv = 4\ncontrols = "none"'
@@ -109,8 +110,8 @@ def test_renamed_files_are_found_and_shown_by_their_new_names(lab, command, fitt
 
 @pytest.mark.parametrize("file", ["responses/B.npy", "good.npy", "stimuli.csv", "words.txt"])
 def test_an_edit_that_keeps_the_size_and_the_date_is_noticed(study, file, monkeypatch):
-    monkeypatch.setattr("arcuate.study.keys._WORTH_REMEMBERING_BYTES", 0)
-    monkeypatch.setattr("arcuate.study.keys._CLOCK_TICK_NS", 0)
+    monkeypatch.setattr("arcuate.study.cache.keys._WORTH_REMEMBERING_BYTES", 0)
+    monkeypatch.setattr("arcuate.study.cache.keys._CLOCK_TICK_NS", 0)
     path = study(f'[models.words]\nmodel = "words.txt"\n{DECODE}')
     before, status = arcuate.run(path)["decode"].scores, Path(file).stat()
     if file.endswith(".npy"):
@@ -166,7 +167,7 @@ def test_keys_cover_the_kind_of_device_and_the_method(lab, monkeypatch):
 
     assert key(0) == key(1, device="cpu") != key(1) == key(0, device="cuda:1")
     before = key(0)
-    monkeypatch.setattr("arcuate.study.keys.code_version", lambda: "another")
+    monkeypatch.setattr("arcuate.study.cache.keys.code_version", lambda: "another")
     assert key(0) != before
 
 

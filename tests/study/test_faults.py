@@ -15,10 +15,10 @@ import pytest
 
 import arcuate
 from arcuate.study import running
-from arcuate.study.cache import Cache
-from arcuate.study.keys import fingerprint
-from arcuate.study.pool import THREAD_LIMITS, Pool, local_engine
-from arcuate.study.schedule import InProcess
+from arcuate.study.cache.keys import fingerprint
+from arcuate.study.cache.store import Cache
+from arcuate.study.engines.pool import THREAD_LIMITS, Pool, local_engine
+from arcuate.study.engines.schedule import InProcess
 
 STUDY = """
 [decode]
@@ -200,7 +200,7 @@ def test_workers_are_bounded_by_cores_memory_work_and_cards(
     monkeypatch.setattr("loky.cpu_count", lambda: cores)
     monkeypatch.setattr("arcuate.numerics.arrays.thread_count", lambda: cores)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=gigabytes * 1e9))
-    monkeypatch.setattr("arcuate.study.pool._cards", lambda: cards)
+    monkeypatch.setattr("arcuate.study.engines.pool._cards", lambda: cards)
     work = [SimpleNamespace(long=number < long, device="cuda" if cards else "cpu") for number in range(20)]
 
     engine = local_engine(Cache(), work, workers=None, memory=6)

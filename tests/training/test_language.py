@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arcuate import InputError
-from arcuate.api.finetuning import finetune, preview_task
+from arcuate.analyses.finetune import finetune, preview_task
 from arcuate.data.text.corpus import Line, Section
 from arcuate.models.opening import open_model
 from arcuate.training import language

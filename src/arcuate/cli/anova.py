@@ -1,10 +1,10 @@
 from pathlib import Path
 from typing import Any
 
-from arcuate.api import anova as api
-from arcuate.api.saving import check_out
+from arcuate.analyses import anova as api
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
+from arcuate.results.saving import check_out
 
 
 @with_options(analysis=api.anova)

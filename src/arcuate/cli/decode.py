@@ -1,12 +1,12 @@
 from pathlib import Path
 from typing import Any
 
-from arcuate.api import decoding as api
+from arcuate.analyses.brain import decode as api
 from arcuate.api.embedding import embed
 from arcuate.api.reading import read_brain
-from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
+from arcuate.results.saving import check_out
 from arcuate.study.inputs import Inputs, files_in
 
 

@@ -1,12 +1,12 @@
 from pathlib import Path
 
-from arcuate.api.decoding import DecodeResult
-from arcuate.api.finetuning import FinetuneResult
-from arcuate.api.pairs import PairsResult
-from arcuate.api.results import Result
-from arcuate.api.saving import check_out
+from arcuate.analyses.brain.decode import DecodeResult
+from arcuate.analyses.finetune import FinetuneResult
+from arcuate.analyses.pairs import PairsResult
 from arcuate.cli.showing import show_and_save
 from arcuate.errors import InputError
+from arcuate.results.result import Result
+from arcuate.results.saving import check_out
 
 NEXT_STEPS = """
 With your own data (or, for a whole study in one file, arcuate init):
@@ -32,7 +32,7 @@ def demo(
     causal
         The model from which the participants are simulated. Both models take the minimal-pair test.
     """
-    from arcuate.data.result_folder import saved_record
+    from arcuate.results.folder import saved_record
     from arcuate.study.demo import NOTE, demo_results
 
     parts: list[tuple[str, Path, type[Result]]] = [

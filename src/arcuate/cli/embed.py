@@ -3,8 +3,8 @@ from typing import Any
 
 from arcuate.api import embedding as api
 from arcuate.api.reading import read_stimuli
-from arcuate.api.saving import check_features_out, save
 from arcuate.cli.options import with_options
+from arcuate.results.saving import check_features_out, save
 
 
 @with_options(selection=read_stimuli, embedding=api.embed)

@@ -4,14 +4,14 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from arcuate.api import finetuning as api
-from arcuate.api.finetuning_options import PREVIEW
+from arcuate.analyses import finetune as api
+from arcuate.analyses.finetune.options import PREVIEW
 from arcuate.api.reading import read_stimuli
-from arcuate.api.saving import check_out
 from arcuate.api.unused import refuse_unused
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
 from arcuate.errors import InputError
+from arcuate.results.saving import check_out
 from arcuate.study.inputs import files_in
 
 Sources = Annotated[tuple[str, ...], Parameter(consume_multiple=1, negative=(), show_default=False)]

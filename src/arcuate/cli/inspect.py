@@ -23,8 +23,8 @@ def inspect(
     stimuli
         The stimuli to match the rows to. Without a path, they are what is shown.
     """
-    from arcuate.report.page import Table
-    from arcuate.report.terminal import table_text
+    from arcuate.results.page import Table
+    from arcuate.results.terminal import table_text
 
     blocks = describe(path, stimuli, selection, reading)
     print(

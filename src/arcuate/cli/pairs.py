@@ -1,11 +1,11 @@
 from pathlib import Path
 from typing import Any
 
+from arcuate.analyses.pairs import PairsResult, compare_pairs
 from arcuate.api.embedding import embed
-from arcuate.api.pairs import PairsResult, compare_pairs
-from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
+from arcuate.results.saving import check_out
 from arcuate.study.inputs import PAIRS_EMBEDDING, Inputs, files_in
 
 

@@ -3,10 +3,10 @@ from typing import Annotated, Any
 
 import cyclopts
 
-from arcuate.api import probing as api
-from arcuate.api.saving import check_out
+from arcuate.analyses import probe as api
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
+from arcuate.results.saving import check_out
 from arcuate.study.inputs import files_in
 
 

@@ -77,7 +77,7 @@ def cache(*, clear: Flag = False) -> None:
     clear
         Remove all that is cached. Saved results, datasets and downloaded models stay.
     """
-    from arcuate.study.cache import Cache
+    from arcuate.study.cache.store import Cache
 
     store = Cache()
     count, size = store.size()

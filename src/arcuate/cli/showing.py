@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from arcuate.api.results import Result
-from arcuate.api.saving import save
+from arcuate.results.result import Result
+from arcuate.results.saving import save
 
 NOT_SAVED = "Nothing was saved. Add --out FOLDER for the tables, the figures and the report."
 

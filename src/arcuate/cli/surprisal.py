@@ -1,11 +1,11 @@
 from pathlib import Path
 from typing import Any
 
-from arcuate.api import surprisal as api
+from arcuate.analyses import surprisal as api
 from arcuate.api.reading import read_stimuli
-from arcuate.api.saving import check_out
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import show_and_save
+from arcuate.results.saving import check_out
 
 
 @with_options(selection=read_stimuli, surprisal=api.surprisal)

@@ -9,21 +9,21 @@ from typing import Any
 
 import pandas as pd
 
+from arcuate.analyses.brain.encode import EncodeResult, check_encode, encode
+from arcuate.analyses.brain.rsa import RsaResult, check_rsa, rsa
+from arcuate.analyses.pairs import PairsResult, check_pairs, compare_pairs, unused_by_pairs
+from arcuate.analyses.pairs.controls import control_kinds, transformers_among
+from arcuate.analyses.probe import ProbeResult, live_probe, probe, treebanks_account, unused_by_static_probe
+from arcuate.analyses.surprisal import SurprisalResult, surprisal
 from arcuate.api.defaults import with_defaults
 from arcuate.api.embedding import check_model
-from arcuate.api.encoding import EncodeResult, check_encode, encode
-from arcuate.api.pairs import PairsResult, check_pairs, compare_pairs, unused_by_pairs
-from arcuate.api.pairs_controls import control_kinds, transformers_among
-from arcuate.api.probing import ProbeResult, live_probe, probe, treebanks_account, unused_by_static_probe
-from arcuate.api.results import Result
-from arcuate.api.similarity import RsaResult, check_rsa, rsa
-from arcuate.api.surprisal import SurprisalResult, surprisal
 from arcuate.api.unused import refuse_unused, without_unused
 from arcuate.data.account import stimuli_account
 from arcuate.data.drafts import draft_in
 from arcuate.errors import InputError
 from arcuate.models.opening import open_model, resolve_layers
-from arcuate.study.cache import Cache
+from arcuate.results.result import Result
+from arcuate.study.cache.store import Cache
 from arcuate.study.features import load_features
 from arcuate.study.finetuning import Finetuning, write_weights
 from arcuate.study.plan import Analysis, Plan, keyed, on_device
@@ -60,7 +60,7 @@ def plan_rsa(plan: Plan, name: str, subject: Subject, given: Mapping[str, Any]) 
 
 
 def plan_pairs(plan: Plan, name: str, subject: Subject, given: Mapping[str, Any], file: object) -> Analysis:
-    from arcuate.analyses.anova_design import naming_file
+    from arcuate.analyses.designs.design import naming_file
 
     options = with_defaults(compare_pairs, given)
     outlines = {entry.name: entry.outline.assign_attrs(entry.attrs) for entry in subject.entries}

@@ -8,25 +8,25 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from arcuate.analyses.brain.rsa import WITHOUT_BRAIN
+from arcuate.analyses.finetune import check_finetune
+from arcuate.analyses.finetune.result import FinetuneResult
+from arcuate.analyses.pairs import unused_by_pairs
 from arcuate.api.embedding import embed, unused_without_transformer
-from arcuate.api.finetuning import check_finetune
-from arcuate.api.finetuning_result import FinetuneResult
-from arcuate.api.pairs import unused_by_pairs
 from arcuate.api.reading import read_brain, read_stimuli
-from arcuate.api.results import Result
-from arcuate.api.saving import save
-from arcuate.api.similarity import WITHOUT_BRAIN
 from arcuate.api.unused import refuse_unused, unused_by_all, unused_unless, without_unused
 from arcuate.data.account import stimuli_account
 from arcuate.progress import tell
+from arcuate.results.result import Result
+from arcuate.results.saving import save
 from arcuate.study.analyses import plan_encoding, plan_pairs, plan_probe, plan_rsa, plan_surprisal
-from arcuate.study.cache import Cache
+from arcuate.study.cache.store import Cache
 from arcuate.study.decoding import plan_decoding
+from arcuate.study.engines.schedule import run_alone
 from arcuate.study.features import embedded, load_features
 from arcuate.study.finetuning import Finetuning
 from arcuate.study.inputs import PAIRS_EMBEDDING, STIMULUS_COLUMNS, Inputs
 from arcuate.study.plan import Analysis, Plan
-from arcuate.study.schedule import run_alone
 from arcuate.study.sources import checkpoint, recorded
 from arcuate.study.subjects import Source, gather
 

@@ -14,18 +14,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arcuate.analyses.beyond import read_beyond
-from arcuate.analyses.parts import Part, join_parts
+from arcuate.analyses.brain.beyond import read_beyond
+from arcuate.analyses.brain.controls import controls_for, wanted_controls
+from arcuate.analyses.brain.decode import DecodeResult, check_decode, decode, decode_part, decoding_result
+from arcuate.analyses.brain.options import FOR_TABLES
+from arcuate.analyses.brain.parts import Part, join_parts
+from arcuate.analyses.brain.shuffling import with_shuffled
 from arcuate.analyses.representations import Representations, as_representations, table_hash
-from arcuate.api.controls import controls_for, wanted_controls
-from arcuate.api.decoding import DecodeResult, check_decode, decode, decode_part, decoding_result
 from arcuate.api.defaults import with_defaults
-from arcuate.api.regression import FOR_TABLES
-from arcuate.api.shuffling import with_shuffled
 from arcuate.data.brain import Brain
 from arcuate.data.labelled import stimuli_of, stimulus_coords
 from arcuate.numerics.arrays import batched_by_size
-from arcuate.study.cache import Cache
+from arcuate.study.cache.store import Cache
 from arcuate.study.features import Features, load_features, needs_of
 from arcuate.study.plan import Analysis, Plan, keyed, on_device
 from arcuate.study.sources import Responses

@@ -6,14 +6,14 @@ from importlib.resources import as_file, files
 import pandas as pd
 
 from arcuate.api.reading import read_stimuli
-from arcuate.api.results import Result
+from arcuate.results.result import Result
 from arcuate.study.analyses import plan_pairs
 from arcuate.study.commands import new_plan
 from arcuate.study.decoding import plan_decoding
+from arcuate.study.engines.schedule import run_alone
 from arcuate.study.features import embedded, simulated
 from arcuate.study.finetuning import Finetuning
 from arcuate.study.inputs import PAIRS_EMBEDDING
-from arcuate.study.schedule import run_alone
 from arcuate.study.subjects import Source, gather
 
 NOISE = 4.0

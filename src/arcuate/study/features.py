@@ -20,8 +20,8 @@ from arcuate.data.labelled import stimulus_coords
 from arcuate.data.matching import align
 from arcuate.errors import InputError
 from arcuate.models.opening import open_model, resolve_layers
-from arcuate.study.cache import Cache
-from arcuate.study.keys import Contents, about_files, fingerprint, stamps_of
+from arcuate.study.cache.keys import Contents, about_files, fingerprint, stamps_of
+from arcuate.study.cache.store import Cache
 from arcuate.study.plan import Plan, keyed, on_device
 from arcuate.study.selecting import Selection, resolved, selected
 from arcuate.study.sources import Responses, checkpoint

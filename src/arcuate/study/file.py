@@ -11,12 +11,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from arcuate.api.saving import paths_in
 from arcuate.data.datasets import dataset_named
 from arcuate.data.formats.files import read_chunks
 from arcuate.data.formats.naming import PLACEHOLDER
 from arcuate.data.text.items import BUILT_IN
 from arcuate.errors import InputError, listed
+from arcuate.results.saving import paths_in
 from arcuate.study.inputs import FILE_OPTIONS, files_in
 from arcuate.study.tables import ANALYSES, INPUTS, Local, Settings, Simulation, Slurm, Table
 

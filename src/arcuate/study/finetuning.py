@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcuate.analyses.finetune import check_model_place, finetune, model_folder, prepare_runs
+from arcuate.analyses.finetune.result import FinetuneResult, join_runs
 from arcuate.api.defaults import with_defaults
-from arcuate.api.finetuning import check_model_place, finetune, model_folder, prepare_runs
-from arcuate.api.finetuning_result import FinetuneResult, join_runs
 from arcuate.data.account import stimuli_account
 from arcuate.data.drafts import draft_in
 from arcuate.errors import InputError, check_count
-from arcuate.study.cache import Cache
+from arcuate.study.cache.store import Cache
 from arcuate.study.features import Features, count_of, outline_of
 from arcuate.study.plan import Analysis, Plan, keyed, on_device
 from arcuate.study.sources import checkpoint, folder_contents, split_contents

@@ -9,8 +9,8 @@ from importlib.metadata import version
 from typing import Any
 
 from arcuate.errors import InputError
-from arcuate.study.cache import Cache
-from arcuate.study.keys import Contents, Stamps, code_version, fingerprint
+from arcuate.study.cache.keys import Contents, Stamps, code_version, fingerprint
+from arcuate.study.cache.store import Cache
 
 
 @dataclass(frozen=True, eq=False)

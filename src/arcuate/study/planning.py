@@ -9,13 +9,13 @@ from typing import Any
 
 import pandas as pd
 
-from arcuate.api.decoding import decode, unused_by_decode
+from arcuate.analyses.brain.decode import decode, unused_by_decode
+from arcuate.analyses.brain.rsa import rsa, unused_by_rsa
+from arcuate.analyses.finetune import finetune
+from arcuate.analyses.finetune.options import SNAPSHOTS, unused_in_training
+from arcuate.analyses.probe import probe, unused_by_static_probe
 from arcuate.api.embedding import embed
-from arcuate.api.finetuning import finetune
-from arcuate.api.finetuning_options import SNAPSHOTS, unused_in_training
-from arcuate.api.probing import probe, unused_by_static_probe
 from arcuate.api.reading import read_brain, read_features, read_stimuli
-from arcuate.api.similarity import rsa, unused_by_rsa
 from arcuate.api.unused import Unused, without_unused
 from arcuate.data.selection import select_rows
 from arcuate.errors import InputError

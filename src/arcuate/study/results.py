@@ -10,18 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from arcuate.api.probing import ProbeResult
-from arcuate.api.results import Result, new_provenance
-from arcuate.api.saving import save
+from arcuate.analyses.probe import ProbeResult
 from arcuate.errors import InputError, listed
+from arcuate.results.result import Result, new_provenance
+from arcuate.results.saving import save
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from arcuate.report.page import Page
+    from arcuate.results.page import Page
+    from arcuate.study.engines.schedule import Failure, Schedule
     from arcuate.study.plan import Task
     from arcuate.study.planning import Planner
-    from arcuate.study.schedule import Failure, Schedule
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -52,7 +52,7 @@ class StudyResult(Result):
         return self.inputs
 
     def page(self) -> Page:
-        from arcuate.report.study import study_page
+        from arcuate.study.page import study_page
 
         pages = {name: result.page() for name, result in self.results.items()}
         probes = {
@@ -79,8 +79,8 @@ class StudyResult(Result):
         }
 
     def write_other_files(self, folder: Path) -> None:
-        from arcuate.data.result_folder import replacing_results
         from arcuate.data.writing import write_table
+        from arcuate.results.folder import replacing_results
 
         for name, result in self.results.items():
             with replacing_results(folder / name, result.provenance) as draft:
@@ -107,8 +107,8 @@ class StudyError(RuntimeError):
 def study_result(file: str, planner: Planner, schedule: Schedule) -> StudyResult:
     import pandas as pd
 
+    from arcuate.study.cache.keys import code_version, fingerprint
     from arcuate.study.file import input_paths
-    from arcuate.study.keys import code_version, fingerprint
 
     results, rows = {}, []
     failed: dict[Task, Failure] = {}
@@ -139,7 +139,7 @@ def study_result(file: str, planner: Planner, schedule: Schedule) -> StudyResult
 
 def check_study_out(out: Path, file: str, planner: Planner) -> None:
     """Make the refusals that saving would make, before the work is done."""
-    from arcuate.data.result_folder import PROVENANCE, check_folder, saved_record
+    from arcuate.results.folder import PROVENANCE, check_folder, saved_record
     from arcuate.study.file import input_paths
 
     patterns = ["report.html", "figures/probes.*", *(f"{name}.csv" for name in StudyResult.table_names())]
@@ -163,7 +163,7 @@ def check_study_out(out: Path, file: str, planner: Planner) -> None:
 
 def save_study(result: StudyResult, out: Path) -> None:
     """Save, unless `out` holds these very results, whole."""
-    from arcuate.data.result_folder import PROVENANCE, saved_record
+    from arcuate.results.folder import PROVENANCE, saved_record
 
     record = saved_record(out)
     # That they are unchanged was checked before the run.

@@ -35,9 +35,9 @@ def run(
     engine
         "local" works on this machine. "slurm" sends the tasks to a cluster, with the file's [slurm] settings.
     """
-    from arcuate.study.pool import local_engine
-    from arcuate.study.schedule import Engine, InProcess, Schedule
-    from arcuate.study.slurm import Cluster
+    from arcuate.study.engines.pool import local_engine
+    from arcuate.study.engines.schedule import Engine, InProcess, Schedule
+    from arcuate.study.engines.slurm import Cluster
 
     with _planned(Path(study), engine, out, fetch=True) as planner:
         plan, settings = planner.plan, planner.study.settings
@@ -75,7 +75,7 @@ def dry_run(study: str | Path, out: str | Path | None, engine: str) -> tuple[pd.
 
 @contextmanager
 def _planned(path: Path, engine: str, out: str | Path | None, *, fetch: bool) -> Iterator[Planner]:
-    from arcuate.study.cache import Cache
+    from arcuate.study.cache.store import Cache
     from arcuate.study.file import read_study, refusal
     from arcuate.study.plan import Plan
     from arcuate.study.planning import Planner

@@ -16,8 +16,8 @@ from arcuate.data.datasets import dataset_named, has_dev_split, locate, place_of
 from arcuate.data.formats.naming import entities
 from arcuate.models.opening import vectors_named
 from arcuate.models.static import find_vectors
-from arcuate.study.cache import Cache
-from arcuate.study.keys import Contents, file_contents, is_settled, stamps_of
+from arcuate.study.cache.keys import Contents, file_contents, is_settled, stamps_of
+from arcuate.study.cache.store import Cache
 from arcuate.study.plan import Plan
 
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import pandas as pd
 
+from arcuate.analyses.brain.controls import OF_A_MODEL, control_names, wanted_controls
+from arcuate.analyses.brain.options import check_names
 from arcuate.analyses.representations import Representations, as_representations
-from arcuate.api.controls import OF_A_MODEL, control_names, wanted_controls
 from arcuate.api.defaults import with_defaults
 from arcuate.api.embedding import embed, unused_without_transformer
-from arcuate.api.regression import check_names
-from arcuate.api.results import Result
 from arcuate.api.unused import Unused, unused_by_all
 from arcuate.data.account import analysis_account, groups_account
 from arcuate.data.labelled import stimuli_of
 from arcuate.data.selection import select_rows
 from arcuate.errors import InputError, listed
-from arcuate.study.cache import Cache
+from arcuate.results.result import Result
+from arcuate.study.cache.store import Cache
 from arcuate.study.features import Features, embedded, needs_of, saved, with_layers
 from arcuate.study.finetuning import Finetuning
 from arcuate.study.plan import Analysis, Plan, kind_of

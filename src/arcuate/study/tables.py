@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from arcuate.api.decoding import decode
+from arcuate.analyses.brain.decode import decode
+from arcuate.analyses.brain.encode import encode
+from arcuate.analyses.brain.rsa import rsa
+from arcuate.analyses.finetune import finetune
+from arcuate.analyses.pairs import compare_pairs
+from arcuate.analyses.probe import probe
+from arcuate.analyses.surprisal import surprisal
 from arcuate.api.embedding import embed
-from arcuate.api.encoding import encode
-from arcuate.api.finetuning import finetune
-from arcuate.api.pairs import compare_pairs
-from arcuate.api.probing import probe
 from arcuate.api.reading import read_brain
-from arcuate.api.similarity import rsa
 from arcuate.api.simulating import simulate_brain
-from arcuate.api.surprisal import surprisal
 from arcuate.study.options import is_word, members, options_of
 
 

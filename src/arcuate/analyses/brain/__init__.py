@@ -1,0 +1,1 @@
+"""Analyses of models against brains, and what they share."""

@@ -1,0 +1,203 @@
+"""Control features, for any analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from arcuate.api.unused import Unused, refuse_unused, unused_unless, without_unused
+from arcuate.errors import InputError, check_choice
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from arcuate.analyses.representations import Representations
+
+CHEAP = ("length", "position")
+OF_A_MODEL = ("static", "untrained", "surprisal")
+BUILT_IN = (*CHEAP, "frequency", *OF_A_MODEL)
+
+
+def as_names(names: str | Sequence[str] | None) -> list[str]:
+    return list(dict.fromkeys([names] if isinstance(names, str) else names or ()))
+
+
+def control_names(controls: str | Sequence[str] | None, language: str | None = None) -> list[str]:
+    """The built-in controls among `controls`, in their usual order, and then the others, which must be columns."""
+    names = as_names(controls)
+    everything = [name for name in BUILT_IN if language or name != "frequency"] if "all" in names else []
+    built_in = [name for name in BUILT_IN if name in (*names, *everything)]
+    return built_in + [name for name in names if name not in (*BUILT_IN, "all", "none")]
+
+
+def wanted_controls(options: Mapping[str, Any], models: Sequence[str]) -> list[str]:
+    """An analysis's `controls`, with those that its `beyond` names."""
+    from arcuate.analyses.brain.beyond import read_beyond
+
+    return as_names([*as_names(options["controls"]), *read_beyond(options.get("beyond"), models).controls])
+
+
+def check_controls(stimuli: pd.DataFrame, options: Mapping[str, Any], models: Sequence[str]) -> None:
+    """Make the refusals that need no model."""
+    from arcuate.analyses.brain.beyond import read_beyond
+
+    for name in read_beyond(options.get("beyond"), models).controls:
+        _column_named(stimuli, name, "beyond", ["controls", *models, *BUILT_IN])
+    _from_table(stimuli, wanted_controls(options, models), options["language"])
+
+
+def _column_named(stimuli: pd.DataFrame, name: str, option: str, others: Sequence[str]) -> str | None:
+    """The column of this name. Without one, the name must be among `others`."""
+    from arcuate.data.columns import find_column
+
+    numeric = stimuli.select_dtypes(["number", "bool"])
+    if (column := find_column(numeric if name in others else stimuli, name)) is None:
+        check_choice(option, name, as_names([*others, *numeric]))
+    return column
+
+
+def _from_table(
+    stimuli: pd.DataFrame, controls: str | Sequence[str], language: str | None
+) -> dict[str, dict[str, Any]]:
+    """For each control that needs no model, its blocks of values by where they come from.
+
+    A column with a built-in control's name stands in for it, or joins it where that is made from the table too.
+    """
+    from arcuate.analyses.brain import text_controls as make
+
+    names, found = control_names(controls, language), {}
+    if language and "frequency" not in names:
+        raise InputError(
+            "--language is only for the control frequency. Add that to --controls, or leave this out."
+        )
+    for name in names:
+        blocks: dict[str, Any] = {}
+        if (
+            name in CHEAP
+            and (values := (make.length if name == "length" else make.position)(stimuli)) is not None
+        ):
+            blocks["counts"] = values
+        if name == "frequency" and language:
+            blocks[f'wordfreq\'s list for "{language}"'] = make.frequency(stimuli, language)
+        column = _column_named(stimuli, name, "controls", [*BUILT_IN, "all", "none"])
+        # The default controls must refuse nothing, so they only take a column that is whole and varies.
+        optional = (
+            column and name in CHEAP and (stimuli[column].isna().any() or stimuli[column].nunique() < 2)
+        )
+        if column and not optional and name in as_names(controls):
+            blocks[f'the column "{column}"'] = make.column_values(stimuli, column)
+        if name == "frequency" and not blocks:
+            raise InputError(
+                'The control "frequency" needs the texts\' language. Give it, as in --language en.'
+            )
+        if blocks:
+            found[name] = blocks
+    return found
+
+
+def _unused_by_controls(controls: str | Sequence[str]) -> Unused:
+    names = control_names(controls)
+    unused: Unused = {}
+    for options, users in [
+        ("model", OF_A_MODEL),
+        ("context device", ("untrained", "surprisal")),
+        ("layer pooling seed", ("untrained",)),
+    ]:
+        reason = f"is only for the control {' or '.join(users)}. Add that to controls, or leave this out."
+        unused |= unused_unless(set(names) & set(users), options, reason)
+    return unused
+
+
+def control_features(
+    stimuli: Any,
+    controls: str | Sequence[str] = CHEAP,
+    model: str | None = None,
+    *,
+    language: str | None = None,
+    layer: int = -1,
+    pooling: str = "mean",
+    context: int | str = 0,
+    seed: int = 0,
+    device: str = "auto",
+) -> dict[str, xr.DataArray]:
+    """Features that a good model should beat, by name. One that does not vary over these stimuli is left out.
+
+    Parameters
+    ----------
+    stimuli
+        A list of texts, or a table from `read_stimuli`.
+    controls
+        Any of "length" (in words and characters, and their logarithms), "position" (in the passage),
+        "frequency" (of the words, in a `language`) and the numeric columns of the stimuli; and for a `model`,
+        "static" (the mean of its input embeddings), "untrained" (its architecture with random weights) and
+        "surprisal" (under GPT-2, unless the model is causal itself). Or "all", for all but the columns.
+    model
+        A Hugging Face name or folder.
+    language
+        The texts' language, such as "en", for frequency.
+    layer, pooling, seed
+        Of the untrained model.
+    context
+        As for `embed`: what the untrained model, and the one that gives surprisal, read first.
+    device
+        As for `embed`.
+    """
+    refuse_unused(control_features, locals(), _unused_by_controls(controls))
+    import numpy as np
+    import pandas as pd
+
+    from arcuate.analyses.brain import text_controls as cheap
+    from arcuate.data.stimuli import as_stimuli
+
+    stimuli = (
+        stimuli
+        if isinstance(stimuli, pd.DataFrame) and stimuli.index.name == "stimulus"
+        else as_stimuli(stimuli)
+    )
+    tabled = _from_table(stimuli, controls, language)
+    names = control_names(controls, language)
+    found = {name: np.hstack(list(blocks.values())) for name, blocks in tabled.items()}
+    if costly := [name for name in names if name in OF_A_MODEL and name not in tabled]:
+        if model is None or "text" not in stimuli:
+            raise InputError(
+                f'The control "{costly[0]}" is made from a transformer and the texts. Give --model and --stimuli.'
+            )
+        from arcuate.models.controls import surprisal_features, token_table_features, untrained_features
+
+        makers = {
+            "static": lambda: token_table_features(model, stimuli),
+            "untrained": lambda: untrained_features(
+                model, stimuli, layer=layer, pooling=pooling, context=context, seed=seed, device=device
+            ),
+            "surprisal": lambda: surprisal_features(model, stimuli, context=context, device=device),
+        }
+        found |= {name: makers[name]().values for name in costly}
+    origins = {name: " and ".join(blocks) for name, blocks in tabled.items() if list(blocks) != ["counts"]}
+    return {
+        name: cheap.as_features(name, found[name], stimuli).assign_attrs(origin=origins.get(name, ""))
+        for name in names
+        if name in found and np.ptp(found[name], axis=0).any()
+    }
+
+
+def controls_for(
+    representations: Representations, controls: Sequence[str], *, language: str | None, seed: int, device: str
+) -> dict[str, xr.DataArray]:
+    """The controls of an analysis, marked as such. They follow its first transformer, at its deepest layer."""
+    from arcuate.analyses.representations import control_label
+
+    transformers = [
+        array
+        for array in representations.arrays.values()
+        if "layer" in array.coords and "source" in array.attrs
+    ]
+    like: dict[str, Any] = {"seed": seed, "device": device}
+    if transformers:
+        first = transformers[0]
+        pooling = str(first["pooling"].values.flat[0]) if "pooling" in first.coords else "mean"
+        like |= {"model": first.attrs["source"], "layer": int(first["layer"].max()), "pooling": pooling}
+        like["context"] = first.attrs.get("context", 0)
+    like = without_unused(like, _unused_by_controls(controls))
+    found = control_features(representations.stimuli, controls, language=language, **like)
+    return {control_label(name): array.assign_coords(control=True) for name, array in found.items()}

@@ -1,0 +1,166 @@
+"""How well responses could be predicted at all: from their repetitions, from other participants, or as given."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from arcuate.analyses.brain.encode.fit import Voxels, prepared_voxels
+from arcuate.analyses.brain.method import RELATIVE_ALPHAS, Method
+from arcuate.analyses.brain.recordings import Recording
+from arcuate.data.brain import Brain
+from arcuate.data.matching import match_rows
+from arcuate.data.spellings import ABSENT
+from arcuate.errors import InputError, check_choice
+from arcuate.numerics.arrays import FloatArray
+from arcuate.numerics.encoding import encode_voxels, reliabilities, shared_variance
+from arcuate.numerics.gram import centred_units
+from arcuate.numerics.ridge import SpectralRidge
+
+FEWEST_REPEATED = 10
+FEWEST_PARTICIPANTS = 3
+ESTIMATED = ("repetitions", "participants")
+
+#: The share of variance that a perfect model would explain: in each voxel, in all of a recording's, or unknown.
+Reliability = FloatArray | float | None
+
+
+def read_ceiling(ceiling: Any) -> str | dict[str | None, FloatArray]:
+    """The way to estimate ceilings; or the given ones by participant or region, under None if they are for all."""
+    if isinstance(ceiling, str) and "=" not in ceiling:
+        check_choice("ceiling", ceiling, ESTIMATED)
+        return ceiling
+    words = [ceiling] if isinstance(ceiling, str) else ceiling
+    if isinstance(words, list | tuple) and all(isinstance(word, str) and "=" in word for word in words):
+        ceiling = dict(word.rsplit("=", 1) for word in words)
+    named = (
+        {str(name): own for name, own in ceiling.items()} if isinstance(ceiling, Mapping) else {None: ceiling}
+    )
+    try:
+        given: dict[Any, FloatArray] = {name: np.asarray(own, dtype=float) for name, own in named.items()}
+    except (TypeError, ValueError):
+        given = {}
+    if not given or any(
+        own.ndim > 1 or not (own > 0).any() or (own < 0).any() or (own > 1).any() for own in given.values()
+    ):
+        raise InputError(
+            "A ceiling is the r that a perfect model would reach, above 0 and at most 1. Give one number, or one "
+            "for each region or participant, as in IFG=0.6. For a reliability, give its square root."
+        )
+    return given
+
+
+def given_reliabilities(
+    given: Mapping[str | None, FloatArray], brain: Brain, recordings: Sequence[Recording[Voxels]]
+) -> list[Reliability]:
+    """A participant's ceiling comes before a region's. An array has a value for each of a participant's voxels."""
+    for name in filter(None, given):
+        check_choice(
+            "ceiling", name, list(dict.fromkeys(name for one in recordings for name in one.label.values()))
+        )
+    n_voxels = cache(lambda participant: brain[participant].sizes["voxel"])
+
+    def of_recording(recording: Recording[Voxels]) -> Reliability:
+        participant = recording.label["participant"]
+        ceiling = next((given[name] for name in [*recording.label.values(), None] if name in given), None)
+        if ceiling is None or ceiling.ndim == 0:
+            return None if ceiling is None else float(ceiling) ** 2
+        if len(ceiling) != n_voxels(participant) or np.isnan(ceiling[recording.voxels.index]).any():
+            raise InputError(
+                f'The ceiling has {np.isfinite(ceiling).sum():,} values, and "{participant}" has '
+                f"{n_voxels(participant):,} voxels. Give one for each voxel, or one for all."
+            )
+        return ceiling[recording.voxels.index] ** 2
+
+    return [of_recording(recording) for recording in recordings]
+
+
+def repetition_reliabilities(
+    brain: Brain, stimuli: pd.DataFrame, recordings: Sequence[Recording[Voxels]]
+) -> list[Reliability]:
+    whole = cache(lambda participant: _voxel_reliabilities(brain, participant, stimuli))
+    return [
+        None if (own := whole(one.label["participant"])) is None else own[one.voxels.index]
+        for one in recordings
+    ]
+
+
+def check_shared_ceiling(n_participants: int) -> None:
+    if n_participants < FEWEST_PARTICIPANTS:
+        raise InputError(
+            f"A ceiling between participants needs {FEWEST_PARTICIPANTS} of them, and the data have "
+            f"{n_participants}. Give the ceiling as a number, or leave --ceiling out."
+        )
+
+
+def shared_reliabilities(
+    read: Callable[[], Iterable[Recording[Voxels]]], n_stimuli: int, method: Method
+) -> list[Reliability]:
+    """The share of each recording's variance that it has in common with other participants.
+
+    Two halves of the others each predict its voxels, on the analysis's folds, so voxels need not correspond.
+    """
+    kernels: dict[str, FloatArray] = {}
+    for one in read():
+        name, values = one.label["participant"], one.reduced.values
+        prepared_voxels(one, method)
+        kernel = kernels.setdefault(name, np.zeros((n_stimuli, n_stimuli), dtype=np.float32))
+        kernel[np.ix_(one.rows, one.rows)] += (values * one.reduced.weights) @ values.T
+    check_shared_ceiling(len(kernels))
+
+    @lru_cache(maxsize=2)
+    def axes_of(names: tuple[str, ...]) -> FloatArray:
+        total = np.sum([kernels[name] / kernels[name].trace() for name in names], axis=0, dtype=float)
+        variances, axes = np.linalg.eigh(total)
+        return axes * np.sqrt(np.maximum(variances, 0) * n_stimuli / len(names))
+
+    def of_recording(recording: Recording[Voxels]) -> float:
+        split, voxels = prepared_voxels(recording, method), recording.reduced
+        others = tuple(name for name in kernels if name != recording.label["participant"])
+        predictions = []
+        for half in (others[::2], others[1::2]):
+            predictors = split.centred(centred_units(axes_of(half)[recording.rows], standardize=False))
+            ridge = SpectralRidge(method.move(predictors), split.folds, RELATIVE_ALPHAS, intercept=True)
+            predictions.append(encode_voxels([ridge], method.move(voxels.values)).predictions)
+        return shared_variance(voxels.values, predictions[0], predictions[1], voxels.weights, split.folds)
+
+    return [of_recording(recording) for recording in read()]
+
+
+def _voxel_reliabilities(brain: Brain, participant: str, stimuli: pd.DataFrame) -> FloatArray | None:
+    """The reliability of each of the participant's voxels over `stimuli`, if enough of them were repeated."""
+    if brain.repetitions(participant).max() < 2:
+        return None
+    trials = brain.presentations(participant)
+    ids = trials["stimulus"].values
+    if brain.stimuli is not None:
+        rows, _ = match_rows(
+            brain.stimuli, len(brain.stimuli), stimuli, name="The brain data", missing="drop"
+        )
+        used = np.isin(ids, brain.stimuli.index[rows[rows != ABSENT]])
+        trials, ids = (trials, ids) if used.all() else (trials[used], ids[used])
+    codes = pd.factorize(ids)[0]
+    return reliabilities(trials.values, codes) if (np.bincount(codes) > 1).sum() >= FEWEST_REPEATED else None
+
+
+def agreements(recordings: Sequence[Recording[Voxels]], n_stimuli: int) -> FloatArray:
+    """The mean, over each recording's voxels, of their r with the other participants' mean in that region.
+
+    `reduced` holds the mean of each recording's standardised voxels, which is all that this needs.
+    """
+    means = np.full((len(recordings), n_stimuli), np.nan)
+    for mean, one in zip(means, recordings, strict=True):
+        mean[one.rows] = one.reduced.values[:, 0]
+    regions, found = (
+        np.array([one.label.get("region", "") for one in recordings]),
+        np.full(len(means), np.nan),
+    )
+    for place, own in enumerate(means):
+        others = means[(regions == regions[place]) & (np.arange(len(means)) != place)]
+        shared = ~np.isnan(own) & ~np.isnan(others).all(axis=0)
+        if regions[place] and shared.sum() >= FEWEST_REPEATED:
+            theirs = np.nanmean(others[:, shared], axis=0)
+            found[place] = np.mean(own[shared] * (theirs - theirs.mean())) / (theirs.std() or np.nan)
+    return found

@@ -1,0 +1,1 @@
+"""The parts of a report that the analyses of brains share."""

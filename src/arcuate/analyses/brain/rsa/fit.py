@@ -1,0 +1,285 @@
+"""Representational similarity: how alike two sets of distances between the same stimuli are."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from arcuate.analyses.brain.grouping import Grouping
+from arcuate.analyses.brain.inference import StimulusScores, cells_of
+from arcuate.analyses.brain.order import Order, shared_stretches
+from arcuate.analyses.brain.recordings import Recording, cohorts
+from arcuate.analyses.representations import Representations
+from arcuate.errors import InputError
+from arcuate.numerics.arrays import BoolArray, FloatArray, IntArray, batched_by_size, threaded_map
+from arcuate.numerics.dissimilarity import correlation_ready, dissimilarities, stimulus_shares
+from arcuate.numerics.drift import PlaceEffects, without_trend
+from arcuate.numerics.gram import Screening, centred_units, screened_gram
+
+HELD_BYTES = 600_000_000
+FEWEST_PAIRS = 3
+# With fewer pairs than this, fitting the effects of place would use up all that there is to correlate.
+PAIRS_PER_STIMULUS = 4
+# Where one run holds more of the stimuli than this, too few pairs lie across runs to rest on those alone.
+LARGEST_RUN_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The pairs of stimuli whose distances are compared.
+
+    With `places`, both sides lose what follows from those alone: see `PlaceEffects`.
+    """
+
+    mask: BoolArray  # (n, n), in the upper triangle
+    places: IntArray | None = None
+
+    @cached_property
+    def place_effects(self) -> PlaceEffects | None:
+        return None if self.places is None else PlaceEffects(self.places, self.mask)
+
+    @property
+    def arrays(self) -> list[NDArray[Any]]:
+        return [self.mask] if self.places is None else [self.mask, self.places]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Geometry:
+    """How distances are taken and compared."""
+
+    distance: str
+    ranked: bool
+    standardize: bool
+
+    def check_width(self, n_columns: int, whose: str) -> None:
+        if self.distance != "euclidean" and n_columns < (3 if self.distance == "correlation" else 2):
+            raise InputError(
+                f"{whose} only {n_columns} usable column{'s' * (n_columns != 1)}, and the {self.distance} "
+                "distance between so few numbers says no more than their sign. Pass --distance euclidean, "
+                "or use more columns."
+            )
+
+    def of_responses(self, responses: NDArray[Any], screening: Screening) -> FloatArray:
+        """Inner products of shape (n, n). Voxels are never rescaled: they may be principal components."""
+        self.check_width(int(screening.usable.sum()), "The responses have")
+        return screened_gram(
+            responses,
+            screening,
+            centre=self.standardize or self.distance == "euclidean",
+            centre_rows=self.distance == "correlation",
+        )
+
+    def of_gram(self, gram: FloatArray, pairs: Pairs) -> FloatArray:
+        """The distances at `pairs`, ready to be correlated."""
+        distances = dissimilarities(gram, euclidean=self.distance == "euclidean")[pairs.mask]
+        if pairs.place_effects is not None:
+            distances = pairs.place_effects.removed_from(distances)
+        return correlation_ready(distances, ranked=self.ranked)
+
+    def of_vectors(self, vectors: NDArray[Any], pairs: Pairs) -> FloatArray:
+        rows = (
+            centred_units(vectors, standardize=self.standardize)
+            if self.standardize or self.distance == "euclidean"
+            else vectors.astype(np.float64)
+        )
+        if self.distance == "correlation":
+            rows -= rows.mean(axis=1, keepdims=True)
+        return self.of_gram(rows @ rows.T, pairs)
+
+
+def pairs_across(groups: IntArray, apart: BoolArray | bool = True) -> BoolArray:
+    """The upper triangle, without the pairs that share a group or are not `apart`."""
+    pairs = np.triu((groups[:, None] != groups) & apart)
+    if pairs.sum() < FEWEST_PAIRS:
+        raise InputError(
+            f"RSA needs at least {FEWEST_PAIRS} pairs of stimuli from different groups and runs, and beyond any gap, "
+            f"and there are {pairs.sum()}. Add stimuli, or choose other --groups or --gap."
+        )
+    return pairs
+
+
+def _pairs_in_order(order: Order, rows: IntArray) -> tuple[Pairs, dict[str, Any]]:
+    """The pairs that owe nothing to being neighbours, and the facts of that for the table of participants."""
+    # A few alike pairs beyond the reach, as in a long block, hardly lift a mean correlation but do lift ρ.
+    gap, places = 2 * order.reach if order.gap is None else order.gap, order.places[rows]
+    runs = None if order.runs is None or order.source == "none" else order.runs[rows]
+    apart: Any = np.abs(places[:, None] - places) > gap if gap else True
+    if across_runs := runs is not None and np.bincount(runs).max() <= LARGEST_RUN_SHARE * len(rows):
+        apart = apart & np.not_equal.outer(runs, runs)
+    mask = pairs_across(order.grouping.linked[rows], apart)
+    pairs = Pairs(mask, places if order.reach and mask.sum() > PAIRS_PER_STIMULUS * len(rows) else None)
+    return pairs, order.facts | {"gap": gap, "detrended": order.detrends, "across_runs": bool(across_runs)}
+
+
+def between_models(representations: Representations, geometry: Geometry) -> pd.DataFrame:
+    """A row for each pair of cells: the mean correlation over pairs of their runs, distinct runs for one cell."""
+    cells, runs = cells_of(representations.labels.drop(columns="control", errors="ignore"))
+    n, counts = len(representations.stimuli), np.array([len(rows) for rows in runs])
+    pairs = Pairs(pairs_across(np.arange(n)))
+
+    def summed_runs(block: list[int]) -> FloatArray:
+        sums = np.zeros((len(block), pairs.mask.sum()))
+
+        def add_up(row: int) -> None:
+            for number in runs[block[row]]:
+                sums[row] += geometry.of_vectors(representations.vectors(number), pairs)
+
+        threaded_map(add_up, range(len(block)), 40 * n**2)
+        return sums
+
+    # The sum of correlations over pairs of runs is the inner product of the sums over runs.
+    totals = np.zeros((len(cells), len(cells)))
+    blocks = list(batched_by_size(range(len(cells)), lambda _: 4 * n**2, HELD_BYTES))
+    for place, block in enumerate(blocks):
+        sums = summed_runs(block)
+        for other in blocks[place:]:
+            totals[np.ix_(block, other)] = sums @ (sums if other is block else summed_runs(other)).T
+    n_pairs = np.outer(counts, counts) - np.diag(counts)
+    first, second = np.nonzero(np.triu(n_pairs))
+    rho = (totals - np.diag(counts))[first, second] / n_pairs[first, second]
+    sides = [cells.iloc[first], cells.iloc[second].add_prefix("other_")]
+    table = pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
+    return table.assign(rho=rho.clip(-1, 1), n_run_pairs=n_pairs[first, second])
+
+
+@dataclass(frozen=True)
+class BrainDistances:
+    """One recording's distances, ready to be correlated."""
+
+    label: dict[str, str]
+    counts: dict[str, Any]
+    order: Order
+    rows: IntArray
+    pairs: Pairs  # among those rows
+    distances: FloatArray
+
+
+def brain_distances(recordings: Iterable[Recording[FloatArray]], geometry: Geometry) -> list[BrainDistances]:
+    """`reduced` holds each recording's inner products."""
+    everyone = []
+    shared: dict[bytes, Pairs] = {}
+    for one in recordings:
+        grouping = one.order.grouping
+        # The copies of a filler would count its distance to every other stimulus many times over.
+        used = ~(grouping.strays[one.rows] & pd.Series(grouping.texts[one.rows]).duplicated().to_numpy())
+        pairs, facts = _pairs_in_order(one.order, one.rows[used])
+        pairs = shared.setdefault(b"".join(array.tobytes() for array in pairs.arrays), pairs)
+        gram = one.reduced if used.all() else one.reduced[np.ix_(used, used)]
+        if facts["detrended"]:
+            places = one.order.places[one.rows[used]]
+            gram = without_trend(without_trend(gram, places).T, places)
+        ready = geometry.of_gram(gram, pairs)
+        everyone.append(
+            BrainDistances(one.label, one.counts | facts, one.order, one.rows[used], pairs, ready)
+        )
+    return everyone
+
+
+def _squares(condensed: FloatArray, pairs: NDArray[np.bool_]) -> FloatArray:
+    squares = np.zeros((len(condensed), *pairs.shape), dtype=condensed.dtype)
+    for square, values in zip(squares, condensed, strict=True):
+        square[pairs] = square.T[pairs] = values
+    return squares
+
+
+def _against_cohort(
+    cohort: list[BrainDistances],
+    representations: Representations,
+    numbers: list[int],
+    orders: IntArray,
+    geometry: Geometry,
+) -> tuple[FloatArray, FloatArray]:
+    """Shares of shape (n_cohort, n_numbers, n_seen), and correlations of shape (n_orders, n_cohort, n_numbers)."""
+    rows, pairs = cohort[0].rows, cohort[0].pairs.mask
+    brains = np.stack([one.distances for one in cohort])
+
+    def models_at(taken: IntArray) -> FloatArray:
+        return np.stack(
+            threaded_map(
+                lambda number: geometry.of_vectors(representations.vectors(number)[taken], cohort[0].pairs),
+                numbers,
+                40 * pairs.size,
+            )
+        )
+
+    models = _squares(models_at(rows), pairs)
+    shares = np.concatenate([stimulus_shares(_squares(brain[None], pairs), models) for brain in brains])
+    only_reordered = len(rows) == len(representations.stimuli) and cohort[0].pairs.places is None
+    used = (pairs | pairs.T).ravel()
+    by_pair, (first, second) = np.ascontiguousarray(models.reshape(len(numbers), -1).T), np.nonzero(pairs)
+    null = np.empty((len(orders), *shares.shape[:2]))
+    for row, order in zip(null, orders, strict=True):
+        moved = order[first] * len(rows) + order[second]
+        # Where an exchange maps the pairs that are used onto themselves, their ranks need not be taken again.
+        shuffled = (
+            by_pair.take(moved, axis=0) if only_reordered and used[moved].all() else models_at(order[rows]).T
+        )
+        row[:] = brains @ shuffled
+    return shares, null
+
+
+def against_brains(
+    everyone: list[BrainDistances],
+    representations: Representations,
+    orders: IntArray | None,
+    grouping: Grouping,
+    geometry: Geometry,
+    advance: Callable[[float], None],
+) -> StimulusScores:
+    """Correlate each recording with each representation, as it is and in each of `orders`."""
+    n = len(representations.stimuli)
+    drawn = np.empty((0, n), dtype=int) if orders is None else orders
+    shares = np.full((len(everyone), len(representations), n), np.nan)
+    null = np.empty((len(drawn), *shares.shape[:2]))
+    for places in map(
+        np.array, cohorts(range(len(everyone)), lambda at: [everyone[at].rows, *everyone[at].pairs.arrays])
+    ):
+        cohort = [everyone[place] for place in places]
+        for numbers in batched_by_size(range(len(representations)), lambda _: 20 * n**2, HELD_BYTES):
+            found = _against_cohort(cohort, representations, numbers, drawn, geometry)
+            (
+                shares[np.ix_(places, np.array(numbers), cohort[0].rows)],
+                null[:, places[:, None], numbers],
+            ) = found
+            advance(len(places) * len(numbers) / shares[..., 0].size)
+    return StimulusScores(
+        pd.DataFrame([one.label for one in everyone]),
+        representations.labels,
+        {"rho": shares},
+        shared_stretches(grouping.clusters, everyone[0].order.places, [one.order.reach for one in everyone]),
+        null=None if orders is None else null,
+        chance={"rho": np.zeros(shares.shape[:2])},
+    )
+
+
+def agreements(everyone: list[BrainDistances], n_stimuli: int, geometry: Geometry) -> FloatArray:
+    """Each recording's correlation with the mean of the other participants in its region, over shared pairs."""
+
+    def places_of(one: BrainDistances) -> IntArray:
+        first, second = np.nonzero(one.pairs.mask)
+        return one.rows[first] * n_stimuli + one.rows[second]
+
+    def on_one_scale(one: BrainDistances) -> FloatArray:
+        return np.nan_to_num(one.distances) * np.sqrt(len(one.distances))
+
+    found = np.full(len(everyone), np.nan)
+    for region in dict.fromkeys(one.label.get("region") for one in everyone):
+        members = {place: one for place, one in enumerate(everyone) if one.label.get("region") == region}
+        total, count = np.zeros((2, n_stimuli**2))
+        for one in members.values():
+            places = places_of(one)
+            total[places] += on_one_scale(one)
+            count[places] += 1
+        for place, one in members.items():
+            places = places_of(one)
+            if (shared := count[places] > 1).sum() >= FEWEST_PAIRS:
+                own = on_one_scale(one)[shared]
+                others = (total[places[shared]] - own) / (count[places[shared]] - 1)
+                found[place] = correlation_ready(own, ranked=geometry.ranked) @ correlation_ready(
+                    others, ranked=geometry.ranked
+                )
+    return found

@@ -1,0 +1,187 @@
+"""The reports of representational similarity analyses."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from arcuate.analyses.brain.pages.findings import findings, input_notes, score_notes
+from arcuate.analyses.brain.pages.folds import DETRENDED, ORDERS, rows_apart
+from arcuate.analyses.brain.pages.methods import data_method, inference_method, models_method
+from arcuate.analyses.brain.pages.sections import headline_and_sections
+from arcuate.results.page import Chart, Page, Section, Table
+from arcuate.results.phrases import counted, number
+from arcuate.results.scores import Metric, Scores
+from arcuate.results.style import new_figure
+
+MOST_CELLS = 60
+MOST_NUMBERED = 16
+
+
+def _metric(provenance: Mapping[str, Any]) -> Metric:
+    name = "Spearman's ρ" if provenance["options"]["method"] == "spearman" else "Pearson's r"
+    return Metric("rho", name, higher_is_better=True, decimals=3)
+
+
+def _distance_method(provenance: Mapping[str, Any]) -> str:
+    options, against_brain = provenance["options"], "brain" in provenance["inputs"]
+    scaled = f"Units were standardised{', and voxels centred' * against_brain}. " * options["standardize"]
+    distance = options["distance"].replace("euclidean", "Euclidean")
+    name = _metric(provenance).name
+    return (
+        f"{scaled}We took the {distance} distance of each pair of stimuli, and compared distances by {name}."
+    )
+
+
+def _separation(people: pd.DataFrame) -> list[str]:
+    """What keeps the order of presentation out of the correlations, in sentences."""
+    found = ["Pairs from one scanner run were left out."] if people.across_runs.any() else []
+    if people.gap.any():
+        found.append(
+            f"Pairs up to {rows_apart(people.gap)} apart {ORDERS[people.order[people.gap.idxmax()]]} were left out."
+        )
+    if people.detrended.any():
+        found.append(DETRENDED)
+    if people.reach.any():
+        found.append(
+            "Where neighbouring responses were alike, all distances lost what followed from the two stimuli's places "
+            "alone: a mean for each lag, and a polynomial of the places."
+        )
+    return found
+
+
+def brain_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page:
+    scores, people = Scores(tables, provenance, [_metric(provenance)]), tables["participants"]
+    group, who = provenance["grouping"]["groups"], counted(people.participant.nunique(), scores.participant)
+    left_out = (
+        f'Pairs of stimuli that share a group by "{group}" were left out.'
+        if group
+        else 'No groups were used. If stimuli share passages, add a "passage" column, so that those pairs are left out.'
+    )
+    apart, found = _separation(people), findings(scores)
+    headline, sections = headline_and_sections(scores, f"Means of {who}. Chance is 0.")
+    agreement = ""
+    if people.agreement.notna().any():
+        by_region = people.groupby("region", sort=False).agreement.mean() if "region" in people else None
+        shown = scores.headline_rows
+        values = [people.agreement.mean()] * len(shown) if by_region is None else shown.region.map(by_region)
+        headline.frame["Agreement"] = list(values)
+        agreement = "Agreement is each participant's correlation with the mean of the others."
+        found.append(
+            f"The participants agree with each other at {number(people.agreement.mean())} on average. "
+            f"{agreement} A perfect model would score at least that; it is no ceiling."
+        )
+    methods = [
+        data_method(scores),
+        _distance_method(provenance),
+        left_out * bool(group),
+        *apart,
+        agreement,
+        inference_method(scores),
+    ]
+    return Page(
+        title=f"Representational similarity with {who}, over {provenance['inputs']['stimuli']['count']:,} stimuli",
+        findings=found,
+        notes=[*input_notes(provenance), left_out, *apart, *score_notes(scores)],
+        headline=headline,
+        sections=sections,
+        methods=" ".join(filter(None, methods)),
+    )
+
+
+def _named_pairs(
+    pairs: pd.DataFrame, provenance: Mapping[str, Any]
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The pairs to show, named `first` and `second`; every representation; and the names to draw."""
+    labels = [name for name in provenance["labels"] if name in pairs]
+    others = pairs[[f"other_{name}" for name in labels]].set_axis(labels, axis=1)
+    sides = pd.concat([pairs[labels], others], ignore_index=True)
+    codes, cells = sides.groupby(labels, dropna=False, sort=False).ngroup(), sides.drop_duplicates()
+    scores = Scores({"summary": cells}, provenance, [])
+    names = np.array([scores.describe(row) for row in cells.to_dict("records")])
+    drawn = cells.index.isin(scores.last(cells, "step").index)
+    if scores.varies("step"):
+        # Every task starts from the same model, so one step 0 stands for them all.
+        same_start = (
+            [name for name in labels if name not in ("model", "task")] if "pretrained" in cells else labels
+        )
+        drawn |= (cells.step.eq(0).fillna(False) & ~cells.duplicated(same_start)).to_numpy(dtype=bool)
+    first, second = np.split(names[codes], 2)
+    return (
+        pairs.assign(first=first, second=second)[np.all(np.split(drawn[codes], 2), axis=0)],
+        cells,
+        list(names[drawn]),
+    )
+
+
+def draw_similarity(pairs: pd.DataFrame, names: list[str], metric: Metric) -> Figure:
+    """Gauthier and Levy's Figure 5."""
+    half = (
+        pairs.pivot(index="first", columns="second", values="rho")
+        .reindex(index=names, columns=names)
+        .to_numpy()
+    )
+    matrix, side = np.fmax(half, half.T), float(np.clip(0.45 * len(names), 2, 8))
+    margin = 0.06 * max(map(len, names))
+    figure = new_figure(side + margin + 1.2, side + 0.75 * margin + 0.3)
+    axes = figure.subplots()
+    axes.set_facecolor("#dddddd")
+    image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1)
+    size = 8 if len(names) <= 30 else 6
+    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=size)
+    axes.set_yticks(range(len(names)), names, fontsize=size)
+    for (row, column), rho in np.ndenumerate(matrix) if len(names) <= MOST_NUMBERED else []:
+        axes.text(
+            column,
+            row,
+            number(rho, 2),
+            ha="center",
+            va="center",
+            fontsize=8,
+            color="white" if abs(rho) > 0.6 else "black",
+        )
+    figure.colorbar(image, label=f"{metric.name} (higher is more alike)", shrink=0.8)
+    return figure
+
+
+def models_page(table: pd.DataFrame, provenance: Mapping[str, Any]) -> Page:
+    metric = _metric(provenance)
+    shown, cells, names = _named_pairs(table, provenance)
+    same, found = shown["first"] == shown["second"], []
+    for rows, what in [(shown[~same], "pair"), (shown[same & (shown.rho < 1 - 1e-9)], "set of runs")]:
+        ordered = (
+            rows.dropna(subset="rho").sort_values("rho", ascending=False, kind="stable").to_dict("records")
+        )
+        ends = {"most alike": 0, "least alike": -1} if len(ordered) > 1 else {"only": 0} if ordered else {}
+        for end, row in ((end, ordered[place]) for end, place in ends.items()):
+            members = " and ".join(dict.fromkeys([row["first"], row["second"]]))
+            found.append(f"The {end} {what} is {members}: {metric.name} = {number(row['rho'])}.")
+    runs = "A cell is the mean over pairs of runs, and the diagonal uses distinct runs only."
+    runs *= bool((table.n_run_pairs > 1).any() or same.any())
+    caption = f"How alike the representations' distances are. Grey cells have no pair to compare. {runs}"
+    if len(names) > MOST_CELLS:
+        caption += f" These are the first {MOST_CELLS} of {len(names)}; scores.csv has all."
+    frame = shown[["first", "second", "rho"]].set_axis(
+        ["Representation", "Compared with", metric.name], axis=1
+    )
+    count = provenance["inputs"]["stimuli"]["count"]
+    return Page(
+        title=f"Representational similarity among {counted(len(cells), 'representation')}, over {count:,} stimuli",
+        findings=found,
+        notes=input_notes(provenance),
+        headline=Table(frame, "Between −1 and 1; higher is more alike."),
+        sections=[
+            Section(
+                "Similarity",
+                [Chart("similarity", partial(draw_similarity, shown, names[:MOST_CELLS], metric), caption)],
+            )
+        ],
+        methods=(
+            f"We compared representations of {count:,} stimuli in arcuate "
+            f"{provenance['versions']['arcuate']}. {models_method(provenance, cells)} "
+            f"{_distance_method(provenance)} {runs}"
+        ).strip(),
+    )

@@ -1,0 +1,178 @@
+"""The report of an ANOVA, and the parts of it that the minimal-pair report shares."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from arcuate.errors import listed
+from arcuate.results.page import Chart, Page, Section, Table
+from arcuate.results.phrases import counted, interval, number, p_clause, p_value
+from arcuate.results.style import colours, new_figure
+
+MOST_BRACKETS = 6
+SCHEMES = {
+    "within": "shuffling the levels of the effect's factors inside each item",
+    "rd": "shuffling Kherad-Pajouh and Renaud's (2015) Rd residuals over all rows",
+    "rde": "shuffling Kherad-Pajouh and Renaud's (2015) Rde residuals over all rows",
+}
+CONTRAST_CAPTION = (
+    "Each contrast has its own standard error. p is corrected for its family by max-t, and the intervals are "
+    "not. Tukey's test pools the error of all conditions, which can hide a difference between two close ones."
+)
+
+
+def _with_p(text: str, p: float) -> str:
+    return text if np.isnan(p) else f"{text}, {p_clause(p)}"
+
+
+def f_clause(row: Mapping[str, Any]) -> str:
+    if np.isnan(row["F"]):
+        return "no test, as the values do not vary between items"
+    test = _with_p(f"F({row['df1']}, {row['df2']}) = {number(row['F'], 2)}", row["p"])
+    return f"{test}, partial η² = {number(row['partial_eta_squared'], 2).removeprefix('0')}"
+
+
+def t_clause(row: Mapping[str, Any], estimate: str = "estimate") -> str:
+    if np.isnan(row["t"]):
+        return f"{number(row[estimate])} in every item"
+    ends = interval(row["low"], row["high"])
+    return _with_p(
+        f"{number(row[estimate])}, 95% CI {ends}, t({row['df']:.0f}) = {number(row['t'], 2)}", row["p"]
+    )
+
+
+def minus(label: str) -> str:
+    return label.replace(" - ", " − ")
+
+
+def contrast_sentence(row: Mapping[str, Any], factorial: bool) -> str:
+    """Two factors may have levels of the same names, so a contrast of levels names its factor."""
+    factor = f"{row['family']}: " * (factorial and row["family"] not in ("cells", "planned"))
+    return f"{factor}{minus(row['contrast'])} = {t_clause(row)}."
+
+
+def effect_columns(rows: pd.DataFrame) -> dict[str, Any]:
+    return {
+        "Effect": rows.effect.str.replace(":", " × "),
+        "F": [number(f, 2) for f in rows.F],
+        "df": [f"{df1}, {df2}" for df1, df2 in zip(rows.df1, rows.df2, strict=True)],
+        "p": rows.p.map(p_value),
+        "Partial η²": rows.partial_eta_squared,
+        "Generalised η²": rows.generalized_eta_squared,
+    }
+
+
+def difference_columns(
+    rows: pd.DataFrame, estimate: str = "estimate", name: str = "Difference"
+) -> dict[str, Any]:
+    return {
+        name: rows[estimate],
+        "95% interval": [interval(low, high) for low, high in zip(rows.low, rows.high, strict=True)],
+        "t": [number(t, 2) for t in rows.t],
+        "p": rows.p.map(p_value),
+    }
+
+
+def contrast_columns(rows: pd.DataFrame) -> dict[str, Any]:
+    family = {"Family": rows.family} if rows.family.nunique() > 1 else {}
+    tukey = {"Tukey's p": rows.tukey_p.map(p_value)}
+    return family | {"Contrast": rows.contrast.map(minus)} | difference_columns(rows) | tukey
+
+
+def incomplete_notes(items: Sequence[str]) -> list[str]:
+    if not items:
+        return []
+    rest = " provenance.json lists them all." * (len(items) > 30)
+    return [f"Left out for lacking a condition: {listed(items, 30)}.{rest}"]
+
+
+def testing_method(options: Mapping[str, Any]) -> str:
+    count = options["permutations"]
+    if count == 0:
+        return "Conditions were compared in a repeated-measures ANOVA and by paired contrasts, without permutations."
+    return (
+        f"Conditions were compared in a repeated-measures ANOVA, with p from {counted(count, 'permutation')} "
+        f"({SCHEMES[options['scheme']]}). Paired contrasts each had their own standard error, and p from the "
+        f"largest |t| of their family over {counted(count, 'random flip')} of whole items' signs. Tukey's tests "
+        "used the ANOVA's pooled error."
+    )
+
+
+def draw_conditions(
+    axes: Axes, summary: pd.DataFrame, dots: Mapping[Any, Any], marked: pd.DataFrame, *, bars: bool
+) -> None:
+    """Each condition's items, centre and interval, under a bracket for each marked contrast.
+
+    `summary` has the columns condition, centre, low and high. `marked` has first, second and p.
+    """
+    colour, place = colours(summary.condition), {name: at for at, name in enumerate(summary.condition)}
+    jitter = np.random.default_rng(0)
+    for at, row in enumerate(summary.itertuples()):
+        own, ink = np.asarray(dots.get(row.condition, [])), colour[row.condition]
+        if bars:
+            axes.bar(at, row.centre, width=0.74, color=ink, alpha=0.25, linewidth=0)
+        spread = at + jitter.uniform(-0.27, 0.27, len(own))
+        axes.plot(spread, own, "o", color=ink, ms=2.6, alpha=0.6, mew=0, rasterized=len(own) > 500)
+        axes.plot([at, at], [row.low, row.high], "_-", color="black", linewidth=1.3, ms=7)
+        axes.plot([at - 0.37, at + 0.37], [row.centre] * 2, color="black", linewidth=0.9)
+    bottom, top = axes.get_ylim()
+    rise = 0.075 * (top - bottom)
+    drawable = marked[marked["first"].isin(place) & marked["second"].isin(place) & marked.p.notna()]
+    spans = [(*sorted([place[row.first], place[row.second]]), row.p) for row in drawable.itertuples()]
+    if len(spans) > MOST_BRACKETS:
+        spans = [span for span in spans if span[1] - span[0] == 1]
+    tiers: list[list[tuple[int, int]]] = []
+    for left, right, p in sorted(spans, key=lambda span: span[1] - span[0]):
+        free = [all(right <= start or left >= end for start, end in tier) for tier in tiers]
+        tier = [*free, True].index(True)
+        tiers += [[]] * (tier == len(tiers))
+        tiers[tier].append((left, right))
+        height, ends = top + tier * rise, np.repeat([left + 0.06, right - 0.06], 2)
+        axes.plot(ends, height - rise * np.array([0.2, 0, 0, 0.2]), color="#333333", linewidth=0.8)
+        axes.text(ends.mean(), height, p_clause(p), ha="center", va="bottom", fontsize=7)
+    axes.set(xlim=(-0.6, len(place) - 0.4), ylim=(bottom, top + len(tiers) * rise))
+    axes.set_xticks(range(len(place)), list(place), rotation=30, ha="right", rotation_mode="anchor")
+
+
+def _draw_means(tables: Mapping[str, pd.DataFrame], value: str) -> Figure:
+    means, contrasts = tables["means"], tables["contrasts"]
+    figure = new_figure(min(2.2 + 0.7 * len(means), 16), 3.8)
+    axes = figure.subplots()
+    dots = dict(iter(tables["values"].groupby("condition").value))
+    draw_conditions(axes, means.rename(columns={"mean": "centre"}), dots, contrasts, bars=False)
+    axes.set_ylabel(value)
+    return figure
+
+
+def anova_page(tables: Mapping[str, pd.DataFrame], provenance: Mapping[str, Any]) -> Page:
+    options, effects, contrasts = provenance["options"], tables["anova"], tables["contrasts"]
+    findings = [
+        f"{row['effect'].replace(':', ' × ')}: {f_clause(row)}." for row in effects.to_dict("records")
+    ]
+    if len(contrasts) > 10 and not options["contrasts"]:
+        findings.append(f"Of {len(contrasts):,} contrasts, these ten have the largest |t|.")
+        told = contrasts.loc[contrasts.t.abs().nlargest(10).index]
+    else:
+        told = contrasts
+    findings += [contrast_sentence(row, len(effects) > 1) for row in told.to_dict("records")]
+    caption = (
+        f"Lines are means, with 95% intervals, and each dot is one {options['unit']}. Brackets give the paired "
+        "contrasts' p, for neighbours only where there are many."
+    )
+    return Page(
+        title=f"Repeated-measures ANOVA of {options['value']} by {options['unit']} (n = {effects.n_items[0]:,})",
+        findings=findings,
+        notes=incomplete_notes(provenance["incomplete"]),
+        headline=Table(pd.DataFrame(effect_columns(effects))),
+        sections=[
+            Section(
+                "Conditions", [Chart("conditions", lambda: _draw_means(tables, options["value"]), caption)]
+            ),
+            Section("Contrasts", [Table(pd.DataFrame(contrast_columns(contrasts)), CONTRAST_CAPTION)]),
+        ],
+        methods=testing_method(options),
+    )

@@ -1,0 +1,73 @@
+"""The report of `surprisal`."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from arcuate.results.page import Chart, Page, Section, Table
+from arcuate.results.phrases import counted, number
+from arcuate.results.style import PALETTE, new_figure
+
+SHOWN_ROWS = 8
+SHOWN_CHARACTERS = 60
+
+
+def surprisal_page(words: pd.DataFrame, sentences: pd.DataFrame, provenance: Mapping[str, Any]) -> Page:
+    options, name = provenance["options"], provenance["model"]["name"]
+    unit, start = options["unit"], provenance["start_token"]
+    first_word = (
+        f"A text's first word is conditioned on the start token, {start}."
+        if start
+        else "No start token was given, so a text's first word has no surprisal, and its first piece is not in the sum."
+    )
+    context = {
+        0: "Each stimulus was read alone.",
+        "all": "Each stimulus was read after all of its passage so far.",
+    }.get(
+        options["context"],
+        f"Each stimulus was read after at most {options['context']} of its passage's sentences.",
+    )
+    shown = sentences.head(SHOWN_ROWS)
+    texts = shown.text.where(
+        shown.text.str.len() <= SHOWN_CHARACTERS, shown.text.str[: SHOWN_CHARACTERS - 1] + "…"
+    )
+    headline = pd.DataFrame(
+        {"text": texts, f"surprisal ({unit})": shown.surprisal, "per word": shown.mean_surprisal}
+    )
+    caption = "Surprisal by position. The line is the mean, and the band holds the middle half of the words."
+    scored = words.surprisal.where(words.pieces > 0, 0)
+    return Page(
+        title=f"Surprisal under {name}",
+        findings=[
+            f"The mean surprisal of a word is {number(scored.mean(), 2)} {unit}, over "
+            f"{counted(scored.count(), 'word')} of {counted(len(sentences), 'stimulus', 'stimuli')}. "
+            + first_word
+        ],
+        notes=[provenance["note"]] if "note" in provenance else [],
+        headline=Table(headline, f"The first {SHOWN_ROWS} stimuli." if len(sentences) > SHOWN_ROWS else ""),
+        sections=[Section("Words", [Chart("positions", partial(draw_positions, words, unit), caption)])],
+        methods=(
+            f"Surprisal is minus the log probability under {name}, in {unit}, computed in {options['precision']}. A "
+            "word is what lies between spaces (in a script without them, a character), with its punctuation, and its "
+            "surprisal is the sum over its pieces. "
+            f"A stimulus's surprisal is the sum over all its pieces. {first_word} {context}"
+        ),
+    )
+
+
+def draw_positions(words: pd.DataFrame, unit: str) -> Figure:
+    by_position = words.groupby("position").surprisal
+    mean = by_position.mean()
+    figure = new_figure(4.5, 3)
+    axes = figure.subplots()
+    axes.fill_between(
+        mean.index, by_position.quantile(0.25), by_position.quantile(0.75), color=PALETTE[0], alpha=0.2, lw=0
+    )
+    axes.plot(mean, "o-", color=PALETTE[0], ms=3)
+    axes.set(xlabel="Word's position", ylabel=f"Surprisal ({unit}; higher is less expected)", ylim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure

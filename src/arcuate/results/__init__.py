@@ -1,0 +1,1 @@
+"""What every analysis returns: its tables, provenance and page, and how they are saved."""

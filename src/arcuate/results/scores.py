@@ -1,0 +1,198 @@
+"""Tables of scores against brains, as decoding and RSA both give them, and their names for people."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from arcuate.results.page import Table
+from arcuate.results.phrases import interval, joined, number, p_value
+from arcuate.results.terminal import MOST_ROWS
+
+
+@dataclass(frozen=True)
+class Metric:
+    column: str
+    name: str
+    higher_is_better: bool
+    decimals: int
+
+    @property
+    def phrase(self) -> str:
+        """The name inside a sentence."""
+        return self.name.lower() if self.name[1:].islower() and "'" not in self.name else self.name
+
+    @property
+    def axis(self) -> str:
+        return f"{self.name}\n({'higher' if self.higher_is_better else 'lower'} is better)"
+
+    @property
+    def change_axis(self) -> str:
+        return f"Change in {self.phrase}" + self.axis.removeprefix(self.name)
+
+
+def short_names(models: Sequence[str]) -> dict[str, str]:
+    """Models without their publisher, unless that is all that tells two apart."""
+    short = {model: model if " " in model else model.rsplit("/", 1)[-1] for model in models}
+    return short if len(set(short.values())) == len(short) else {model: model for model in models}
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A result's `scores`, `summary`, `comparisons` and `tasks`. The first metric is the headline."""
+
+    tables: Mapping[str, Any]
+    provenance: Mapping[str, Any]
+    metrics: Sequence[Metric]
+    beside: Mapping[str, str] = field(
+        default_factory=dict
+    )  # further columns of the summary to show, with headers
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        return self.tables["summary"]
+
+    @property
+    def simulated(self) -> bool:
+        return "simulated" in self.provenance["inputs"]["brain"]
+
+    @property
+    def participant(self) -> str:
+        return "simulated participant" if self.simulated else "participant"
+
+    @property
+    def alpha(self) -> float:
+        return float(self.provenance["options"]["significance"])
+
+    @property
+    def noise_sources(self) -> str:
+        several = {
+            "participants": self.summary.n_participants.max() > 1,
+            "stimuli": True,
+            "runs": self.summary.n_runs.max() > 1,
+        }
+        return joined(name for name, counts in several.items() if counts)
+
+    @property
+    def layer_choice(self) -> str:
+        return (
+            "inside each training fold"
+            if self.provenance["analysis"] == "encode"
+            else "on the other participants"
+        )
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The columns that tell the summary's rows apart."""
+        described = ("depth", "task", "pretrained")
+        return [
+            name
+            for name in ["region", *self.provenance["labels"]]
+            if name in self.summary and name not in described
+        ]
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return short_names(list(self.summary.model.unique()))
+
+    @cached_property
+    def pretrained(self) -> dict[str, str]:
+        """What each fine-tuned model was at step 0."""
+        if "pretrained" not in self.summary:
+            return {}
+        starts = self.summary.dropna(subset="pretrained").groupby("model").pretrained.first()
+        return dict(starts.map(short_names(list(starts.unique()))) + " before fine-tuning")
+
+    def varies(self, column: str) -> bool:
+        """Whether some model has several values of this label."""
+        return column in self.summary and bool(self.summary.groupby("model")[column].nunique().max() > 1)
+
+    def last(self, table: pd.DataFrame, *columns: str) -> pd.DataFrame:
+        """The rows at each model's last layer or step: never its best, which the scores themselves would choose."""
+        for column in columns:
+            if column in table and self.varies(column) and self.summary[column].dtype.kind in "iuf":
+                final = table.model.astype(str).map(self.summary.groupby("model")[column].max())
+                table = table[(final.isna() | (table[column] == final)).to_numpy(dtype=bool)]
+        return table
+
+    @cached_property
+    def final(self) -> pd.DataFrame:
+        return self.last(self.summary, "layer", "step")
+
+    @property
+    def headline_rows(self) -> pd.DataFrame:
+        """The whole summary where it is short, else each model's last layer and step."""
+        return self.final if len(self.summary) > MOST_ROWS or self.varies("step") else self.summary
+
+    def rows_like(
+        self, table: pd.DataFrame, row: Mapping[str, Any], without: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        """The rows of `table` that have the labels of `row`."""
+        for name in set(self.labels) - set(without):
+            table = table[
+                table[name].isna() if pd.isna(row[name]) else table[name].eq(row[name]).fillna(False)
+            ]
+        return table
+
+    def describe(
+        self, row: Mapping[str, Any], without: Sequence[str] = (), prefix: str = "", gap: str = " "
+    ) -> str:
+        """``bert-base-uncased (layer 12, mean)``. With the prefix "reference_", the row's reference."""
+        model, parts = row["reference" if prefix else "model"], []
+        step = row.get(prefix + "step")
+        if "step" not in without and not pd.isna(step) and step == 0 and model in self.pretrained:
+            model, without = self.pretrained[model], [*without, "step"]
+        for name in self.labels:
+            value = row.get(prefix + name)
+            if name not in ("model", *without) and not pd.isna(value):
+                parts.append(str(value) if name in ("pooling", "region") else f"{name} {value}")
+        return self.names.get(model, model) + (f"{gap}({', '.join(parts)})" if parts else "")
+
+    def label_columns(self, rows: pd.DataFrame) -> dict[str, Any]:
+        shown = [name for name in self.labels if name in rows and rows[name].notna().any()]
+        columns = {
+            name.capitalize(): rows[name].astype(object).where(rows[name].notna(), None) for name in shown
+        }
+        return columns | {"Model": [self.names.get(model, model) for model in rows.model]}
+
+    def summary_table(self, rows: pd.DataFrame, caption: str) -> Table:
+        columns, (headline, *others) = self.label_columns(rows), self.metrics
+        columns[headline.name] = [number(value, headline.decimals) for value in rows[headline.column]]
+        ends = zip(rows[f"{headline.column}_low"], rows[f"{headline.column}_high"], strict=True)
+        columns["95% interval"] = [interval(low, high, headline.decimals) for low, high in ends]
+        for metric in others:
+            if metric.column in rows and rows[metric.column].notna().any():
+                columns[metric.name] = [number(value, metric.decimals) for value in rows[metric.column]]
+        columns |= {
+            header: rows[name]
+            for name, header in self.beside.items()
+            if name in rows and rows[name].notna().any()
+        }
+        if "p" in rows:
+            columns["p"] = rows.p.map(p_value)
+            if len(self.summary) > 1:
+                columns["Familywise p"] = rows.p_familywise.map(p_value)
+        return Table(pd.DataFrame(columns), caption)
+
+    def difference_table(self, rows: pd.DataFrame, caption: str) -> Table:
+        metrics = {metric.column: metric for metric in self.metrics}
+        records = rows.to_dict("records")
+        columns = self.label_columns(rows) | {
+            "Reference": [self.describe(row, prefix="reference_") for row in records],
+            "Metric": [metrics[row["metric"]].name for row in records],
+            "Difference": [number(row["difference"], metrics[row["metric"]].decimals) for row in records],
+            "95% interval": [
+                interval(row["low"], row["high"], metrics[row["metric"]].decimals) for row in records
+            ],
+            "Corrected p": rows.p_final.fillna(rows.p_sweep).map(p_value),
+        }
+        if self.summary.n_participants.max() > 1:
+            columns["p in these participants"] = rows.p_these_participants.map(p_value)
+        if rows.metric.nunique() == 1:
+            del columns["Metric"]
+        if "paper_t" in rows:
+            columns["Paper's t"] = [number(t, 2) for t in rows.paper_t]
+            columns["Paper's p"] = rows.paper_p.map(p_value)
+        return Table(pd.DataFrame(columns), caption)

@@ -1,0 +1,56 @@
+"""The look that all figures share."""
+
+import io
+import warnings
+from collections.abc import Iterable, Sequence
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from arcuate.results.page import Chart
+
+# Okabe and Ito's palette, then four of Paul Tol's: both are made for colour-blind readers.
+PALETTE = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+    *("#882255", "#999933", "#332288", "#44AA99"),
+)
+CHANCE_LINE: dict[str, Any] = {"color": "#555555", "linestyle": ":", "linewidth": 1.1, "zorder": 1}
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "svg.hashsalt": "arcuate",
+    # Keeps "$5 and $6" as typed. Logarithmic axes then need a plain tick formatter.
+    "text.parse_math": False,
+}
+
+
+def colours(names: Iterable[object]) -> dict[object, str]:
+    """A colour for each distinct name, in order of appearance: pass all of a result's models every time."""
+    return dict(zip(dict.fromkeys(names), cycle(PALETTE)))
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """An empty figure, in inches, that pyplot knows nothing about."""
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def render(chart: Chart, formats: Sequence[str] = ("svg", "png")) -> dict[str, bytes]:
+    """Draw a chart once and encode it in each format."""
+    images = {}
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        # One warning per character of a script that the font lacks would bury the results.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = chart.draw()
+        for image_format in formats:
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format=image_format, dpi=200, metadata={"Date": None})
+            figure.set_layout_engine("none")  # laid out by the first save
+            images[image_format] = buffer.getvalue()
+    return images

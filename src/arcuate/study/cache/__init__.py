@@ -1,0 +1,1 @@
+"""Finished tasks, kept under keys made of their inputs and their code."""

@@ -1,0 +1,1 @@
+"""What runs the tasks: this process, workers, or a cluster."""

@@ -1,0 +1,83 @@
+"""The report of a study: what is missing, then every analysis's own report, under its name."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from arcuate.analyses.probe.charts import trajectory_chart
+from arcuate.results.page import Chart, Page, Section, Table
+
+
+def study_page(
+    pages: Mapping[str, Page],
+    accounts: Mapping[str, list[str]],
+    probes: Mapping[str, pd.DataFrame],
+    static: Mapping[str, float],
+    analyses: pd.DataFrame,
+    failures: pd.DataFrame,
+    provenance: Mapping[str, Any],
+) -> Page:
+    """`probes` are the scores of those fine-tunings that were probed as they learnt, and `static` of word vectors."""
+    notes = [provenance["options"]["note"]] if provenance["options"]["note"] else []
+    notes += [
+        f"{row.analysis} is missing, because this failed: {row.waits_for}."
+        for row in analyses[~analyses.complete].itertuples()
+    ]
+    sections = []
+    if len(failures):
+        shown = failures.rename(columns=str.capitalize)
+        sections.append(
+            Section("What is missing", [Table(shown, "The same command runs these tasks again.")])
+        )
+    if len(probes) > 1:
+        scores = pd.concat([own.assign(task=name.removeprefix("finetune-")) for name, own in probes.items()])
+        sections.append(
+            Section("Syntax over fine-tuning", [replace(trajectory_chart(scores, static), name="probes")])
+        )
+    for name, page in pages.items():
+        # The figure above shows every task's probes.
+        own = [
+            part
+            for part in page.sections
+            if not (part.heading == "Syntax" and name in probes and len(probes) > 1)
+        ]
+        sections += _sections(name, replace(page, sections=own), accounts[name])
+    contents = pd.DataFrame(
+        {
+            "Analysis": analyses.analysis,
+            "Contents": [pages[name].title if name in pages else "missing" for name in analyses.analysis],
+        }
+    )
+    caption = (
+        f"Complete: {len(pages)} of {len(analyses)}. Each analysis has its tables in a folder of its name."
+    )
+    return Page(
+        title=provenance["options"]["title"],
+        findings=[],
+        notes=notes,
+        headline=Table(contents, caption),
+        sections=sections,
+        methods=(
+            "Each analysis gives its own methods above, and its options and the hashes of its inputs in its "
+            f"folder's provenance.json. The study's provenance.json holds the text of {provenance['study']['file']}."
+        ),
+    )
+
+
+def _sections(name: str, page: Page, account: list[str]) -> list[Section]:
+    def named(block: str | Chart | Table) -> str | Chart | Table:
+        return replace(block, name=f"{name}-{block.name}") if isinstance(block, Chart) else block
+
+    opening: list[str | Chart | Table] = [
+        *page.findings,
+        *(f"Note: {note}" for note in page.notes),
+        page.headline,
+        "\n".join(["What was read:", *account]),
+    ]
+    return [
+        Section(f"{name}: {page.title}", opening),
+        *(Section(f"{name}: {own.heading}", [named(block) for block in own.blocks]) for own in page.sections),
+        Section(f"{name}: Methods", [page.methods]),
+    ]
