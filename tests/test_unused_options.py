@@ -16,7 +16,7 @@ TWO = {"first": FIRST, "second": SECOND}
     ids=str,
 )
 def test_rsa_between_models_refuses_what_concerns_a_brain(option):
-    with pytest.raises(InputError, match=f"--{next(iter(option))} concerns scores against a brain"):
+    with pytest.raises(InputError, match=f"{next(iter(option))} concerns scores against a brain"):
         arcuate.rsa(TWO, **option)
 
 
@@ -26,7 +26,7 @@ def test_defaults_may_be_written_out():
 
 
 def test_the_papers_protocol_has_no_scaling_to_turn_off():
-    with pytest.raises(InputError, match="--no-standardize changes nothing"):
+    with pytest.raises(InputError, match="standardize=False changes nothing"):
         arcuate.decode(FIRST, SECOND, cv=3, protocol="paper", standardize=False)
 
 
@@ -35,5 +35,5 @@ def test_the_papers_protocol_has_no_scaling_to_turn_off():
     [("length", {"model": "a-model"}), ("static", {"context": 1}), ("surprisal", {"layer": 2})],
 )
 def test_controls_refuse_the_options_of_other_controls(controls, option):
-    with pytest.raises(InputError, match=f"--{next(iter(option))} is only for the control"):
+    with pytest.raises(InputError, match=f"{next(iter(option))} is only for the control"):
         arcuate.control_features(["a", "b c"], controls, **option)

@@ -120,9 +120,9 @@ def test_frequency_is_the_mean_and_the_lowest_of_wordfreqs():
         ({"controls": "same"}, "the same for all stimuli"),
         ({"beyond": "position"}, 'nothing to go beyond in "position"'),
         ({"beyond": "features"}, "names every model"),
-        ({"controls": "frequency"}, "--language en"),
+        ({"controls": "frequency"}, 'language="en"'),
         ({"controls": "frequency", "language": "english"}, 'language cannot be "english"'),
-        ({"language": "en"}, "--language is only for the control frequency"),
+        ({"language": "en"}, "language is only for the control frequency"),
         ({"reference": ["features", "other"]}, "name several"),
     ],
 )

@@ -201,7 +201,7 @@ def test_each_participants_own_runs_are_held_out_whole(related, labelled):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"groups": np.arange(64) % 5}, "Too few groups .* there are 5, and 8 are needed. Pass --cv 5"),
+        ({"groups": np.arange(64) % 5}, "Too few groups .* there are 5, and 8 are needed. Pass cv=5"),
         ({"groups": "topic"}, "no such column"),
         ({"groups": [1, 2]}, "2 labels"),
         ({"groups": ["a", ""] * 32}, '"row-2".* has no group'),

@@ -198,7 +198,7 @@ def test_a_reader_can_say_that_the_tables_order_means_nothing(labelled):
         decode(marked.assign_coords(presented=("stimulus", ROWS)), vectors, **QUICK).participants.gap.item()
         > 5
     )
-    with pytest.raises(InputError, match="--gap needs the order of presentation"):
+    with pytest.raises(InputError, match="gap needs the order of presentation"):
         decode(marked, vectors, gap=2)
 
 
@@ -226,11 +226,11 @@ def test_a_measured_gap_narrows_where_groups_are_scattered():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"gap": 50}, r"A gap of 50 leaves too little to train on.* Pass --gap \d+ or less"),
+        ({"gap": 50}, r"A gap of 50 leaves too little to train on.* Pass gap=\d+ or less"),
         ({"gap": -1}, "whole number"),
-        ({"gap": 2, "shuffle": True}, "--gap changes nothing with --shuffle"),
-        ({"gap": 2, "cv": KFold(4)}, "--gap changes nothing beside a splitter"),
-        ({"gap": 2, "protocol": "paper"}, "--gap changes nothing under the paper's"),
+        ({"gap": 2, "shuffle": True}, "gap changes nothing with `shuffle`"),
+        ({"gap": 2, "cv": KFold(4)}, "gap changes nothing beside a splitter"),
+        ({"gap": 2, "protocol": "paper"}, "gap changes nothing under the paper's"),
         ({"shuffle": "no"}, "True or False"),
     ],
 )

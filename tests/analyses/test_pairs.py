@@ -247,7 +247,7 @@ def test_incomplete_items_can_be_left_out_and_are_listed(items):
         ),
         (lambda t: t.head(6), {}, 'Only item "item001"'),
         (lambda t: t[["text"]], {}, 'columns "item" and "condition"'),
-        (lambda t: t, {"base": "original"}, "--base"),
+        (lambda t: t, {"base": "original"}, "`base`"),
         (lambda t: t, {"roles": ["base", "passive"]}, "four different conditions"),
         (lambda t: t, {"within": "text"}, "not a factor"),
         (lambda t: t.assign(voice=t.condition.str[0]), {"within": "voice"}, "exactly one condition"),

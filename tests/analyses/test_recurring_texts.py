@@ -109,6 +109,6 @@ def test_one_list_in_every_group_is_refused_with_a_way_out(labelled, text):
     features = labelled(of_texts(rng, texts, 4), text=list(map(text.format, texts)), block=ROWS // 15)
     brain = rng.normal(size=(120, 5))
 
-    with pytest.raises(InputError, match=r'"block" share most of their texts.* --groups none'):
+    with pytest.raises(InputError, match=r'"block" share most of their texts.* groups="none"'):
         decode(brain, features, groups="block")
     assert decode(brain, features, groups="none").ranks.groupby(texts).fold.nunique().max() == 1

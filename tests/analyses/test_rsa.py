@@ -132,5 +132,5 @@ def test_refusals_say_why(labelled):
         rsa({"a": labelled(vectors[:10]), "b": labelled(vectors)})
     with pytest.raises(InputError, match="two things to compare"):
         rsa(vectors)
-    with pytest.raises(InputError, match="--permutations concerns scores against a brain"):
+    with pytest.raises(InputError, match="permutations concerns scores against a brain"):
         rsa({"a": vectors, "b": vectors}, permutations=9)

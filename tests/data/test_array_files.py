@@ -57,9 +57,9 @@ def test_several_candidates_need_a_choice_unless_they_are_participants(tmp_path,
     savemat(tmp_path / "P.mat", {"betas": responses["sub-01"], "t": responses["sub-02"]})
     np.savez(tmp_path / "all.npz", **responses)
 
-    with pytest.raises(InputError, match=r'"betas" \(24 by 6\), "t" \(24 by 6\). Choose one with --variable'):
+    with pytest.raises(InputError, match=r'"betas" \(24 by 6\), "t" \(24 by 6\). Choose one with `variable`'):
         read_brain(tmp_path / "P.mat")
-    with pytest.raises(InputError, match='--variable "beta" is not in'):
+    with pytest.raises(InputError, match='variable "beta" is not in'):
         read_brain(tmp_path / "P.mat", variable="beta")
     assert_array_equal(read_brain(tmp_path / "P.mat", variable="t")["P"], responses["sub-02"])
     assert list(read_brain(tmp_path / "all.npz")) == list(responses)
@@ -68,7 +68,7 @@ def test_several_candidates_need_a_choice_unless_they_are_participants(tmp_path,
 def test_a_matrix_the_other_way_round_is_turned_only_when_asked(tmp_path, stimuli, responses):
     np.save(tmp_path / "P.npy", responses["sub-01"].T)
 
-    with pytest.raises(InputError, match="--transpose"):
+    with pytest.raises(InputError, match="transpose=True"):
         read_brain(tmp_path / "P.npy", stimuli)
     assert_array_equal(read_brain(tmp_path / "P.npy", stimuli, transpose=True)["P"], responses["sub-01"])
 
@@ -147,7 +147,7 @@ def test_misuse_is_named(tmp_path):
 
     with pytest.raises(InputError, match=r"P1.npy has 4 rows and .*P2.npy has 5"):
         read_brain(tmp_path)
-    with pytest.raises(InputError, match=r"--mask is for .nii files"):
+    with pytest.raises(InputError, match=r"mask is for .nii files"):
         read_brain(tmp_path, mask="mask.nii")
     with pytest.raises(InputError, match="There is no file"):
         read_brain(tmp_path / "P3.npy")

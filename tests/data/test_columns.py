@@ -137,7 +137,7 @@ def test_where_both_a_word_and_a_sentence_could_be_the_text_the_user_says_which(
     path = write("erp.csv", WORDS)
 
     for read in (read_stimuli, read_brain):
-        with pytest.raises(InputError, match=r'both "sentence" and "word".*--text word'):
+        with pytest.raises(InputError, match=r'both "sentence" and "word".*text="word"'):
             read(path)
     brain = read_brain(path, text="word")
     assert list(brain.stimuli.text[:4]) == ["Moles", "dig", "tunnels", "Crows"]
@@ -149,7 +149,7 @@ def test_where_both_a_word_and_a_sentence_could_be_the_text_the_user_says_which(
 def test_the_real_erps_are_words_in_sentences(real_data):
     path = real_data / "brain/frank-erp/all_measures.csv"
 
-    with pytest.raises(InputError, match="--text word"):
+    with pytest.raises(InputError, match='text="word"'):
         read_brain(path, columns="N400")
     brain = read_brain(path, columns="N400", text="word")
     assert (len(brain.stimuli), brain.stimuli[group_column(brain.stimuli)].nunique()) == (1726, 205)

@@ -71,7 +71,7 @@ def test_numbers_that_are_no_count_are_ids_under_any_name(read, values, stimuli,
 )
 def test_labels_that_match_nothing_are_no_reason_to_go_by_position(read, values, stimuli, labels):
     with pytest.raises(
-        InputError, match=rf'No row of .* matches a stimulus: "{next(iter(labels))}".*--match none'
+        InputError, match=rf'No row of .* matches a stimulus: "{next(iter(labels))}".*match="none"'
     ):
         read(values, labels, stimuli)
     assert_array_equal(read(values, labels, stimuli, match="none"), values)
@@ -81,7 +81,7 @@ def test_labels_that_match_nothing_are_no_reason_to_go_by_position(read, values,
 def test_a_counter_is_never_a_key_by_its_values(read, values, numbered, counter):
     assert_array_equal(read(values, {counter: range(1, 25)}, numbered[::-1]), values)
     assert_array_equal(read(values, {counter: ORDER + 1, "sentence": numbered.text}, numbered), values)
-    with pytest.raises(InputError, match=f"--match {counter}"):
+    with pytest.raises(InputError, match=f'match="{counter}"'):
         read(values[ORDER], {counter: ORDER + 1}, numbered)
     assert_array_equal(read(values[ORDER], {counter: ORDER + 1}, numbered, match=counter), values)
 
@@ -89,7 +89,7 @@ def test_a_counter_is_never_a_key_by_its_values(read, values, numbered, counter)
 def test_keys_that_disagree_are_refused_until_one_is_named(read, values, stimuli):
     labels = {"prime": stimuli.index, "target": stimuli.index[ORDER]}
 
-    with pytest.raises(InputError, match=r'disagree: .* by "prime" and .* by "target".*--match'):
+    with pytest.raises(InputError, match=r'disagree: .* by "prime" and .* by "target".*`match`'):
         read(values[ORDER], labels, stimuli)
     assert_array_equal(read(values[ORDER], labels, stimuli, match="target"), values)
 
@@ -119,7 +119,7 @@ def test_equal_ids_with_other_texts_are_refused(read, values, stimuli, column, c
     texts = [f"Something else, {n}." for n in range(changed)] + list(stimuli.text[changed:])
     labels = {"stimulus": stimuli.index, column: texts}
 
-    with pytest.raises(InputError, match=f"disagree on the text of {changed} rows.*--ignore {column}"):
+    with pytest.raises(InputError, match=f"disagree on the text of {changed} rows.*ignore=.{column}"):
         read(values, labels, stimuli)
     assert_array_equal(read(values, labels, stimuli, ignore=column), values)
 

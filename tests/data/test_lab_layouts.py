@@ -55,7 +55,7 @@ def test_a_bare_matrix_with_a_column_of_shuffled_ids_is_refused():
         only(arcuate.read_brain("p.npy", numbered))
     with pytest.raises(InputError, match=r"Column 1 .* number the stimuli"):
         arcuate.read_features("p.npy", numbered)
-    with pytest.raises(InputError, match="--match trialinfo_1"):
+    with pytest.raises(InputError, match='match="trialinfo_1"'):
         arcuate.read_brain("q.mat", numbered, variable="betas")
     matched = arcuate.read_brain("q.mat", numbered, variable="betas", match="trialinfo_1")
     np.testing.assert_allclose(only(matched), VALUES)

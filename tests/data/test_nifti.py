@@ -162,7 +162,7 @@ def test_a_table_of_another_name_is_not_passed_over(tmp_path, save, stimuli, bet
     save("sub-01/betas.nii", betas[..., ::-1])
     save("sub-01/order.tsv", {"stimulus": stimuli.index[::-1]})
 
-    with pytest.raises(InputError, match=r"order.tsv .*--trials"):
+    with pytest.raises(InputError, match=r"order.tsv .*`trials`"):
         read_brain(tmp_path, stimuli)
     assert_voxels(read_brain(tmp_path, stimuli, trials="order.tsv")["sub-01"], betas)
 

@@ -90,7 +90,7 @@ def test_one_experiment_is_read_at_a_time(tmp_path):
     save(tmp_path / "M01/data_2concepts_pictures.mat", {"examples": MATRIX[:2], "keyConcept": ["art", "bag"]})
 
     with pytest.raises(
-        InputError, match=r'"12sentences", "2concepts_pictures". Choose one with --experiment'
+        InputError, match=r'"12sentences", "2concepts_pictures". Choose one with `experiment`'
     ):
         read_brain(tmp_path)
     assert read_brain(tmp_path, experiment="pictures").stimuli.text.tolist() == ["art", "bag"]

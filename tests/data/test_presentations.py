@@ -66,7 +66,7 @@ def test_a_column_may_be_named_as_the_repetition(tmp_path, stimuli):
     table = crossed(stimuli, "round", ["first", "second"])
     as_saved(table, "wide", tmp_path)
 
-    with pytest.raises(InputError, match="--repetition-column"):
+    with pytest.raises(InputError, match="repetition_column"):
         read_brain(tmp_path, stimuli)
     found = read_brain(tmp_path, stimuli, repetition_column="round")["P"]
     assert_allclose(found, table.groupby("stimulus", sort=False)[["IFG", "MFG"]].mean())

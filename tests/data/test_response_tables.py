@@ -97,7 +97,7 @@ def test_an_unknown_count_is_not_silently_a_response(tmp_path, wide):
     with pytest.raises(InputError, match='"letters" may be counts or codes'):
         read_brain(tmp_path / "m.csv")
     assert list(only(read_brain(tmp_path / "m.csv", columns=["[a-c]", "F"])).region) == list("ABCF")
-    with pytest.raises(InputError, match='--columns "G" fits no column'):
+    with pytest.raises(InputError, match='columns "G" fits no column'):
         read_brain(tmp_path / "m.csv", columns=["G"])
 
 
@@ -251,7 +251,7 @@ def test_row_numbers_that_may_be_ids_in_another_order_are_refused(tmp_path, stim
 def test_a_table_with_a_column_per_stimulus_is_turned_when_asked(tmp_path, stimuli, wide):
     wide[NAMES][::-1].T.rename_axis("roi").to_csv(tmp_path / "m.csv")
 
-    with pytest.raises(InputError, match="--transpose"):
+    with pytest.raises(InputError, match="transpose=True"):
         read_brain(tmp_path / "m.csv", stimuli)
     responses = only(read_brain(tmp_path / "m.csv", stimuli, transpose=True))
     assert_array_equal(responses, wide[NAMES])

@@ -143,7 +143,7 @@ def test_a_model_with_berts_tokenizer_starts_from_cls(tiny, tmp_path):
 
 def test_a_start_token_without_an_embedding_is_refused_with_a_way_out(tiny):
     folder, texts = tiny("gpt2", CAUSAL, vocab_size=50256), ["Die Katze schläft.", "Es regnet."]
-    with pytest.raises(InputError, match=r"no embedding for its tokenizer's start token.*--no-start-token"):
+    with pytest.raises(InputError, match=r"no embedding for its tokenizer's start token.*start_token=False"):
         surprisal(folder, texts)
     expected = [plain_pieces(folder, text, False).sum() for text in texts]
     np.testing.assert_allclose(

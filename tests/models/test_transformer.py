@@ -66,7 +66,7 @@ def test_a_models_own_code_is_not_run_unasked(folder):
         json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}})
     )
     (folder / "own.py").write_text("raise SystemExit('the code ran')")
-    with pytest.raises(InputError, match="--trust-remote-code"):
+    with pytest.raises(InputError, match="trust_remote_code=True"):
         check_model(folder, ["a"])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import cyclopts
 
-from arcuate.errors import InputError
+from arcuate.errors import InputError, spelt
 from arcuate.progress import LOG
 from arcuate.study.results import StudyError
 
@@ -55,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except cyclopts.CycloptsError:
         return BAD_INPUT
     except InputError as error:
-        print(f"arcuate: {error}", file=sys.stderr)
+        print(f"arcuate: {spelt(error.written, 'command')}", file=sys.stderr)
         return BAD_INPUT
     except StudyError as error:
         print(f"arcuate: {error}", file=sys.stderr)

@@ -148,7 +148,7 @@ def text_column(table: pd.DataFrame, name: object, asked: str | None = None) -> 
     if finer and named[first].duplicated().mean() > 1 / 4:
         raise InputError(
             f'In {name}, both "{first}" and "{finer[-1]}" could be the text, since rows with the same '
-            f"{first} differ in their {finer[-1]}. Say which is meant, as in --text {finer[-1]}."
+            f"{first} differ in their {finer[-1]}. Say which is meant, as in --text={finer[-1]}."
         )
     return first
 

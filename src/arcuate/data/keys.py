@@ -33,7 +33,7 @@ from arcuate.errors import InputError, listed
 ID, TEXT = "stimulus", "text"
 _OF_A_STIMULUS = re.compile(r"(?i)stim|sent|word|item|text|code|label|key|file|ids?$")
 _MEASURE = re.compile(r"(?i)(^|[\W_])(rt|acc|time|ms)($|[\W_])|duration|latency|rating|score|offset")
-_BY_POSITION = "pass --match none if the rows are in the order of the stimuli"
+_BY_POSITION = "pass --match=none if the rows are in the order of the stimuli"
 
 
 class RepeatedTextError(InputError):
@@ -268,8 +268,8 @@ class KeySearch:
             way_out = (
                 "These vectors are of other texts: compute them again"
                 if self.exact
-                else f"If these are the right files, pass --match {quote(column)} to go by text, or else "
-                f"--ignore {quote(column)}"
+                else f"If these are the right files, pass --match={quote(column)} to go by text, or else "
+                f"--ignore={quote(column)}"
             )
             raise InputError(
                 f"{self.name} and the stimuli disagree on the text of {wrong[0].sum():,} rows with the same "
@@ -353,7 +353,7 @@ class KeySearch:
         ):
             raise InputError(
                 f'The column "{column}" of {self.name} may hold ids, or count the rows in another order than the '
-                f"stimuli's. Pass --match {quote(column)} if it holds their ids, or {_BY_POSITION}."
+                f"stimuli's. Pass --match={quote(column)} if it holds their ids, or {_BY_POSITION}."
             )
         if column in self.of_the_trial or values.equals(ids) or _MEASURE.search(column):
             return

@@ -195,7 +195,7 @@ def _load_without_ids(recording: Recording, ids: pd.Index, of_features: bool) ->
             if set(own) == set(numbers) and not np.array_equal(own, numbers):
                 raise InputError(
                     f"Column {column + 1} of the values in {recording.name} seems to number the stimuli, in "
-                    'another order than theirs. Save it under the name "stimulus", or pass --match none if the '
+                    'another order than theirs. Save it under the name "stimulus", or pass --match=none if the '
                     "rows are in the order of the stimuli."
                 )
     return matrix
@@ -209,7 +209,7 @@ def _check_position(recording: Recording, key: list[str], options: Options) -> N
     if recording.unreadable and not key and not options.match:
         raise InputError(
             f"{recording.name} holds {listed(recording.unreadable)}, which may label its rows but which only "
-            "MATLAB can read. Save it with cellstr, or pass --match none if the rows are in the order of the stimuli."
+            "MATLAB can read. Save it with cellstr, or pass --match=none if the rows are in the order of the stimuli."
         )
 
 

@@ -87,7 +87,7 @@ def check_complete(key: Key, stimuli: pd.DataFrame, name: str, missing: Missing)
         first = absent.text.iloc[0] if key.kind == "text" else absent.index[0]
         raise InputError(
             f"{name} has no row for {len(absent):,} of the {len(stimuli):,} stimuli (the first is "
-            f'"{first}"). Rows are matched by {key}. Add the rows, or pass --missing drop.'
+            f'"{first}"). Rows are matched by {key}. Add the rows, or pass --missing=drop.'
         )
 
 

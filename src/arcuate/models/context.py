@@ -84,7 +84,7 @@ def check_context(context: object) -> None:
     if context != "all" and (
         isinstance(context, bool) or not isinstance(context, Integral) or int(context) < 0
     ):
-        raise InputError(f'context cannot be "{context}". Give a number of sentences, or "all".')
+        raise InputError(f'--context cannot be "{context}". Give a number of sentences, or "all".')
 
 
 def _preceding(stimuli: pd.DataFrame, context: int | str, most_characters: int) -> list[str]:

@@ -114,7 +114,7 @@ def reading(name: str, part: str) -> Iterator[None]:
         if "trust_remote_code" in reason:
             raise InputError(
                 f"{name} needs Python code from its own repository. If you have read that code and trust it, "
-                "pass --trust-remote-code."
+                "pass --trust-remote-code=True."
             ) from error
         if "weights_only" in reason or "Weights only" in reason:
             reason = "the file is damaged, or is a pickle of more than weights, which could run code"

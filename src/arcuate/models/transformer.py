@@ -181,7 +181,7 @@ def choose_device(device: str) -> torch.device:
     kind, _, number = str(device).partition(":")
     if kind not in ("cpu", "cuda") or (number and not number.isdecimal()):
         raise InputError(
-            f'device cannot be "{device}". Choose "auto", "cpu", "cuda", or a card such as "cuda:1".'
+            f'--device cannot be "{device}". Choose "auto", "cpu", "cuda", or a card such as "cuda:1".'
         )
     if kind == "cuda" and int(number or 0) >= (cards := torch.cuda.device_count()):
         raise InputError(

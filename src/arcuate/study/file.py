@@ -46,8 +46,6 @@ def header(kind: str, name: str) -> str:
 def refusal(path: Path, problems: Collection[str]) -> InputError:
     first, *others = dict.fromkeys(problems)
     lines = [f"{path} has {1 + len(others)} problems:", first, *others] if others else [f"{path}: {first}"]
-    if flag := re.search(r"(?<=\s)--([a-z][a-z-]+)", " ".join(lines)):
-        lines.append(f"In a study, {flag[0]} is the key {flag[1].replace('-', '_')}.")
     return InputError("\n  ".join(lines))
 
 

@@ -18,7 +18,7 @@ from arcuate.api.embedding import embed
 from arcuate.api.reading import read_brain, read_features, read_stimuli
 from arcuate.api.unused import Unused, without_unused
 from arcuate.data.selection import select_rows
-from arcuate.errors import InputError
+from arcuate.errors import InputError, spelt
 from arcuate.study.analyses import plan_pairs, plan_probe, plan_surprisal
 from arcuate.study.commands import WITH_BRAIN
 from arcuate.study.features import embedded, simulated
@@ -102,7 +102,7 @@ class Planner:
             yield
         except InputError as error:
             if str(error) not in self._said:
-                self.problems.append(f"{place} {error}")
+                self.problems.append(f"{place} {spelt(error.written, 'study')}")
                 self._said.add(str(error))
         except _SaidBeforeError:
             pass

@@ -69,6 +69,6 @@ def bases_of(labels: pd.DataFrame, beyond: Beyond) -> Bases:
     if not bases:
         raise InputError(
             "--beyond names every model, so none is left to go beyond them. Add another model, or pass "
-            "--beyond controls."
+            "--beyond=controls."
         )
     return bases

@@ -89,7 +89,7 @@ def _from_table(
             blocks[f'the column "{column}"'] = make.column_values(stimuli, column)
         if name == "frequency" and not blocks:
             raise InputError(
-                'The control "frequency" needs the texts\' language. Give it, as in --language en.'
+                'The control "frequency" needs the texts\' language. Give it, as in --language=en.'
             )
         if blocks:
             found[name] = blocks

@@ -105,7 +105,7 @@ def _named_groups(stimuli: pd.DataFrame, groups: Any) -> tuple[str | None, IntAr
     else:
         columns = listed(stimuli.columns, 20) or "none"
         raise InputError(
-            f'groups cannot be "{groups}": the stimuli have no such column. They have {columns}.'
+            f'--groups cannot be "{groups}": the stimuli have no such column. They have {columns}.'
         )
     if (blank := pd.isna(labels) | (labels.astype(str) == "")).any():
         raise InputError(f"{listed(stimuli.index[blank], 3)} has no {name}. Give every stimulus one.")

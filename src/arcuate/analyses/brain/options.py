@@ -84,9 +84,9 @@ def check_draws(options: Mapping[str, Any]) -> None:
     if options["gap"] is not None:
         check_count("gap", options["gap"], 0, 2**31)
     if options["shuffle"] not in (True, False):
-        raise InputError(f"shuffle cannot be {options['shuffle']!r}. Give True or False.")
+        raise InputError(f"--shuffle cannot be {options['shuffle']!r}. Give True or False.")
     if not (isinstance(options["significance"], float) and 0 < options["significance"] < 1):
-        raise InputError(f"significance cannot be {options['significance']!r}. Give a level such as 0.05.")
+        raise InputError(f"--significance cannot be {options['significance']!r}. Give a level such as 0.05.")
 
 
 def unused_by_order(options: Mapping[str, Any]) -> Unused:
@@ -137,7 +137,9 @@ def checked_method(
     if alphas is not None:
         alphas = np.unique(np.asarray(alphas, dtype=float))
         if not (0 < len(alphas) <= 1000 and alphas[0] > 0 and np.isfinite(alphas[-1])):
-            raise InputError(f"alphas must be from 1 to 1,000 positive numbers, not {alphas[:20].tolist()}.")
+            raise InputError(
+                f"--alphas must be from 1 to 1,000 positive numbers, not {alphas[:20].tolist()}."
+            )
     method = Method(
         protocol=PROTOCOLS[protocol],
         ordering=ordering_of(stimuli, options, brain_attrs),

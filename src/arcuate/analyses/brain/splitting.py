@@ -137,7 +137,7 @@ def _check_group_count(order: Order, rows: IntArray, n_folds: int, whose: str) -
     if n_groups < (needed := _fewest_groups(n_folds)):
         what = f'groups by "{grouping.name}"' if grouping.name else "distinct stimuli"
         fewer = (
-            f"Pass --cv {n_groups}, or add stimuli."
+            f"Pass --cv={n_groups}, or add stimuli."
             if n_groups >= 3
             else "Add stimuli, or choose other --groups."
         )
@@ -153,7 +153,7 @@ def split_rows(order: Order, rows: IntArray, cv: Any, *, seed: int, resplit: boo
         return Split(order, rows, folds, "splitter")
     if not isinstance(cv, Integral) or int(cv) < 2:
         raise InputError(
-            f"cv cannot be {cv!r}. Give a number of folds, 2 or more, or a scikit-learn splitter."
+            f"--cv cannot be {cv!r}. Give a number of folds, 2 or more, or a scikit-learn splitter."
         )
     n_folds, places, texts = int(cv), order.places[rows], order.grouping.texts[rows]
     _check_group_count(order, rows, n_folds, whose)
@@ -182,10 +182,10 @@ def split_rows(order: Order, rows: IntArray, cv: Any, *, seed: int, resplit: boo
     if order.gap and training_share(with_gap(kind, units, 0).folds) >= LEAST_SHARE:
         raise InputError(
             f"A gap of {order.gap:,} leaves too little to train on: {whose} {len(rows):,} stimuli. Pass "
-            f"--gap {widest(kind, units, min(order.gap, len(rows))).gap} or less, or a larger --cv."
+            f"--gap={widest(kind, units, min(order.gap, len(rows))).gap} or less, or a larger --cv."
         )
     raise InputError(
         f'The groups by "{order.grouping.name}" share most of their texts. A text that is tested is kept out of '
-        "training, which leaves too little to train on. Pass --groups none, which holds out texts with all "
+        "training, which leaves too little to train on. Pass --groups=none, which holds out texts with all "
         "their copies."
     )

@@ -79,7 +79,7 @@ def naming_file(path: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise error if path is None else InputError(f"{path}: {error}") from None
+        raise error if path is None else InputError(f"{path}: {error.written}") from None
 
 
 def require_column(table: pd.DataFrame, name: str, purpose: str) -> str:
@@ -141,13 +141,13 @@ def arrange(
         raise InputError(
             f'{unit.capitalize()} "{items[item]}" lacks the condition "{design.cells[cell]}"'
             f"{_in_all((rows < 0).sum(), 'cells are missing')}. "
-            "Fill in every condition, or pass --missing drop to leave incomplete ones out."
+            "Fill in every condition, or pass --missing=drop to leave incomplete ones out."
         )
     if complete.sum() < 2:
         which = f"Only {unit} {listed(items[complete])}" if complete.any() else f"No {unit}"
         raise InputError(
             f"{which} has all of the conditions {listed(design.cells)}. A test needs at least two. "
-            "Leave out the rows of fillers, for stimuli with --where condition!=filler."
+            "Leave out the rows of fillers, for stimuli with --where=condition!=filler."
         )
     return Arrangement(design, list(items[complete]), rows[complete], list(items[~complete]))
 

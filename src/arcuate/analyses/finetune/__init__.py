@@ -289,9 +289,9 @@ def _open(model: ModelLike, task: str | Task, options: dict[str, Any]) -> tuple[
     check_choice("optimizer", options["optimizer"], ("adamw", "bert-adam"))
     check_choice("precision", options["precision"], ("auto", "float32", "bfloat16"))
     if not 0 <= options["warmup"] < 1:
-        raise InputError(f"warmup cannot be {options['warmup']}. Give a share of the steps, such as 0.1.")
+        raise InputError(f"--warmup cannot be {options['warmup']}. Give a share of the steps, such as 0.1.")
     if not options["learning_rate"] >= 0:
-        raise InputError(f"learning_rate cannot be {options['learning_rate']}. Give a rate such as 2e-5.")
+        raise InputError(f"--learning-rate cannot be {options['learning_rate']}. Give a rate such as 2e-5.")
 
     from dataclasses import replace
 

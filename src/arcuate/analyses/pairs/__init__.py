@@ -217,7 +217,7 @@ def _checked(
     from arcuate.analyses.references import conditions
 
     if not 0 < bound < math.inf:
-        raise InputError(f"bound cannot be {bound}. Give a positive difference in z, such as 0.05.")
+        raise InputError(f"--bound cannot be {bound}. Give a positive difference in z, such as 0.05.")
     refuse_unused(compare_pairs, {"device": device}, unused_by_pairs({"controls": controls}))
     conditions(reference, list(arrays))
     transformers_among(arrays, control_kinds(controls))

@@ -29,7 +29,7 @@ class Endings:
             raise InputError(
                 f"{describe_stray(self.stray)} The last token stands for the sentence, so its punctuation would "
                 "count as an effect of the condition. Correct the endings, or if they are meant, pool by the "
-                "mean (--pooling mean)."
+                "mean (--pooling=mean)."
             )
 
 

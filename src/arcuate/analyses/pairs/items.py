@@ -190,7 +190,7 @@ def _roles(
     else:
         if asked:
             raise InputError(
-                "roles must name four different conditions: the active, its role swap, its passive and the "
+                "--roles must name four different conditions: the active, its role swap, its passive and the "
                 f"swap's passive. The conditions are {listed(conditions, 20)}."
             )
         return None

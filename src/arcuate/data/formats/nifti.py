@@ -310,5 +310,5 @@ def _check_one_series(images: list[Image], varying: str) -> None:
         one, other = list(kinds.values())[:2]
         raise InputError(
             f"{one} and {other} are not numbered as one series. Pick the estimates with a pattern, as in "
-            f"--brain 'data/sub-{PLACEHOLDER}/*beta*.nii.gz', or name each in a \"file\" column of the trial table."
+            f"--brain='data/sub-{PLACEHOLDER}/*beta*.nii.gz', or name each in a \"file\" column of the trial table."
         )

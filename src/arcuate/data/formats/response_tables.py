@@ -188,7 +188,7 @@ def _value_columns(columns: pd.DataFrame, options: Options, path: Path, is_long:
         )
     ids = [] if options.stimuli is None else options.stimuli.index
     if not options.transpose and (values.title.isin(ids) & ~values.title.str.isdigit()).mean() > 0.5:
-        raise InputError(f"The columns of {path} are named after the stimuli. Pass --transpose.")
+        raise InputError(f"The columns of {path} are named after the stimuli. Pass --transpose=True.")
     if is_long and len(values) > 1:
         raise InputError(
             f"{path} has a row per region, and several columns of values: {listed(values.title)}. "

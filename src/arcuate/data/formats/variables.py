@@ -120,7 +120,7 @@ def _open(
     if not table and n_rows != expected == n_columns:
         raise InputError(
             f"{name} has {n_rows:,} rows and {n_columns:,} columns, but there are {expected:,} stimuli. "
-            "If its columns are the stimuli, pass --transpose or save it the other way round."
+            "If its columns are the stimuli, pass --transpose=True or save it the other way round."
         )
     region = vectors[of_regions[0]].to_numpy(dtype=object) if of_regions else None
     load = partial(_load, variable, name, options.transpose, region)
@@ -174,7 +174,7 @@ def _refuse_other_length(
         and len(values) > 1
         and (not labelled or len(values) == shape[1])
     ):
-        advice = "Pass --transpose." if len(values) == shape[1] else "Give one for each row."
+        advice = "Pass --transpose=True." if len(values) == shape[1] else "Give one for each row."
         raise InputError(f'{name} has {shape[0]:,} rows, but {len(values):,} labels in "{label}". {advice}')
 
 

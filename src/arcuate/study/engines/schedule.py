@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from arcuate.errors import InputError
+from arcuate.errors import InputError, spelt
 from arcuate.progress import tell
 from arcuate.results.result import Result
 from arcuate.study.cache.keys import check_unchanged, code_version, fingerprint
@@ -62,7 +62,11 @@ def attempt(task: Task, cache: Cache) -> Failure | None:
     try:
         perform(task, cache)
     except Exception as error:
-        reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        reason = (
+            spelt(error.written, "study")
+            if isinstance(error, InputError)
+            else f"{type(error).__name__}: {error}"
+        )
         return logged(task, cache, reason, traceback.format_exc())
     return None
 

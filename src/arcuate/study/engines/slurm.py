@@ -39,7 +39,7 @@ class Cluster:
             raise InputError("The slurm engine needs submitit. Run: pip install submitit")
         if not all(map(shutil.which, ["sbatch", "squeue", "srun"])):
             raise InputError(
-                "SLURM's commands are not here. Run this on a login node, or use --engine local."
+                "SLURM's commands are not here. Run this on a login node, or use --engine=local."
             )
         self.cache, self.settings = cache, settings
         self._running: dict[Task, Any] = {}

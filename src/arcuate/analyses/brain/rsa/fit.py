@@ -59,7 +59,7 @@ class Geometry:
         if self.distance != "euclidean" and n_columns < (3 if self.distance == "correlation" else 2):
             raise InputError(
                 f"{whose} only {n_columns} usable column{'s' * (n_columns != 1)}, and the {self.distance} "
-                "distance between so few numbers says no more than their sign. Pass --distance euclidean, "
+                "distance between so few numbers says no more than their sign. Pass --distance=euclidean, "
                 "or use more columns."
             )
 
