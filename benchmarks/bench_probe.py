@@ -11,8 +11,9 @@ from measuring import REAL_DATA, measure, print_comparison
 
 from arcuate import probe
 from arcuate.analyses.probe.corpus import choose_sentences
+from arcuate.analyses.probe.options import ProbeOptions
 from arcuate.analyses.probe.scores import predict, score_table
-from arcuate.analyses.probe.training import Training, train_probes
+from arcuate.analyses.probe.training import train_probes
 from arcuate.analyses.probe.vectors import standardise, standardised_words, word_batches
 from arcuate.data.treebank import read_treebank
 from arcuate.models.opening import open_model
@@ -43,7 +44,7 @@ def take_vectors(folder):
 
 def with_arcuate(folder):
     vectors, gold = torch.from_numpy(np.load(folder / "train.npy")), corpus().train.distances
-    return lambda: train_probes(vectors, gold, Training(RANK, EPOCHS, 0))[0][LAYER].T
+    return lambda: train_probes(vectors, gold, ProbeOptions(train=(), rank=RANK, epochs=EPOCHS))[0][LAYER].T
 
 
 def with_usual_loop(folder):

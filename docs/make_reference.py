@@ -10,9 +10,11 @@ from typing import Any, Literal, get_args, get_origin
 import docstring_parser
 
 import arcuate
-from arcuate.cli import COMMANDS
-from arcuate.study.inputs import Inputs
-from arcuate.study.options import members, options_of
+from arcuate.analyses import ANALYSES
+from arcuate.cli import commands
+from arcuate.errors import flag
+from arcuate.options import members, options_of
+from arcuate.study.sections import Sources
 
 PAGE = Path(__file__).with_name("reference.md")
 OPENING = """\
@@ -42,10 +44,6 @@ def one_line(text: str | None) -> str:
     return re.sub(r"([*|])", r"\\\1", " ".join((text or "").split()))
 
 
-def flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
 def default_of(parameter: inspect.Parameter) -> str:
     if parameter.default is parameter.empty:
         return "required"
@@ -55,7 +53,7 @@ def default_of(parameter: inspect.Parameter) -> str:
 
 def choices_of(function: Callable[..., Any], name: str) -> str:
     option = options_of(function).get(name)
-    hints = members(option[0].annotation) if option else []
+    hints = members(option.hint) if option else []
     words = [word for hint in hints if get_origin(hint) is Literal for word in get_args(hint)]
     return f" One of {', '.join(f'`{word}`' for word in words)}." if len(words) > 1 else ""
 
@@ -77,23 +75,24 @@ def as_typed(parameter: inspect.Parameter) -> str:
 
 
 def command_section(name: str) -> Iterator[str]:
-    command = getattr(import_module(f"arcuate.cli.{COMMANDS[name][0]}"), name)
+    command = getattr(import_module(f"arcuate.cli.{commands()[name][0]}"), name)
     about = described(command)
     yield f"### arcuate {name}"
     yield one_line(f"{about.short_description} {about.long_description or ''}")
     yield from table(command, as_typed)
     own, lines = {entry.arg_name for entry in about.params}, []
-    for source in getattr(command, "sources", {}).values():
+    functions = {analysis.options: analysis.function for analysis in ANALYSES}
+    for source in reversed(getattr(command, "sources", [])):
         offered = [
             one
             for one in options_of(source)
             if one in inspect.signature(command).parameters and one not in own
         ]
         own.update(offered)
-        title = "Inputs" if source is Inputs else source.__name__
-        lines.append(
-            f"- As for [{title}](#{title.lower()}): {', '.join(f'`{flag(one)}`' for one in offered)}"
-        )
+        title = "Inputs" if source is Sources else functions.get(source, source).__name__
+        if offered:
+            flags = ", ".join(f"`{flag(one)}`" for one in offered)
+            lines.insert(0, f"- As for [{title}](#{title.lower()}): {flags}")
     if lines:
         yield "\n".join(lines)
 
@@ -118,9 +117,9 @@ def public_functions() -> list[Callable[..., Any]]:
 
 def reference() -> str:
     blocks = [OPENING, "## Commands"]
-    for name in COMMANDS:
+    for name in commands():
         blocks += command_section(name)
-    blocks += ["### Inputs", *table(Inputs, as_typed), "## Functions"]
+    blocks += ["### Inputs", *table(Sources, as_typed), "## Functions"]
     for function in public_functions():
         blocks += function_section(function)
     return "\n\n".join(blocks) + "\n"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from arcuate.study import tables
+from arcuate.study import schemas
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -66,8 +66,8 @@ def test_every_key_of_a_study_is_described():
     manual = "".join(
         (ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("studies.md", "reference.md")
     )
-    kinds = [*tables.INPUTS.values(), *tables.ANALYSES.values(), tables.Simulation, tables.Settings]
-    keys = {key for kind in (*kinds, tables.Local, tables.Slurm) for key in kind.model_fields}
+    kinds = [*schemas.schemas().values(), schemas.Simulation, schemas.Settings]
+    keys = {key for kind in (*kinds, schemas.Local, schemas.Slurm) for key in kind.model_fields}
     assert [key for key in keys if not re.search(rf"`\[?{key}\b", manual)] == []
 
 

@@ -62,6 +62,13 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def suggestion(name: str, known: Collection[str]) -> str:
+    """A sentence for a name that is not among those known, if there are any."""
+    if nearest := get_close_matches(name.lower(), known, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    return f"Choose from {listed(known, 40)}." if any(known) else ""
+
+
 def check_choice(option: str, value: object, allowed: Collection[object]) -> None:
     """Refuse a value that is not among those allowed, suggesting the nearest. `option` may also be a phrase."""
     if value in allowed:

@@ -1,11 +1,14 @@
 """What is said while work goes on: lines for the log, and progress bars."""
 
 import logging
+import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 #: The command shows this log on stderr. A program sees it with ``logging.basicConfig(level="INFO")``.
 LOG = logging.getLogger("arcuate")
+SECONDS_BETWEEN_LINES = 30
 
 
 def tell(lines: Iterable[str]) -> None:
@@ -14,12 +17,41 @@ def tell(lines: Iterable[str]) -> None:
 
 
 @contextmanager
+def showing_log(prefix: str = "") -> Iterator[None]:
+    handler, level = logging.StreamHandler(sys.stderr), LOG.level
+    handler.setFormatter(logging.Formatter("%(prefix)s%(message)s", defaults={"prefix": prefix}))
+    LOG.addHandler(handler)
+    LOG.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        LOG.removeHandler(handler)
+        LOG.setLevel(level)
+
+
+def _as_lines(description: str, total: float | None) -> Callable[[float], None]:
+    done, told = 0.0, time.monotonic()
+
+    def advance(amount: float) -> None:
+        nonlocal done, told
+        done += amount
+        if total and time.monotonic() - told >= SECONDS_BETWEEN_LINES:
+            told = time.monotonic()
+            tell([f"{description}: {min(done / total, 1):.0%}"])
+
+    return advance
+
+
+@contextmanager
 def progress_bar(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
-    """Show a bar on a terminal, and yield the function that advances it."""
+    """Show a bar on a terminal, or elsewhere log a line now and then. Yields the function that advances it."""
     from rich import progress
     from rich.console import Console
 
     console = Console(stderr=True)
+    if not console.is_terminal:
+        yield _as_lines(description, total)
+        return
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -27,7 +59,6 @@ def progress_bar(description: str, total: float | None) -> Iterator[Callable[[fl
         progress.TimeRemainingColumn(),
         console=console,
         transient=True,
-        disable=not console.is_terminal,
     ) as bar:
         task = bar.add_task(description, total=total)
         yield lambda amount: bar.advance(task, amount)

@@ -157,8 +157,8 @@ def test_small_memory_budgets_change_nothing(related, monkeypatch):
     features = {str(power): np.abs(related[1]) ** power for power in (1, 2, 3)}
     expected = decode(brain, features, permutations=5).scores
     for budget in (
-        "analyses.decode.KERNELS_BYTES",
-        "analyses.decode.SOLVERS_BYTES",
+        "analyses.brain.decode.fit.KERNELS_BYTES",
+        "analyses.brain.decode.fit.SOLVERS_BYTES",
         "numerics.ridge.FORMS_BYTES",
     ):
         monkeypatch.setattr(f"arcuate.{budget}", 1)

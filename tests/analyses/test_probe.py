@@ -10,10 +10,11 @@ from scipy.spatial.distance import pdist, squareform
 
 from arcuate import InputError, embed
 from arcuate.analyses.probe import vectors as probe_vectors
-from arcuate.analyses.probe.corpus import Split
+from arcuate.analyses.probe.corpus import SentenceSet
+from arcuate.analyses.probe.options import ProbeOptions
 from arcuate.analyses.probe.parsing import word_spans
 from arcuate.analyses.probe.scores import chain_points, predict, recall_tables, score_table, word_table
-from arcuate.analyses.probe.training import Training, distance_loss, train_probes
+from arcuate.analyses.probe.training import distance_loss, train_probes
 from arcuate.data.treebank import read_treebank
 from arcuate.models.opening import open_model
 
@@ -23,7 +24,7 @@ TINY = "google/bert_uncased_L-2_H-128_A-2"
 @pytest.fixture(scope="module")
 def split(real_data):
     sentences = read_treebank(real_data / "text" / "ud" / "en_ewt-ud-dev.conllu")
-    return Split([sentence for sentence in sentences[::12] if len(sentence.forms) > 1], {})
+    return SentenceSet([sentence for sentence in sentences[::12] if len(sentence.forms) > 1], {})
 
 
 def test_the_loss_and_its_gradient_equal_autograd_on_expanded_differences(split):
@@ -47,9 +48,8 @@ def test_the_loss_and_its_gradient_equal_autograd_on_expanded_differences(split)
 def test_a_layer_learns_the_same_alone_and_among_others(split):
     vectors = torch.randn(3, split.bounds[-1], 16, generator=torch.Generator().manual_seed(0)).half()
 
-    together, alone = (
-        train_probes(own, split.distances, Training(4, 1, 0))[0] for own in (vectors, vectors[1:2])
-    )
+    options = ProbeOptions(train=(), rank=4, epochs=1)
+    together, alone = (train_probes(own, split.distances, options)[0] for own in (vectors, vectors[1:2]))
 
     np.testing.assert_allclose(together[1], alone[0], atol=1e-3)
 

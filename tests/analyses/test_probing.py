@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import product
 from string import ascii_lowercase
 
@@ -9,8 +10,10 @@ import torch
 from scipy.stats import ortho_group
 
 from arcuate import InputError, parse, probe, save
-from arcuate.analyses.probe import live_probe
 from arcuate.analyses.probe.charts import trajectory_chart
+from arcuate.analyses.probe.corpus import read_corpus
+from arcuate.analyses.probe.fit import live_scores
+from arcuate.analyses.probe.options import ProbeOptions
 from arcuate.models.opening import open_model
 from arcuate.results.style import render
 
@@ -240,7 +243,8 @@ def test_the_command_probes_a_real_model_whose_probe_then_parses_as_it_did(engli
 
 def test_a_live_model_is_probed_as_it_is_now_and_left_as_it_was(encoded):
     live = open_model(TINY).loaded()
-    read, _ = live_probe(open_model(TINY), encoded.train, encoded.test, epochs=1)
+    options = ProbeOptions(train=encoded.train, test=encoded.test, layers=-1, epochs=1)
+    read = partial(live_scores, read_corpus([open_model(TINY)], options), options)
     live.network.train()
     generator = torch.get_rng_state()
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import arcuate
-from arcuate.cli import COMMANDS
+from arcuate.cli import commands
 
 TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 FILES = ["--stimuli", "stimuli.csv", "--brain", "responses"]
@@ -29,7 +29,7 @@ def study(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", commands())
 def test_every_command_has_help(command, name):
     done = command(name, "--help")
     assert done.status == 0
@@ -81,7 +81,8 @@ def heavy_libraries_after(code):
 
 def test_help_loads_nothing_heavy():
     assert (
-        heavy_libraries_after("from arcuate.cli import *\nfor name in COMMANDS: main([name, '--help'])") == []
+        heavy_libraries_after("from arcuate.cli import *\nfor name in commands(): main([name, '--help'])")
+        == []
     )
 
 

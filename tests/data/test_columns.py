@@ -193,7 +193,7 @@ def test_every_role_can_be_named(tmp_path, stimuli, responses):
 
     assert_array_equal(brain["sub-02"], responses["sub-02"])
     for role in roles:
-        with pytest.raises(InputError, match=f'--{role.replace("_", "-")} names "nichts"'):
+        with pytest.raises(InputError, match=f'{role} names "nichts"'):
             read_brain(tmp_path / "long.csv", tmp_path / "s.csv", **roles | {role: "nichts"})
 
 

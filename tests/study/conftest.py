@@ -1,10 +1,13 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from arcuate.study import decoding
+from arcuate.analyses import ANALYSES
+from arcuate.analyses.brain import cells
+from arcuate.analyses.record import Grid
 
 WORDS = "ant bee cat dog eel fox gnu hen ibis jay kiwi lark mole newt owl pig".split()  # noqa: SIM905
 
@@ -43,15 +46,26 @@ def study(lab):
 
 @pytest.fixture
 def fitted(monkeypatch):
-    """The participants and models of each call that fits decoders."""
-    calls, fit = [], decoding.decode_part
+    """The participants and models of each block that is fitted."""
+    calls, fill = [], cells.Block.cells
 
-    def spy(brain, representations, options):
-        calls.append((list(brain), list(representations.arrays)))
-        return fit(brain, representations, options)
+    def spy(block, scored):
+        labels = block.representations.labels.iloc[block.wanted]
+        calls.append(
+            (block.participants, [name for name in labels.model.unique() if "(control)" not in name])
+        )
+        return fill(block, scored)
 
-    monkeypatch.setattr(decoding, "decode_part", spy)
+    monkeypatch.setattr(cells.Block, "cells", spy)
     return calls
+
+
+@pytest.fixture
+def tasks_of_one(monkeypatch):
+    """Each task fits one participant by one model."""
+    apart = [replace(one, grid=one.grid and Grid(1, 1)) if one.takes("brain") else one for one in ANALYSES]
+    for module in ("study.sections", "study.schemas"):
+        monkeypatch.setattr(f"arcuate.{module}.ANALYSES", apart)
 
 
 @pytest.fixture(scope="session")

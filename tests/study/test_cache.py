@@ -70,17 +70,51 @@ def test_no_damaged_byte_gives_another_value():
     assert lost > len(whole) / 4
 
 
-def test_only_what_is_new_is_fitted(study, fitted):
-    Path("responses/C.npy").rename("C.npy")
-    arcuate.run(study(DECODE))
-    Path("C.npy").rename("responses/C.npy")
-    arcuate.run(study(DECODE))
-    arcuate.run(study(f'[models.words]\nmodel = "words.txt"\n{DECODE}'))
-    arcuate.run(study(f'{DECODE}\nreference = "noisy"\nseed = 0'))
-    arcuate.run(study(f"{DECODE}\nseed = 1"))
+@pytest.mark.parametrize(
+    "table", [DECODE, "[encode]\ncv = 4\nbeyond = 'controls'", "[rsa]"], ids=lambda t: t[:5]
+)
+def test_only_what_is_new_is_fitted(study, fitted, table, assert_same_tables):
+    Path("responses/A.npy").rename("A.npy")
+    arcuate.run(study(table))
+    Path("A.npy").rename("responses/A.npy")
+    arcuate.run(study(table))
+    grown = arcuate.run(study(f'[models.words]\nmodel = "words.txt"\n{table}'))
+    arcuate.run(study(f'{table}\nreference = "noisy"\nseed = 0'))
+    arcuate.run(study(f"{table}\nseed = 1"))
 
     both, everyone = ["good", "noisy"], ["A", "B", "C"]
-    assert fitted == [(["A", "B"], both), (["C"], both), (everyone, ["words"]), (everyone, both)]
+    assert fitted == [(["B", "C"], both), (["A"], both), (everyone, ["words"]), (everyone, both)]
+    Cache().clear()
+    (at_once,) = arcuate.run(study(f'[models.words]\nmodel = "words.txt"\n{table}')).results.values()
+    assert_same_tables(*grown.results.values(), at_once, tolerance=1e-5)
+
+
+def test_a_copy_that_is_added_later_is_refused(study):
+    arcuate.run(study(DECODE))
+    np.save("responses/D.npy", np.load("responses/A.npy").round(4))
+    with pytest.raises(arcuate.StudyError, match='"A" and "D" have identical responses'):
+        arcuate.run(study(DECODE))
+
+
+def test_what_is_stale_or_old_can_be_dropped(study, command, cache_folder, fitted, monkeypatch):
+    path = study(f'[models.words]\nmodel = "words.txt"\n{DECODE}')
+    arcuate.run(path)
+    current = set(cache_folder.glob("*.zip"))
+    for name in [f"{KEY}.zip", f"arcuate.api.embedding-0123456789ab-{KEY}.zip", f"arcuate.gone-12-{KEY}.zip"]:
+        (cache_folder / name).write_bytes(b"made by another version")
+
+    assert "Removed: 3 results" in command("cache", "--stale").out
+    assert set(cache_folder.glob("*.zip")) == current
+    for file in current:
+        os.utime(file, (0, time.time() - 10 * 86_400))
+    assert "Removed: 0 results" in command("cache", "--older-than", 11).out
+    arcuate.run(study(DECODE))
+    command("cache", "--older-than", 9)
+    assert {file.name.partition("-")[0] for file in current - set(cache_folder.glob("*.zip"))} >= {
+        "arcuate.api.embedding"
+    }
+    arcuate.run(study(DECODE))
+    assert len(fitted) == 1
 
 
 def test_renamed_files_are_found_and_shown_by_their_new_names(lab, command, fitted, monkeypatch):
@@ -104,7 +138,7 @@ def test_renamed_files_are_found_and_shown_by_their_new_names(lab, command, fitt
     expected = arcuate.decode(np.load("r/Z.npy"), arcuate.read_features("g.npy", "s.csv"), cv=4)
     assert scores.mse["Z", "g"] == pytest.approx(expected.scores.mse.item())
     saved = done.out + Path("out/provenance.json").read_text()
-    assert "w.txt has" in saved
+    assert "w.txt: The vectors cover" in saved
     assert not any(old in saved for old in ("words.txt", "good.npy", "responses/", "A.npy"))
 
 
@@ -167,24 +201,26 @@ def test_keys_cover_the_kind_of_device_and_the_method(lab, monkeypatch):
 
     assert key(0) == key(1, device="cpu") != key(1) == key(0, device="cuda:1")
     before = key(0)
-    monkeypatch.setattr("arcuate.study.cache.keys.code_version", lambda: "another")
+    monkeypatch.setattr("arcuate.study.cache.keys.code_version", lambda _: "another")
     assert key(0) != before
 
 
 def test_a_file_that_changes_during_the_work_leaves_no_result(study, cache_folder, monkeypatch):
-    from arcuate.study import decoding
+    from arcuate.study import gathering
 
-    load = decoding.load_features
+    load = gathering.load_features
 
     def edit_first(entries, cache):
-        time.sleep(0.02)
-        np.save("good.npy", np.load("noisy.npy"))
+        if entries:
+            time.sleep(0.02)
+            np.save("good.npy", np.load("noisy.npy"))
         return load(entries, cache)
 
-    monkeypatch.setattr(decoding, "load_features", edit_first)
+    monkeypatch.setattr(gathering, "load_features", edit_first)
     with pytest.raises(arcuate.StudyError, match=r"good\.npy changed while"):
         arcuate.run(study(DECODE))
-    assert not list(cache_folder.glob("*.zip"))
+    # Only the first participant's own cell came before one that the file went into.
+    assert len(list(cache_folder.glob("*.zip"))) <= 1
 
 
 def test_damaged_results_are_recomputed(study, cache_folder, assert_same_tables):
@@ -243,7 +279,7 @@ def test_commands_and_studies_share_results_and_clearing_spares_other_files(
     (cache_folder / "mine.zip").write_text("not arcuate's")
     saved = shutil.copytree("out", "copy")
 
-    assert "Results: 7." in command("cache").out
+    assert "Results: 9." in command("cache").out
     assert command("cache", "--clear").status == 0
 
     assert [path.name for path in cache_folder.iterdir()] == ["mine.zip"]

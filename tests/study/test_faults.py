@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from arcuate.study.cache.keys import fingerprint
 from arcuate.study.cache.store import Cache
 from arcuate.study.engines.pool import THREAD_LIMITS, Pool, local_engine
 from arcuate.study.engines.schedule import InProcess
+from arcuate.study.plan import PlannedTask
 
 STUDY = """
 [decode]
@@ -49,8 +51,8 @@ def tasks(study, monkeypatch):
     """The tasks of the study, by name."""
     for name in THREAD_LIMITS:
         monkeypatch.setenv(name, "1")
-    with running._planned(study(STUDY), "local", None, fetch=False) as planner:
-        return {task.name: task for task in planner.plan.tasks_for(planner.needs, only_missing=False)}
+    planner = running.planned(study(STUDY), "local", None, fetch=False)
+    return {task.name: task for task in planner.plan.tasks_for(planner.needs, only_missing=False)}
 
 
 @pytest.fixture
@@ -161,6 +163,19 @@ def test_two_runs_share_a_cache_and_compute_each_task_once(study, tasks, launch)
     assert [finish(run)[0] for run in runs] == [0, 0]
     assert first_cell.stat().st_ino == written.st_ino
     assert tables("first") == tables("second")
+
+
+def test_a_workers_own_error_is_not_called_a_lack_of_memory():
+    lock = threading.Lock()  # which cannot be sent to a worker
+    task = PlannedTask("unsendable", {"0" * 40: {}}, lambda *_: lock)
+    pool = Pool(Cache(), [{}])
+    try:
+        pool.start([task])
+        ((_, failure),) = pool.wait()
+    finally:
+        pool.stop()
+    assert "pickle" in failure.reason
+    assert "memory" not in failure.reason
 
 
 def test_a_failed_task_stops_only_what_needs_it(study, command):

@@ -80,7 +80,12 @@ def test_a_dry_run_shows_what_is_done_and_downloads_nothing(study, command, cach
         "run", study('[models.glove]\nmodel = "glove"\n[rsa.a]\nmodels = "good"\n[rsa.b]'), "--dry-run"
     )
 
-    assert done.out.splitlines()[:3] == ["done   rsa-a", "to do  embed glove", "to do  rsa-b"]
+    assert done.out.splitlines()[:4] == [
+        "done   rsa-a: fit good",
+        "done   rsa-a: make the tables",
+        "to do  embed glove",
+        "to do  rsa-b: fit good, noisy, glove",
+    ]
     assert "glove (2 GB)" in done.out
     assert set(cache_folder.glob("*.zip")) == before
 
@@ -111,4 +116,4 @@ def test_init_writes_a_valid_study_and_replaces_nothing(lab, command, template):
 
 
 def test_the_example_is_a_valid_study():
-    assert len(read_study(EXAMPLE).tables["finetune"]) == 8
+    assert len(read_study(EXAMPLE).of_kind("finetune")) == 8

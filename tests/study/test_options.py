@@ -90,7 +90,7 @@ def test_pairs_selects_a_pooling_only_when_asked(lab, command):
         ("pairs --stimuli roles-1 --model words.txt --layers all", "--layers applies to a transformer"),
         ("embed --stimuli stimuli.csv --model words.txt --pooling cls --out f.nc", "--pooling applies to a"),
         ("probe --model words.txt --train train.csv --layers 3", "--layers applies to a transformer"),
-        ("rsa --features deep.nc --transpose", "--transpose concerns scores against a brain"),
+        ("rsa --features deep.nc --transpose", "--transpose says how to read responses"),
         ("rsa --features deep.nc --groups passage", "--groups concerns scores against a brain"),
         ("inspect deep.nc --variable x", "--variable says how to read responses"),
         ("inspect --stimuli stimuli.csv --columns x", "--columns says how to read responses"),

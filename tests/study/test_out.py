@@ -9,7 +9,6 @@ import pytest
 
 import arcuate
 from arcuate import InputError
-from arcuate.cli import COMMANDS
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 DECODE = "decode --stimuli stimuli.csv --brain responses --features good.npy --cv 4"
@@ -92,6 +91,7 @@ def test_a_run_on_a_dataset_can_be_saved_under_its_name(training, succeeds, monk
 def test_results_never_land_among_the_inputs(study, refused, line, message):
     study("[rsa]")
     Path("link").symlink_to("responses")
+    Path("responses/notes.txt").write_text("A corpus.")
     arcuate.save(arcuate.embed("words.txt", arcuate.read_stimuli("stimuli.csv")), "old.nc")
     assert message in refused(line)
 
@@ -151,8 +151,3 @@ def test_a_study_does_not_replace_the_earlier_results_that_it_reads(study, succe
     assert "replace the input" in refused("run study.toml --out out")
     with pytest.raises(InputError, match="replace the input"):
         arcuate.save(arcuate.run(path), "out")
-
-
-def test_each_kind_of_result_has_the_name_of_its_command():
-    kinds = [getattr(arcuate, name) for name in arcuate.__all__ if name.endswith("Result")]
-    assert {kind.analysis_name() for kind in kinds} - set(COMMANDS) == {"study"}

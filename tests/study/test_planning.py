@@ -26,9 +26,10 @@ def recorded(result):
     )
 
 
-@pytest.mark.parametrize("vectors_per_task", [1, 10**6], ids=["apart", "together"])
-def test_the_tables_equal_those_of_single_calls(study, assert_same_tables, monkeypatch, vectors_per_task):
-    monkeypatch.setattr("arcuate.study.decoding.VECTORS_PER_TASK", vectors_per_task)
+@pytest.mark.parametrize("apart", [True, False], ids=["apart", "together"])
+def test_the_tables_equal_those_of_single_calls(study, assert_same_tables, request, apart):
+    if apart:
+        request.getfixturevalue("tasks_of_one")
     path = study("""
         [models."words.txt"]
         model = "words.txt"
@@ -62,12 +63,12 @@ def test_the_tables_equal_those_of_single_calls(study, assert_same_tables, monke
     }
     assert list(result.results) == list(expected)
     for name, own in expected.items():
-        assert_same_tables(result[name], own)
+        # Encoding is in float32, whose rounding depends on the voxels that are fitted together.
+        assert_same_tables(result[name], own, tolerance=1e-5 if apart and name == "encode" else 1e-9)
         assert recorded(result[name]) == recorded(own)
 
 
-def test_a_participant_may_lack_a_region_and_some_stimuli(study, assert_same_tables, monkeypatch):
-    monkeypatch.setattr("arcuate.study.decoding.VECTORS_PER_TASK", 1)
+def test_a_participant_may_lack_a_region_and_some_stimuli(study, assert_same_tables, tasks_of_one):
     stimuli, brain, features = read()
     Path("tables").mkdir()
     for name, columns in [("A", ["left", "right"]), ("B", ["left", "other"]), ("C", ["back", "other"])]:
@@ -81,8 +82,7 @@ def test_a_participant_may_lack_a_region_and_some_stimuli(study, assert_same_tab
     assert_same_tables(arcuate.run(path)["decode"], expected)
 
 
-def test_features_in_another_order_meet_by_label_across_tasks(lab, assert_same_tables, monkeypatch):
-    monkeypatch.setattr("arcuate.study.decoding.VECTORS_PER_TASK", 1)
+def test_features_in_another_order_meet_by_label_across_tasks(lab, assert_same_tables, tasks_of_one):
     stimuli, _, features = read()
     layered = xr.concat(
         list(features.values()), pd.Index([0, 1], name="layer"), coords="minimal", compat="override"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from arcuate import InputError
 from arcuate.analyses.finetune import finetune, preview_task
-from arcuate.data.text.corpus import Line, Section
+from arcuate.data.text.corpus import Excerpt, Line
 from arcuate.models.opening import open_model
 from arcuate.training import language
 from arcuate.training.segments import make_pairs, mask
@@ -74,7 +74,7 @@ def test_masking_takes_one_to_twenty_pieces_and_leaves_the_rest(length):
 
 
 def test_half_of_the_second_segments_follow_and_half_are_from_another_document(bert):
-    sections = [Section((0, d), [Line(f"{d} {n} is here.") for n in range(100)]) for d in range(40)]
+    sections = [Excerpt((0, d), [Line(f"{d} {n} is here.") for n in range(100)]) for d in range(40)]
     pairs = make_pairs(bert, sections, 30, np.random.default_rng(0))
     for pair in pairs:
         (document, last), (other, first) = (

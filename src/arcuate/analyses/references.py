@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcuate.analyses.steps import Reference
 from arcuate.data.selection import select_rows
 from arcuate.errors import InputError, check_choice, listed
-
-Reference = str | Sequence[str] | Mapping[str, Any] | None
 
 
 def model_named(name: object, models: Sequence[str]) -> str | None:

@@ -1,7 +1,6 @@
 """Features as a flat list of matrices, each with the labels that become a result's columns."""
 
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +11,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from arcuate.data.brain import Brain
+from arcuate.data.hashes import array_hash, table_hash
 from arcuate.data.labelled import OF_THE_RECORDING, as_labelled, stimuli_of
 from arcuate.data.matching import match_rows
 from arcuate.data.spellings import ABSENT
@@ -20,15 +20,6 @@ from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import IntArray, threaded_map
 
 LEADING_COLUMNS = ("model", "task", "pretrained", "layer", "depth", "pooling", "run", "step")
-
-
-def array_hash(values: NDArray[Any]) -> str:
-    """SHA-256 of an array's values in the order in which they lie in memory."""
-    return hashlib.sha256(values.ravel(order="K").data).hexdigest()
-
-
-def table_hash(table: pd.DataFrame) -> str:
-    return hashlib.sha256(table.to_csv(lineterminator="\n").encode()).hexdigest()
 
 
 def control_label(name: str) -> str:
@@ -94,13 +85,18 @@ class Representations:
         """The arrays without the controls."""
         return {model: self.arrays[model] for model in self.labels.model[~self.controls].unique()}
 
-    def extended(self, arrays: dict[str, xr.DataArray]) -> "Representations":
+    def extended(self, arrays: Mapping[str, xr.DataArray]) -> "Representations":
         """With more models, whose rows are already in order."""
         labels = stack_labels([self.labels, *(_labels_of(*entry) for entry in arrays.items())])
-        return Representations(labels, self.stimuli, self.arrays | arrays)
+        return Representations(labels, self.stimuli, {**self.arrays, **arrays})
 
-    def check_and_hash(self) -> dict[str, Any]:
-        """Refuse vectors that are not finite, and describe the inputs for provenance.json."""
+    def facts(self) -> dict[str, Any]:
+        """The inputs, for the provenance."""
+        stimuli = exact_stimuli(self.models.values(), self.stimuli)
+        return {"stimuli": stimuli_facts(stimuli), "features": self.check_and_hash()}
+
+    def check_and_hash(self) -> dict[str, dict[str, Any]]:
+        """Refuse vectors that are not finite, and describe each model's for the provenance."""
 
         def hash_of(number: int) -> str:
             vectors = self.vectors(number)
@@ -113,7 +109,7 @@ class Representations:
             return array_hash(vectors)
 
         hashes = pd.Series(threaded_map(hash_of, range(len(self)), 0)).groupby(self.labels.model).sum()
-        features = {
+        return {
             model: {
                 **array.attrs,
                 "units": array.sizes["unit"],
@@ -121,10 +117,19 @@ class Representations:
             }
             for model, array in self.arrays.items()
         }
-        return {
-            "stimuli": {"count": len(self.stimuli), "sha256": table_hash(self.stimuli)},
-            "features": features,
-        }
+
+
+def exact_stimuli(arrays: Iterable[xr.DataArray], planned: pd.DataFrame) -> pd.DataFrame:
+    """With the columns that only running the first model tells, such as its token counts."""
+    tables = (table for table in map(stimuli_of, arrays) if table is not None and "text" in table)
+    stimuli = next(tables, planned)
+    if not stimuli.index.equals(planned.index):
+        return planned
+    return stimuli.join(planned[planned.columns.difference(stimuli.columns, sort=False)])
+
+
+def stimuli_facts(stimuli: pd.DataFrame) -> dict[str, Any]:
+    return {"count": len(stimuli), "sha256": table_hash(stimuli)}
 
 
 def named_arrays(features: Any) -> dict[str, xr.DataArray]:
@@ -208,18 +213,17 @@ def as_representations(features: Any, brain: Brain | None = None) -> Representat
         stimuli = shared_stimuli(stimuli, brain)
     if stimuli is None:
         stimuli = pd.DataFrame(index=row_ids(arrays[first].sizes["stimulus"]))
+    return in_order(arrays, stimuli, first)
+
+
+def in_order(arrays: Mapping[str, xr.DataArray], stimuli: pd.DataFrame, whose: str = "") -> Representations:
+    """The arrays with the rows of the stimuli, which are those of the model `whose`."""
     ordered = {}
     for model, array in arrays.items():
+        table, n_rows = stimuli_of(array), array.sizes["stimulus"]
         rows, _ = match_rows(
-            tables[model],
-            array.sizes["stimulus"],
-            stimuli,
-            name=f'The model "{model}"',
-            missing="drop",
-            of_features=True,
+            table, n_rows, stimuli, name=f'The model "{model}"', missing="drop", of_features=True
         )
-        _check_same_stimuli((first, stimuli), (model, tables[model]), rows)
-        ordered[model] = (
-            array if np.array_equal(rows, range(array.sizes["stimulus"])) else array.isel(stimulus=rows)
-        )
-    return Representations(stack_labels([_labels_of(*entry) for entry in arrays.items()]), stimuli, ordered)
+        _check_same_stimuli((whose, stimuli), (model, table), rows)
+        ordered[model] = array if np.array_equal(rows, range(n_rows)) else array.isel(stimulus=rows)
+    return Representations(pd.DataFrame({"model": []}, dtype=str), stimuli, {}).extended(ordered)

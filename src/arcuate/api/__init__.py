@@ -1,1 +1,1 @@
-"""The public functions and their results. Heavy libraries are imported on first use."""
+"""The public functions that are no analyses. Heavy libraries are imported on first use."""

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from arcuate.api.reading import read_brain, read_features, read_stimuli
-from arcuate.api.unused import refuse_unused
 from arcuate.errors import InputError
+from arcuate.options import refuse_unused
 
 if TYPE_CHECKING:
-    from arcuate.data.describing import Block
+    from arcuate.data.describing import TextOrTable
 
 
 def describe(
     path: str | None, stimuli: str | None, selection: Mapping[str, Any], reading: Mapping[str, Any]
-) -> Iterator[Block]:
+) -> Iterator[TextOrTable]:
     """Paragraphs and tables about the responses, stimuli or saved features at `path`.
 
     `selection` has options of `read_stimuli`, and `reading` those of `read_brain`. Some are of both.

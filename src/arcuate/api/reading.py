@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from arcuate.errors import InputError
+from arcuate.options import as_names
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+    from arcuate.aliases import StimuliSource
     from arcuate.data.brain import Brain
 
 
@@ -55,7 +57,7 @@ def read_stimuli(
     from arcuate.data.stimuli import as_stimuli
     from arcuate.data.text.items import BUILT_IN, built_in_items
 
-    dataset, conditions = dataset_named(path), _several(conditions)
+    dataset, conditions = dataset_named(path), as_names(conditions)
     is_built_in = str(path) in BUILT_IN and not Path(path).is_file()
     has_responses = (dataset and dataset.experiment) or suffix_of(Path(path)) in (".mat", ".nc", ".npz")
     if (conditions and has_responses) or (is_built_in and (conditions or text or id)):
@@ -76,7 +78,7 @@ def read_stimuli(
 
 def read_brain(
     path: str | Path,
-    stimuli: Any = None,
+    stimuli: StimuliSource | None = None,
     *,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
@@ -92,10 +94,10 @@ def read_brain(
     variable: str | None = None,
     transpose: bool = False,
     experiment: str | None = None,
-    trials: str | None = None,
-    mask: str | None = None,
-    atlas: str | None = None,
-    atlas_labels: str | None = None,
+    trials: str | Path | None = None,
+    mask: str | Path | None = None,
+    atlas: str | Path | None = None,
+    atlas_labels: str | Path | None = None,
 ) -> Brain:
     """Read participants' responses. Their labels are checked now, and their values read when used.
 
@@ -156,7 +158,7 @@ def read_brain(
     from arcuate.data.datasets import dataset_named, locate
     from arcuate.data.formats.pereira import CITATION, FILE_NAME
     from arcuate.data.formats.sources import open_source
-    from arcuate.data.recordings import Options
+    from arcuate.data.recordings import ReadingOptions
 
     dataset = dataset_named(path)
     if dataset is not None and dataset.experiment is None:
@@ -173,22 +175,22 @@ def read_brain(
         "run": run_column,
         "repetition": repetition_column,
     }
-    options = Options(
+    options = ReadingOptions(
         stimuli=_as_table(stimuli, text, id),
         text=text if stimuli is None else None,
         id=id if stimuli is None else None,
-        match=_several(match),
-        columns=_several(columns),
-        ignore=_several(ignore),
+        match=as_names(match),
+        columns=as_names(columns),
+        ignore=as_names(ignore),
         named={role: str(column) for role, column in roles.items() if column is not None},
         centre_runs=centre_runs,
         variable=variable,
         transpose=transpose,
         experiment=dataset.experiment if dataset else experiment and str(experiment),
-        trials=trials and str(trials),
-        mask=mask and str(mask),
-        atlas=atlas and str(atlas),
-        atlas_labels=atlas_labels and str(atlas_labels),
+        trials=str(trials) if trials else None,
+        mask=str(mask) if mask else None,
+        atlas=str(atlas) if atlas else None,
+        atlas_labels=str(atlas_labels) if atlas_labels else None,
     )
     recordings, account = open_source(locate(path), options)
     attrs: dict[str, Any] = {"source": str(path), "account": account}
@@ -199,7 +201,11 @@ def read_brain(
 
 
 def read_features(
-    path: str | Path, stimuli: Any = None, *, columns: Sequence[str] = (), match: Sequence[str] = ()
+    path: str | Path,
+    stimuli: StimuliSource | None = None,
+    *,
+    columns: Sequence[str] = (),
+    match: Sequence[str] = (),
 ) -> xr.DataArray | dict[str, xr.DataArray]:
     """Read features: a matrix of stimuli by units, or a file that arcuate saved.
 
@@ -221,21 +227,19 @@ def read_features(
         matrices, gives a mapping of model to features.
     """
     from arcuate.data.formats.feature_files import read_feature_file, read_feature_folder
-    from arcuate.data.recordings import Options
+    from arcuate.data.recordings import ReadingOptions
 
     place = Path(path).expanduser()
-    options = Options(stimuli=_as_table(stimuli), columns=_several(columns), match=_several(match))
+    options = ReadingOptions(stimuli=_as_table(stimuli), columns=as_names(columns), match=as_names(match))
     if place.is_dir():
         return read_feature_folder(place, options)
     features = read_feature_file(place, options)
     return features if len(features) > 1 else next(iter(features.values()))
 
 
-def _several(names: Any) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in (() if names is None else names)]
-
-
-def _as_table(stimuli: Any, text: str | None = None, id: str | None = None) -> pd.DataFrame | None:
+def _as_table(
+    stimuli: StimuliSource | None, text: str | None = None, id: str | None = None
+) -> pd.DataFrame | None:
     from arcuate.data.stimuli import as_stimuli
 
     if isinstance(stimuli, str | Path):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from arcuate.aliases import FeaturesLike
     from arcuate.data.brain import Brain
 
 
 def simulate_brain(
-    features: Any, *, participants: int = 8, voxels: int = 500, noise: float = 3.0, seed: int = 0
+    features: FeaturesLike, *, participants: int = 8, voxels: int = 500, noise: float = 3.0, seed: int = 0
 ) -> Brain:
     """Simulate participants whose responses are driven by the given features.
 

@@ -1,13 +1,13 @@
 """The command line."""
 
-import logging
 import sys
 from collections.abc import Sequence
 
 import cyclopts
 
+from arcuate.analyses import ANALYSES
 from arcuate.errors import InputError, spelt
-from arcuate.progress import LOG
+from arcuate.progress import showing_log
 from arcuate.study.results import StudyError
 
 TASKS_FAILED = 1
@@ -15,25 +15,23 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 
 # Each command's module is imported only when the command is run.
-COMMANDS = {
+TOOLS = {
     "demo": ("demo", "See arcuate at work, with no data of your own."),
-    "decode": ("decode", "Predict models' vectors from brain responses."),
-    "encode": ("encode", "Predict brain responses from models' vectors."),
-    "rsa": ("rsa", "Compare the geometry of models with each other or with brains."),
-    "pairs": ("pairs", "Compare sentences with minimally edited versions of them."),
-    "anova": ("anova", "Run a permutation repeated-measures ANOVA on a table."),
-    "finetune": ("finetune", "Fine-tune a model, and take the stimuli's vectors as it learns."),
-    "probe": ("probe", "Measure how much syntax a model's word vectors hold."),
-    "parse": ("probe", "Parse a sentence with a saved probe."),
+    "parse": ("parse", "Parse a sentence with a saved probe."),
     "embed": ("embed", "Save a model's vectors for the stimuli."),
-    "surprisal": ("surprisal", "Measure how unexpected each word and sentence is to a model."),
     "init": ("run", "Write a commented study file to start from."),
     "run": ("run", "Run a study file, or go on with one that was interrupted."),
-    "cache": ("run", "Show the size of the cache, or clear it."),
+    "cache": ("run", "Show the size of the cache, or remove results from it."),
     "inspect": ("inspect", "Show what arcuate understands of a file or folder."),
     "datasets": ("datasets", "List the public datasets that arcuate knows by name."),
     "fetch": ("datasets", "Download a public dataset."),
 }
+
+
+def commands() -> dict[str, tuple[str, str]]:
+    """The module and summary of each, in the order of the help."""
+    analyses = {analysis.name: ("analyses", analysis.about.partition("\n")[0]) for analysis in ANALYSES}
+    return {"demo": TOOLS["demo"]} | analyses | TOOLS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -45,13 +43,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
-    for position, (name, (module, summary)) in enumerate(COMMANDS.items()):
+    for position, (name, (module, summary)) in enumerate(commands().items()):
         app.command(f"arcuate.cli.{module}:{name}", name=name, help=summary, sort_key=position)
-    shown = logging.StreamHandler(sys.stderr)
-    LOG.addHandler(shown)
-    LOG.setLevel(logging.INFO)
     try:
-        app(arguments, exit_on_error=False)
+        with showing_log():
+            app(arguments, exit_on_error=False)
     except cyclopts.CycloptsError:
         return BAD_INPUT
     except InputError as error:
@@ -62,6 +58,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return TASKS_FAILED
     except KeyboardInterrupt:
         return INTERRUPTED
-    finally:
-        LOG.removeHandler(shown)
     return 0

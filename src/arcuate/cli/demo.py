@@ -1,11 +1,12 @@
 from pathlib import Path
+from typing import Any
 
-from arcuate.analyses.brain.decode import DecodeResult
-from arcuate.analyses.finetune import FinetuneResult
-from arcuate.analyses.pairs import PairsResult
+from arcuate.analyses.brain.decode import DECODE
+from arcuate.analyses.finetune import FINETUNE
+from arcuate.analyses.pairs import PAIRS
+from arcuate.analyses.record import Analysis
 from arcuate.cli.showing import show_and_save
 from arcuate.errors import InputError
-from arcuate.results.result import Result
 from arcuate.results.saving import check_out
 
 NEXT_STEPS = """
@@ -35,22 +36,22 @@ def demo(
     from arcuate.results.folder import saved_record
     from arcuate.study.demo import NOTE, demo_results
 
-    parts: list[tuple[str, Path, type[Result]]] = [
-        (f"decoding {encoder} from participants simulated from {causal}.", out, DecodeResult),
-        ("do the two models know who did what to whom?", out / "pairs", PairsResult),
+    parts: list[tuple[str, Path, Analysis[Any]]] = [
+        (f"decoding {encoder} from participants simulated from {causal}.", out, DECODE),
+        ("do the two models know who did what to whom?", out / "pairs", PAIRS),
         (
             f"a few steps of teaching {encoder} to tell actives from passives.",
             out / "finetune",
-            FinetuneResult,
+            FINETUNE,
         ),
     ]
     is_the_demos = NOTE in str(saved_record(out.expanduser()))
-    for _, folder, kind in parts:
+    for _, folder, analysis in parts:
         if saved_record(folder.expanduser()) and not is_the_demos:
             raise InputError(f"{folder} holds results that the demo did not make. Choose another --out.")
-        check_out(folder, kind, encoder, causal)
+        check_out(folder, analysis.name, analysis.result, encoder, causal)
     results = demo_results(encoder, causal)
     for number, (about, folder, _) in enumerate(parts, start=1):
-        print("\n" * (number > 1) + f"Part {number} of {len(parts)}: {about}\n", flush=True)
+        print(("\n" if number > 1 else "") + f"Part {number} of {len(parts)}: {about}\n", flush=True)
         show_and_save(next(results), folder)
     print(NEXT_STEPS.format(encoder=encoder, causal=causal))

@@ -7,10 +7,8 @@ from arcuate.cli.options import with_options
 from arcuate.results.saving import check_features_out, save
 
 
-@with_options(selection=read_stimuli, embedding=api.embed)
-def embed(
-    *, stimuli: str, model: str, out: Path, selection: dict[str, Any], embedding: dict[str, Any]
-) -> None:
+@with_options({"Stimuli": read_stimuli, "Embedding": api.embed})
+def embed(*, stimuli: str, model: str, out: Path, **given: Any) -> None:
     """Save a model's vectors for the stimuli.
 
     Parameters
@@ -25,7 +23,7 @@ def embed(
     from arcuate.study.commands import run_embedding
 
     check_features_out(out, stimuli, model)
-    features = run_embedding(model, stimuli, selection=selection, embedding=embedding)
+    features = run_embedding(model, stimuli, given)
     labels = [
         f"{name} {features[name].values.tolist()}" for name in ("layer", "pooling") if name in features.coords
     ]

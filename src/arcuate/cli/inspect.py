@@ -3,17 +3,11 @@ from typing import Any
 from arcuate.api.inspecting import describe
 from arcuate.api.reading import read_brain, read_stimuli
 from arcuate.cli.options import with_options
+from arcuate.options import picked
 
 
-@with_options(selection=read_stimuli, reading=read_brain, without=["missing", "where"])
-def inspect(
-    path: str | None = None,
-    /,
-    *,
-    stimuli: str | None = None,
-    selection: dict[str, Any],
-    reading: dict[str, Any],
-) -> None:
+@with_options({"Stimuli": read_stimuli, "Responses": read_brain}, without=["missing", "where"])
+def inspect(path: str | None = None, *, stimuli: str | None = None, **given: Any) -> None:
     """Show what arcuate understands of a file or folder.
 
     Parameters
@@ -26,7 +20,7 @@ def inspect(
     from arcuate.results.page import Table
     from arcuate.results.terminal import table_text
 
-    blocks = describe(path, stimuli, selection, reading)
+    blocks = describe(path, stimuli, picked(read_stimuli, given), picked(read_brain, given))
     print(
         *(block if isinstance(block, str) else table_text(Table(block, "")) for block in blocks), sep="\n\n"
     )

@@ -2,13 +2,16 @@
 
 import inspect
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from types import NoneType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import cyclopts
 
-from arcuate.study.options import is_word, members, options_of
+from arcuate.options import Option, is_word, members, options_of
+
+Command = Callable[..., None]
 
 
 def _pieces(word: str) -> list[str]:
@@ -26,14 +29,10 @@ class _Converted:
 def _spelled(hint: Any, **settings: Any) -> Any:
     """The annotation that lets cyclopts read as much of the type `hint` as a command line can spell."""
     single = [member for member in members(hint) if is_word(member)]
-    several = [
-        element
-        for member in members(hint)
-        if get_origin(member) in (Sequence, list)
-        for element in members(get_args(member)[0])
-        if is_word(element)
-    ]
-    word: Any = Union[tuple(single + several)]  # noqa: UP007
+    lists = [member for member in members(hint) if get_origin(member) in (Sequence, list)]
+    several = [element for member in lists for element in members(get_args(member)[0]) if is_word(element)]
+    words = [member for member in single + several if member is not Path or str not in single + several]
+    word: Any = Union[tuple(words)]  # noqa: UP007
     if not several:
         optional = word | None if NoneType in members(hint) else word
         return Annotated[optional, cyclopts.Parameter(negative_none=(), **settings)]
@@ -46,53 +45,45 @@ def _spelled(hint: Any, **settings: Any) -> Any:
     return Annotated[list[str], many, _Converted()]
 
 
-def _offered_by(
-    function: Callable[..., Any], heading: cyclopts.Group, defaults: Mapping[str, Any]
-) -> dict[str, inspect.Parameter]:
-    options = {}
-    for name, (parameter, described) in options_of(function).items():
-        default = defaults.get(name, parameter.default)
-        shown = default not in (None, (), parameter.empty)
-        spelled = _spelled(parameter.annotation, help=described, group=heading, show_default=shown)
-        options[name] = parameter.replace(annotation=spelled, default=default)
-    return options
-
-
 def with_options(
-    *, without: Sequence[str] = (), defaults: Mapping[str, Any] | None = None, **sources: Callable[..., Any]
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Add to a command the keyword-only options of each function (or dataclass) in `sources`.
+    sources: Mapping[str, Callable[..., Any]],
+    *,
+    without: Collection[str] = (),
+    changed: Mapping[str, Mapping[str, Any]] = {},
+    positional: Collection[str] = (),
+) -> Callable[[Command], Command]:
+    """Offer the options of each function or dataclass in `sources`, under its heading in the help.
 
-    For ``with_options(embedding=embed)``, the command's parameter `embedding` receives a dictionary of those
-    options of `embed` that the user gave, and the help lists them under "Embedding". An option that several
-    functions have goes to them all. One that the command itself declares stays the command's own, and
-    those in `without` are not offered. `defaults` are what the help shows where a study has its own.
+    The command's ``**given`` receives those that the user gave. An option that several sources have is described by
+    the last. `changed` has, for some options, the fields of their `Option` that differ in this command.
     """
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        signature = inspect.signature(command, eval_str=True)
-        own = {name: parameter for name, parameter in signature.parameters.items() if name not in sources}
-        offered = {
-            role: _offered_by(function, cyclopts.Group.create_ordered(role.capitalize()), defaults or {})
-            for role, function in sources.items()
-        }
-        merged = dict(own)
-        for options in offered.values():
-            merged = merged | {
-                name: option for name, option in options.items() if name not in (*merged, *without)
-            }
+    def decorate(command: Command) -> Command:
+        declared = inspect.signature(command, eval_str=True).parameters
+        own = {name: parameter for name, parameter in declared.items() if name != "given"}
+        offered = {}
+        for heading, source in sources.items():
+            group = cyclopts.Group.create_ordered(heading)
+            for name, option in options_of(source).items():
+                if name not in (*own, *without):
+                    changes = changed.get(name, {})
+                    offered[name] = _parameter(name, option._replace(**changes), group, name in positional)
+        parameters = sorted([*own.values(), *offered.values()], key=lambda parameter: parameter.kind)
+        signature = inspect.Signature(parameters)
 
-        def run(*positional: Any, **given: Any) -> None:
-            by_role = {
-                role: {name: given[name] for name in options if name in given and name not in own}
-                for role, options in offered.items()
-            }
-            command(*positional, **{name: given[name] for name in own if name in given}, **by_role)
+        def run(*arguments: Any, **named: Any) -> None:
+            command(**signature.bind(*arguments, **named).arguments)
 
-        run.sources = sources  # type: ignore[attr-defined]
         run.__name__, run.__doc__ = command.__name__, command.__doc__
-        run.__signature__ = inspect.Signature(list(merged.values()))  # type: ignore[attr-defined]
-        run.__annotations__ = {name: parameter.annotation for name, parameter in merged.items()}
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        vars(run).update(__signature__=signature, sources=list(sources.values()))
         return run
 
     return decorate
+
+
+def _parameter(name: str, option: Option, group: cyclopts.Group, is_positional: bool) -> inspect.Parameter:
+    shown = option.default not in (None, ()) and not option.is_required
+    annotation = _spelled(option.hint, help=option.description, group=group, show_default=shown)
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD if is_positional else inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=option.default, annotation=annotation)

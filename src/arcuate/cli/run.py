@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from arcuate.cli.options import with_options
 from arcuate.cli.showing import NOT_SAVED
+from arcuate.errors import InputError
 from arcuate.study import running
 from arcuate.study.results import StudyError
 from arcuate.study.starting import Template, write_template
@@ -13,8 +14,8 @@ from arcuate.study.starting import Template, write_template
 Flag = Annotated[bool, Parameter(negative=())]
 
 
-@with_options(running=running.run)
-def run(study: Path, /, *, dry_run: Flag = False, running: dict[str, Any]) -> None:
+@with_options({"Running": running.run})
+def run(study: Path, *, dry_run: Flag = False, **given: Any) -> None:
     """Run a study file, or go on with one that was interrupted.
 
     Parameters
@@ -24,7 +25,7 @@ def run(study: Path, /, *, dry_run: Flag = False, running: dict[str, Any]) -> No
     dry_run
         Check the study, and list its tasks and which are done. Run nothing.
     """
-    (_list_tasks if dry_run else _run)(study, running.get("out"), running.get("engine", "local"))
+    (_list_tasks if dry_run else _run)(study, given.get("out"), given.get("engine", "local"))
 
 
 def _list_tasks(study: Path, out: str | Path | None, engine: str) -> None:
@@ -69,20 +70,31 @@ def init(template: Template = "my-study", /, *, out: Path = Path("study.toml")) 
     print(f"Wrote {out}. Read it, then check it with: arcuate run {out} --dry-run")
 
 
-def cache(*, clear: Flag = False) -> None:
-    """Show the size of the cache of finished tasks, or clear it. ARCUATE_CACHE says where it is kept.
+def cache(*, clear: Flag = False, stale: Flag = False, older_than: float | None = None) -> None:
+    """Show the size of the cache of finished tasks, or remove some. ARCUATE_CACHE says where it is kept.
+
+    Saved results, datasets and downloaded models are never removed.
 
     Parameters
     ----------
     clear
-        Remove all that is cached. Saved results, datasets and downloaded models stay.
+        Remove all that is cached.
+    stale
+        Remove what other versions of arcuate or of its libraries made, and this one would make again.
+    older_than
+        Remove what no run has used for so many days.
     """
+    from arcuate.study.cache.code import code_version
     from arcuate.study.cache.store import Cache
 
+    if older_than is not None and not older_than >= 0:
+        raise InputError(f"--older-than cannot be {older_than}. Give a number of days.")
     store = Cache()
-    count, size = store.size()
+    count_before, size_before = store.size()
     if clear:
         store.clear()
-    print(
-        f"{'Cleared' if clear else 'The cache is'} {store.folder}. Results: {count:,}. Size: {size / 1e6:,.1f} MB."
-    )
+    store.drop(code_version if stale else None, older_than)
+    count, size = store.size()
+    if clear or stale or older_than is not None:
+        print(f"Removed: {count_before - count:,} results, of {max(size_before - size, 0) / 1e6:,.1f} MB.")
+    print(f"The cache is {store.folder}. Results: {count:,}. Size: {size / 1e6:,.1f} MB.")

@@ -70,13 +70,6 @@ def features_account(features: Mapping[str, Mapping[str, Any]]) -> list[str]:
     return lines + [f"Features {named(names, 6)}: {way}" for way, names in ways.items()]
 
 
-def analysis_account(
-    stimuli: pd.DataFrame, features: Mapping[str, Mapping[str, Any]], brain: Mapping[str, Any] | None = None
-) -> list[str]:
-    """`features` and `brain` are their attributes."""
-    return [*stimuli_account(stimuli), *(brain or {}).get("account", []), *features_account(features)]
-
-
 def table_account(source: object, table: pd.DataFrame, used: Mapping[str, Sequence[Any]]) -> str:
     """`used` has the columns that were taken, by what they were taken for."""
     taken = ", ".join(f"{use} in {named(columns)}" for use, columns in used.items())

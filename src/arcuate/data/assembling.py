@@ -14,7 +14,7 @@ from arcuate.data.columns import find_columns, plain_name
 from arcuate.data.layouts import Layout, lay_out
 from arcuate.data.matching import Missing
 from arcuate.data.own_stimuli import own_stimuli, shared_stimuli
-from arcuate.data.recordings import Options, Recording
+from arcuate.data.recordings import ReadingOptions, Recording
 from arcuate.errors import InputError, check_choice, listed
 
 # Columns that agree on this many stimuli are the same column.
@@ -22,7 +22,7 @@ SAMPLED_STIMULI = 100
 
 
 def assemble(
-    recordings: Mapping[str, Recording], options: Options, missing: Missing, attrs: Mapping[str, Any]
+    recordings: Mapping[str, Recording], options: ReadingOptions, missing: Missing, attrs: Mapping[str, Any]
 ) -> Brain:
     """Check every participant's labels now, and leave their values to be read on use."""
     check_choice("missing", missing, ["error", "drop"])
@@ -67,7 +67,7 @@ def assemble(
     )
 
 
-def _check_ignored(recordings: list[Recording], options: Options) -> None:
+def _check_ignored(recordings: list[Recording], options: ReadingOptions) -> None:
     aside = {plain_name(name) for recording in recordings for name in recording.aside}
     for name in options.ignore:
         if plain_name(name) not in aside:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from arcuate.errors import check_choice
 
@@ -169,6 +170,29 @@ def fetch_split(name: str, split: str | None = None) -> Path:
     remote = dataset.splits[split]
     url = remote.url.replace(HUB, os.environ.get("HF_ENDPOINT", HUB).rstrip("/"), 1)
     return download(url, remote.checksum, place_of(dataset, split))
+
+
+class DataFile(NamedTuple):
+    """Data that an option names: a path, a dataset's name, a list of those, or an object in memory."""
+
+    source: Any
+    split: str | None = None
+
+    def origin(self) -> dict[str, Any]:
+        """For the provenance."""
+        sources = self.source if isinstance(self.source, list | tuple) else [self.source]
+        if not sources or not all(isinstance(source, str | Path) for source in sources):
+            return {"source": f"the given {type(self.source).__name__}"}
+        if dataset := dataset_named(sources[0]):
+            return {"source": f"{sources[0]} ({self.split})", "citation": dataset.citation}
+        return {"source": ", ".join(map(str, sources))}
+
+
+def train_and_held_out(train: Any, held_out: Any, split: str) -> tuple[DataFile, DataFile | None]:
+    """Training data and the data that scores it, which by default is a dataset's own dev split."""
+    if held_out is None:
+        return DataFile(train, "train"), DataFile(train, "dev") if has_dev_split(train) else None
+    return DataFile(train, "train"), DataFile(held_out, split)
 
 
 def locate(name_or_path: str | Path, split: str | None = None) -> Path:

@@ -13,11 +13,11 @@ from arcuate.data.labelled import stimuli_of
 from arcuate.errors import listed
 from arcuate.progress import progress_bar
 
-Block: TypeAlias = str | pd.DataFrame
+TextOrTable: TypeAlias = str | pd.DataFrame
 FIRST_ROWS, FIRST_VALUES, TEXT_WIDTH = 5, 3, 50
 
 
-def describe_stimuli(stimuli: pd.DataFrame) -> Iterator[Block]:
+def describe_stimuli(stimuli: pd.DataFrame) -> Iterator[TextOrTable]:
     yield _summary(stimuli)
     yield _first(stimuli).iloc[:, :8]
 
@@ -47,7 +47,7 @@ def _first_values(array: xr.DataArray, places: np.ndarray | None = None) -> pd.D
     return table
 
 
-def describe_features(features: xr.DataArray) -> Iterator[Block]:
+def describe_features(features: xr.DataArray) -> Iterator[TextOrTable]:
     sizes = " by ".join(f"{size:,} ({dim})" for dim, size in features.sizes.items())
     named = {
         name: np.ravel(coord)
@@ -60,7 +60,7 @@ def describe_features(features: xr.DataArray) -> Iterator[Block]:
     yield _first_values(features.isel(dict.fromkeys(features.dims[:-2], 0)))
 
 
-def describe_brain(brain: Brain) -> Iterator[Block]:
+def describe_brain(brain: Brain) -> Iterator[TextOrTable]:
     """Reads each participant once."""
     people: list[dict[str, Any]] = []
     regions: dict[str, None] = {}

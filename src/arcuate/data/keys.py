@@ -179,7 +179,7 @@ class KeySearch:
         if values.nunique() < min(2, most):
             return
         if column in self.namesakes:
-            targets, fewest = [self.namesakes[column].target] * (column in self.worded), 1.0
+            targets, fewest = ([self.namesakes[column].target] if column in self.worded else []), 1.0
         elif column in self.worded:
             unique = [name for name in self.stimuli if name != TEXT and self.stimuli[name].is_unique]
             targets, fewest = unique, 1 if column in self.named_as_ids else most / 2
@@ -381,7 +381,10 @@ class KeySearch:
             raise InputError(
                 f"{self.name} has {len(self.labels):,} rows, but there are {len(self.stimuli):,} stimuli. Unlabelled "
                 'rows are matched by position: give one row per stimulus, or add a "stimulus" or "text" column.'
-                + " Read them with all the stimuli, and select afterwards."
-                * (len(self.labels) == self.n_read)
+                + (
+                    " Read them with all the stimuli, and select afterwards."
+                    if len(self.labels) == self.n_read
+                    else ""
+                )
             )
         return Key(np.arange(len(self.stimuli)))

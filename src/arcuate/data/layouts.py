@@ -15,7 +15,7 @@ from arcuate.data.limits import check_rows
 from arcuate.data.matching import Missing, check_complete
 from arcuate.data.own_stimuli import own_stimuli
 from arcuate.data.presentations import check_repetitions, order_of, runs_of, widen
-from arcuate.data.recordings import Options, Recording
+from arcuate.data.recordings import ReadingOptions, Recording
 from arcuate.data.spellings import ABSENT
 from arcuate.data.stimuli import row_ids, typed_stimuli
 from arcuate.errors import InputError, listed
@@ -131,7 +131,7 @@ def _take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def lay_out(
-    recording: Recording, options: Options, missing: Missing = "error", *, of_features: bool = False
+    recording: Recording, options: ReadingOptions, missing: Missing = "error", *, of_features: bool = False
 ) -> Layout:
     """Match the rows to the stimuli of the options, or without those, to the recording's own."""
     stimuli, name = options.stimuli, recording.name
@@ -189,7 +189,9 @@ def _load_without_ids(recording: Recording, ids: pd.Index, of_features: bool) ->
     """Rows must not go by position where a column of the values numbers them in another order."""
     matrix = recording.load()
     counts = [] if of_features else [np.arange(len(ids)), np.arange(len(ids)) + 1]
-    for numbers in [pd.to_numeric(ids, errors="coerce").to_numpy(float), *counts] * (len(ids) > FEW_ROWS):
+    for numbers in (
+        [pd.to_numeric(ids, errors="coerce").to_numpy(float), *counts] if len(ids) > FEW_ROWS else []
+    ):
         for column in np.flatnonzero(np.isin(matrix.values[:FEW_ROWS], numbers).all(axis=0)):
             own = matrix.values[:, column]
             if set(own) == set(numbers) and not np.array_equal(own, numbers):
@@ -205,7 +207,7 @@ def _unnamed(recording: Recording, key: list[str]) -> np.ndarray:
     return recording.labels[key[:1]].isin(NOT_GIVEN).any(axis=1).to_numpy()
 
 
-def _check_position(recording: Recording, key: list[str], options: Options) -> None:
+def _check_position(recording: Recording, key: list[str], options: ReadingOptions) -> None:
     if recording.unreadable and not key and not options.match:
         raise InputError(
             f"{recording.name} holds {listed(recording.unreadable)}, which may label its rows but which only "
@@ -226,7 +228,7 @@ def _check_named_rows(recording: Recording, key: list[str]) -> None:
             )
 
 
-def _check_run_sizes(runs: pd.Series, name: str, options: Options) -> None:
+def _check_run_sizes(runs: pd.Series, name: str, options: ReadingOptions) -> None:
     sizes = runs[runs != ""].value_counts()
     if options.centre_runs and sizes.min() == 1:
         raise InputError(

@@ -19,7 +19,7 @@ from arcuate.data.columns import (
     text_column,
     trial_columns,
 )
-from arcuate.data.recordings import Options, Recording
+from arcuate.data.recordings import ReadingOptions, Recording
 from arcuate.data.spellings import ABSENT, caseless, comparable
 from arcuate.data.stimuli import as_stimuli, row_ids, typed_stimuli
 from arcuate.errors import InputError, listed
@@ -52,7 +52,7 @@ class OwnStimuli:
         return typed_stimuli(self.table.drop(columns=self.id or []).set_axis(ids), name)
 
 
-def own_stimuli(recording: Recording, options: Options) -> OwnStimuli | None:
+def own_stimuli(recording: Recording, options: ReadingOptions) -> OwnStimuli | None:
     """None if nothing labels the rows but their time."""
     labels, name, of_the_trial = recording.labels, recording.name, trial_columns(recording.labels)
     row_numbers = [one for one in columns_for(labels, roles.ROW_NUMBER) if roles.counts_up(labels[one])]

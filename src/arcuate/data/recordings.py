@@ -26,7 +26,7 @@ _NAMED_ROLES = {"participant": roles.PARTICIPANT, "run": roles.RUN, "repetition"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ReadingOptions:
     """How to read the files. `read_brain` describes each."""
 
     stimuli: pd.DataFrame | None = None
@@ -153,8 +153,8 @@ def participant_column(labels: pd.DataFrame) -> str | None:
         described = [
             name for name in others if roles.hold_words(others[name]) or suggests(name, *roles.OF_THE_DESIGN)
         ]
-        stimuli = [others[name] for name in named] or [pd.Series(roles.row_codes(others[described]))] * bool(
-            described
+        stimuli = [others[name] for name in named] or (
+            [pd.Series(roles.row_codes(others[described]))] if described else []
         )
         has_even_shares = people.value_counts().nunique() == 1 and not people.is_unique
         if any(not determines(own, people) for own in stimuli) or (has_even_shares and not stimuli):
@@ -163,7 +163,7 @@ def participant_column(labels: pd.DataFrame) -> str | None:
 
 
 def by_participant(
-    recording: Recording, default: str, options: Options, *, only_one: bool = False
+    recording: Recording, default: str, options: ReadingOptions, *, only_one: bool = False
 ) -> dict[str, Recording]:
     """Give the labels their roles, and split the rows among their participants, unless they are `only_one`'s."""
     ignored = find_columns(recording.labels, options.ignore)

@@ -18,7 +18,7 @@ PUNCTUATION_TAGS = frozenset(["PUNCT", ".", ",", ":", "``", "''", "-LRB-", "-RRB
 PUNCTUATION_RELATIONS = frozenset(["punct", "punc", "p"])
 
 # A line's number in its file, and its columns.
-Row = tuple[int, list[str]]
+WordRow = tuple[int, list[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +73,9 @@ def read_treebank(path: str | Path) -> list[Sentence]:
     return sentences
 
 
-def _blocks(lines: Iterator[str]) -> Iterator[tuple[str, int, list[Row]]]:
+def _blocks(lines: Iterator[str]) -> Iterator[tuple[str, int, list[WordRow]]]:
     name, document = "", 0
-    rows: list[Row] = []
+    rows: list[WordRow] = []
     for number, line in enumerate(chain(lines, [""]), start=1):
         line = line.strip()
         if line.startswith("#"):
@@ -89,9 +89,9 @@ def _blocks(lines: Iterator[str]) -> Iterator[tuple[str, int, list[Row]]]:
             name, rows = "", []
 
 
-def _sentence(name: str, document: int, rows: Sequence[Row]) -> Sentence:
-    words: list[Row] = []
-    multiword: dict[int, tuple[int, Row]] = {}
+def _sentence(name: str, document: int, rows: Sequence[WordRow]) -> Sentence:
+    words: list[WordRow] = []
+    multiword: dict[int, tuple[int, WordRow]] = {}
     for number, columns in rows:
         if len(columns) != N_COLUMNS:
             fix = "Put tabs, not spaces, between them." if len(columns) == 1 else 'Write "_" in empty ones.'
@@ -119,7 +119,7 @@ def _sentence(name: str, document: int, rows: Sequence[Row]) -> Sentence:
 
 
 def _written(
-    words: Sequence[Row], multiword: dict[int, tuple[int, Row]]
+    words: Sequence[WordRow], multiword: dict[int, tuple[int, WordRow]]
 ) -> tuple[str, tuple[tuple[int, int], ...]]:
     """The sentence's text, and each word's span in it."""
     text = ""
@@ -140,7 +140,7 @@ def _written(
     return text, tuple(spans)
 
 
-def _heads(words: Sequence[Row]) -> tuple[int, ...]:
+def _heads(words: Sequence[WordRow]) -> tuple[int, ...]:
     heads = []
     for number, columns in words:
         head = columns[6]

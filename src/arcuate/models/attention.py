@@ -19,7 +19,7 @@ SIMILAR_LENGTH = 0.75
 
 
 @dataclass(frozen=True)
-class Layout:
+class Packing:
     """How to pass between a packed row and a few padded rectangles of sentences of similar length."""
 
     to_padded: Tensor  # (n_cells,): the token in each cell of the rectangles
@@ -28,7 +28,7 @@ class Layout:
     masks: list[Tensor | None]  # (sentences, 1, 1, length): False on padding; None where there is none
 
 
-def lay_out(rows: Sequence[NDArray[np.int64]], device: torch.device) -> Layout:
+def lay_out(rows: Sequence[NDArray[np.int64]], device: torch.device) -> Packing:
     """Plan attention for sentences whose tokens are at `rows` of the packed row."""
     groups: list[list[NDArray[np.int64]]] = []
     for sentence in sorted(rows, key=len, reverse=True):
@@ -40,7 +40,7 @@ def lay_out(rows: Sequence[NDArray[np.int64]], device: torch.device) -> Layout:
     filled = np.flatnonzero(cells >= 0)
     to_packed = filled[np.unique(cells[filled], return_index=True)[1]]
     masks = [rectangle[:, None, None] >= 0 for rectangle in rectangles]
-    return Layout(
+    return Packing(
         torch.as_tensor(cells.clip(0), device=device),
         torch.as_tensor(to_packed, device=device),
         [(len(group), len(group[0])) for group in groups],
@@ -63,7 +63,7 @@ def _packed_attention(
     value: Tensor,
     attention_mask: None,
     *,
-    layout: Layout,
+    layout: Packing,
     scaling: float | None = None,
     dropout: float = 0.0,
     **_: Any,

@@ -71,7 +71,7 @@ def read_in_context(
         facts = with_note(
             facts | {"context_cut": cut},
             f"For {cut:,} of the {len(texts):,} stimuli, the start of the context was cut to fit the "
-            f"{model.window:,} tokens that {model.name} reads.",
+            f"{model.window:,} tokens that the model reads.",
         )
     return readings, facts
 

@@ -63,14 +63,14 @@ def surprisal_features(
     model: ModelLike, stimuli: Any, *, context: int | str = 0, device: str = "auto"
 ) -> xr.DataArray:
     """Each stimulus's surprisal and its mean per word, in nats: the model's own if it is causal, else GPT-2's."""
-    from arcuate.models.surprisal import measure_surprisal, start_id
+    from arcuate.models.surprisal import plan_surprisal, start_id
 
     opened, table = open_model(model, device=device), as_stimuli(stimuli)
     if isinstance(opened, StaticVectors) or not opened.causal:
         opened = _open_transformer(SURPRISAL_MODEL, device)
-    sentences = measure_surprisal(
+    sentences = plan_surprisal(
         opened, table, start_token=start_id(opened) is not None, context=context
-    ).sentences
+    )().sentences
     values = sentences[["surprisal", "mean_surprisal"]].to_numpy(np.float32)
     if np.isnan(values).any():
         raise InputError(

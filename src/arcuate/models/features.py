@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 POOLINGS = ("mean", "cls", "last")
 
 #: Computes the features from the weights that the given model has now.
-Plan = Callable[[Any], xr.DataArray]
+Extraction = Callable[[Any], xr.DataArray]
 
 
 def plan_features(
@@ -36,9 +36,8 @@ def plan_features(
     pooling: str | Sequence[str] = "mean",
     context: int | str = 0,
     level: str = "sentence",
-) -> Plan:
+) -> Extraction:
     """Check and tokenize the stimuli once, for any number of passes. The options are those of `embed`."""
-    check_choice("level", level, ("sentence", "word"))
     check_context(context)
     poolings = [pooling] if isinstance(pooling, str) else list(dict.fromkeys(pooling))
     for name in poolings or [""]:
@@ -146,7 +145,7 @@ def _static_features(model: StaticVectors, split: Words, by_word: bool) -> xr.Da
         sums = np.add.reduceat(vectors[known], np.cumsum(counts) - counts, dtype=np.float64)
         vectors = (sums / counts[:, None]).astype(np.float32)
 
-    note = f"{model.name} has {known.sum():,} of the {len(words):,} words ({known.mean():.1%})."
+    note = f"The vectors cover {known.sum():,} of the {len(words):,} words ({known.mean():.1%})."
     if not known.all():
         missed = pd.Series(words)[~known].value_counts().index
         note += f" The others {fate}: {listed(missed, most=5)}."

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from arcuate.data.datasets import dataset_named, locate
-from arcuate.errors import InputError, check_choice
+from arcuate.errors import InputError
 from arcuate.models.static import StaticVectors, find_vectors
 
 if TYPE_CHECKING:
@@ -19,26 +20,61 @@ Model: TypeAlias = "Transformer | StaticVectors"
 ModelLike: TypeAlias = "str | PathLike[str] | Model"
 
 
+@dataclass(frozen=True)
+class NamedModel:
+    """A model as results call it. `given` is what `open_model` takes."""
+
+    given: ModelLike
+    name: str
+    source: str
+    revision: str | None = None
+    static: bool = False
+
+
+def name_model(model: ModelLike) -> NamedModel:
+    """Find a model, without importing torch."""
+    found = _vectors_or_open_model(model)
+    if isinstance(found, StaticVectors):
+        return NamedModel(model, found.name, str(found.path / (found.member or "")), static=True)
+    if found is not None:
+        return NamedModel(model, found.name, found.source, found.revision)
+    from arcuate.models.hub import find_checkpoint
+
+    return NamedModel(model, *find_checkpoint(str(model)))
+
+
+def distinctly_named(models: Sequence[NamedModel]) -> list[NamedModel]:
+    """Each model once. Where two would share a name, all go by their paths."""
+    once = list({(model.name, model.source): model for model in models}.values())
+    if len({model.name for model in once}) == len(once):
+        return once
+    return [replace(model, name=model.source) for model in once]
+
+
 def open_model(
     model: ModelLike, *, precision: str = "float32", device: str = "auto", trust_remote_code: bool = False
 ) -> Model:
     """Find a model and read what describes it, but not its weights. An open model is returned as it is."""
-    if not isinstance(model, str | PathLike):
-        if not hasattr(model, "n_layers"):
-            raise InputError(
-                f"model must be a Hugging Face name, a folder or a file of word vectors, not a "
-                f"{type(model).__name__}. Save a loaded model and its tokenizer with save_pretrained, and "
-                "give the folder."
-            )
-        return model
-    check_choice("precision", precision, ("float32", "bfloat16"))
-    dataset, member = vectors_named(model)
-    if vectors := find_vectors(locate(dataset) / member if dataset else Path(model).expanduser()):
-        return vectors
-
+    if (found := _vectors_or_open_model(model)) is not None:
+        return found
     from arcuate.models.transformer import open_transformer
 
-    return open_transformer(model, precision=precision, device=device, trust_remote_code=trust_remote_code)
+    return open_transformer(
+        str(model), precision=precision, device=device, trust_remote_code=trust_remote_code
+    )
+
+
+def _vectors_or_open_model(model: ModelLike) -> Model | None:
+    if isinstance(model, str | PathLike):
+        dataset, member = vectors_named(model)
+        return find_vectors(locate(dataset) / member if dataset else Path(model).expanduser())
+    if not hasattr(model, "n_layers"):
+        raise InputError(
+            f"--model must be a Hugging Face name, a folder or a file of word vectors, not a "
+            f"{type(model).__name__}. Save a loaded model and its tokenizer with save_pretrained, and "
+            "give the folder."
+        )
+    return model
 
 
 def vectors_named(model: str | PathLike[str]) -> tuple[str | None, Path]:

@@ -1,7 +1,8 @@
 """How unexpected each word is to a causal model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from arcuate.models.inference import in_batches, inference
 from arcuate.models.opening import Model
 from arcuate.models.static import StaticVectors
 from arcuate.models.transformer import Transformer
-from arcuate.models.word_rows import split_words
+from arcuate.models.word_rows import Words, split_words
 
 #: Logits are made for this many tokens at a time, since a vocabulary is wide.
 LOGIT_ROWS = 512
@@ -36,10 +37,10 @@ class Surprisals:
     facts: dict[str, Any]
 
 
-def measure_surprisal(
+def plan_surprisal(
     model: Model, stimuli: Any, *, start_token: bool = True, context: int | str = 0
-) -> Surprisals:
-    """Each word's surprisal, the sum over its pieces, and each sentence's, the sum over all that are scored."""
+) -> Callable[[], Surprisals]:
+    """Make every refusal, without the weights, and return the function that measures."""
     check_context(context)
     if isinstance(model, StaticVectors) or not model.causal:
         raise InputError(
@@ -48,7 +49,17 @@ def measure_surprisal(
         )
     split = split_words(stimuli)
     readings, facts = read_in_context(model, split.stimuli, context, offsets=True)
-    start = _start(model) if start_token else ()
+    return partial(_measure, model, split, readings, _start(model) if start_token else (), facts)
+
+
+def _measure(
+    model: Transformer,
+    split: Words,
+    readings: Sequence[Reading],
+    start: tuple[int, ...],
+    facts: dict[str, Any],
+) -> Surprisals:
+    """Each word's surprisal, the sum over its pieces, and each sentence's, the sum over all that are scored."""
     texts = [_text_tokens(reading) for reading in readings]
     if model.network is None or model.network.get_output_embeddings() is None:
         model = model.loaded(transformers.AutoModelForCausalLM)

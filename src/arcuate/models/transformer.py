@@ -186,6 +186,6 @@ def choose_device(device: str) -> torch.device:
     if kind == "cuda" and int(number or 0) >= (cards := torch.cuda.device_count()):
         raise InputError(
             f'device is "{device}", but torch {torch.__version__} finds {cards or "no"} CUDA '
-            f"device{'s' * (cards != 1)} here. Pass --device auto."
+            f"device{'s' if cards != 1 else ''} here. Pass --device=auto."
         )
     return torch.device(device)

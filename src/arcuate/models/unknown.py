@@ -37,7 +37,7 @@ def check_known(
         return {}
     total = sum(map(len, tokens)) - len(tokens) * added
     note = (
-        f"{model.name} reads {counts.sum():,} of the {total:,} tokens ({counts.sum() / total:.2%}) as unknown, "
+        f"The tokenizer reads {counts.sum():,} of the {total:,} tokens ({counts.sum() / total:.2%}) as unknown, "
         f"{model.tokenizer.unk_token}, in {listed(stimuli.index[counts > 0], 3)}."
     )
     return {"unknown_share": float(counts.sum() / total), "note": note}

@@ -58,7 +58,7 @@ def slices(count: int, width: int) -> list[slice]:
 
 
 def batched_by_size(
-    items: Iterable[Item], size_of: Callable[[Item], int], budget: int
+    items: Iterable[Item], size_of: Callable[[Item], int], budget: float
 ) -> Iterator[list[Item]]:
     """Consecutive items, in lists that end as soon as their sizes reach the budget."""
     batch: list[Item] = []

@@ -12,7 +12,7 @@ from arcuate.errors import InputError
 from arcuate.numerics.arrays import BoolArray, IntArray
 
 # From some rows to the test sets that partition them.
-Split = Callable[[IntArray], list[IntArray]]
+Partition = Callable[[IntArray], list[IntArray]]
 # From a test set to a mask over all rows: those that a fit for it may not see, the test set's own among them.
 Barred = Callable[[IntArray], BoolArray]
 
@@ -38,7 +38,7 @@ class Fold:
         return np.concatenate([self.test, self.withheld])
 
 
-def nested_folds(n_rows: int, split: Split, barred: Barred | None = None, *, resplit: bool) -> list[Fold]:
+def nested_folds(n_rows: int, split: Partition, barred: Barred | None = None, *, resplit: bool) -> list[Fold]:
     """Outer folds whose inner folds are the other outer ones, or with `resplit` a new split of the training rows.
 
     Without `resplit`, inner fold j of outer fold i trains on the same rows as inner fold i of outer fold j.
@@ -112,7 +112,7 @@ def stretches(groups: IntArray, places: IntArray, count: int) -> IntArray:
     return np.searchsorted(cuts, np.argsort(sequence), side="right")[np.searchsorted(codes, groups)]
 
 
-def stretch_split(groups: IntArray, places: IntArray, n_folds: int) -> Split:
+def stretch_split(groups: IntArray, places: IntArray, n_folds: int) -> Partition:
     """Unbroken stretches of whole groups."""
 
     def split(rows: IntArray) -> list[IntArray]:
@@ -122,7 +122,7 @@ def stretch_split(groups: IntArray, places: IntArray, n_folds: int) -> Split:
     return split
 
 
-def dealt_split(groups: IntArray, n_folds: int, seed: int) -> Split:
+def dealt_split(groups: IntArray, n_folds: int, seed: int) -> Partition:
     """Whole groups dealt at random, as by scikit-learn's shuffled ``GroupKFold``."""
 
     def split(rows: IntArray) -> list[IntArray]:
@@ -132,7 +132,7 @@ def dealt_split(groups: IntArray, n_folds: int, seed: int) -> Split:
     return split
 
 
-def splitter_split(splitter: Any, groups: IntArray) -> Split:
+def splitter_split(splitter: Any, groups: IntArray) -> Partition:
     """The folds of a scikit-learn splitter, if every row is tested once and trained on otherwise."""
 
     def split(rows: IntArray) -> list[IntArray]:

@@ -1,9 +1,10 @@
 """Keeps what a run writes or removes away from what it reads."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from arcuate.data.datasets import dataset_named
 from arcuate.data.formats.naming import PLACEHOLDER
@@ -43,3 +44,12 @@ def _clash(given: str | Path, places: list[Path]) -> str | None:
             if fnmatchcase(str(place), at_any_depth) if "**" in pattern else place.match(pattern):
                 return f"put results among the inputs that fit {given}"
     return None
+
+
+def paths_in(values: Iterable[Any]) -> Iterator[str | Path]:
+    """The paths among options' values, each of which is one, a list of them, or something else."""
+    for value in values:
+        if isinstance(value, list | tuple):
+            yield from paths_in(value)
+        elif isinstance(value, str | Path) and value:
+            yield value

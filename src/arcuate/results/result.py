@@ -36,11 +36,6 @@ class Result(ABC):
     def write_other_files(self, folder: Path) -> None:  # noqa: B027
         """Write what is neither a table nor a figure. Most results have nothing."""
 
-    @classmethod
-    def analysis_name(cls) -> str:
-        """What the provenance calls this kind of result."""
-        return cls.__name__.removesuffix("Result").lower()
-
     def input_paths(self) -> list[str | Path]:
         """The files and folders that the result was made from, as far as they are known."""
         return list(sources_in(self.provenance))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,24 +53,16 @@ def save(result: Result | xr.DataArray, out: str | Path) -> Path:
     return out / "report.html"
 
 
-def paths_in(values: Iterable[Any]) -> Iterator[str | Path]:
-    """The paths among options' values, each of which is one, a list of them, or something else."""
-    for value in values:
-        if isinstance(value, list | tuple):
-            yield from paths_in(value)
-        elif isinstance(value, str | Path) and value:
-            yield value
-
-
-def check_out(out: str | Path | None, kind: type[Result], *inputs: Any) -> None:
+def check_out(out: str | Path | None, analysis: str, kind: type[Result], *inputs: Any) -> None:
     """Make the refusals that `save` would make for a result of this kind and these inputs, before the work."""
     from arcuate.results.folder import check_folder
+    from arcuate.results.input_places import paths_in
 
     if out is not None:
         tables = [f"{name}.csv" for name in kind.table_names()]
         check_folder(
             Path(out).expanduser(),
-            kind.analysis_name(),
+            analysis,
             ["report.html", *tables, *kind.other_files],
             paths_in(inputs),
         )

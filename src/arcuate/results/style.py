@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from arcuate.results.page import Chart
 
@@ -39,6 +40,12 @@ def colours(names: Iterable[object]) -> dict[object, str]:
 def new_figure(width: float, height: float) -> Figure:
     """An empty figure, in inches, that pyplot knows nothing about."""
     return Figure(figsize=(width, height), layout="constrained")
+
+
+def add_legend(figure: Figure, lines: dict[str, Line2D]) -> None:
+    columns = max(1, min(len(lines), int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, lines))))))
+    figure.set_figheight(figure.get_figheight() + 0.2 * ((len(lines) - 1) // columns))
+    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=columns)
 
 
 def render(chart: Chart, formats: Sequence[str] = ("svg", "png")) -> dict[str, bytes]:

@@ -5,16 +5,12 @@ from importlib.resources import as_file, files
 
 import pandas as pd
 
+from arcuate.analyses.brain.decode import DECODE
+from arcuate.analyses.finetune import FINETUNE
+from arcuate.analyses.pairs import PAIRS
 from arcuate.api.reading import read_stimuli
 from arcuate.results.result import Result
-from arcuate.study.analyses import plan_pairs
-from arcuate.study.commands import new_plan
-from arcuate.study.decoding import plan_decoding
-from arcuate.study.engines.schedule import run_alone
-from arcuate.study.features import embedded, simulated
-from arcuate.study.finetuning import Finetuning
-from arcuate.study.inputs import PAIRS_EMBEDDING
-from arcuate.study.subjects import Source, gather
+from arcuate.study.commands import run_command
 
 NOISE = 4.0
 PERMUTATIONS = 99
@@ -22,7 +18,6 @@ NOTE = "The demonstration's sentences are model-written."
 TRAINING = {"steps": 24, "every": 12, "score_every": 8, "batch_size": 8, "optimizer": "bert-adam"}
 HELD_OUT_ITEMS = 16
 ITEMS = "roles-1-v2"
-CONTROLS = {"controls": "untrained"}
 
 
 def demo_results(encoder: str, causal: str) -> Iterator[Result]:
@@ -30,18 +25,15 @@ def demo_results(encoder: str, causal: str) -> Iterator[Result]:
     with as_file(files("arcuate.data.text") / "demo_passages.tsv") as path:
         stimuli = read_stimuli(path)
     stimuli.attrs["source"] = "the demonstration"
-    plan, items = new_plan(), read_stimuli(ITEMS)
-
-    responses = simulated(embedded(plan, causal, stimuli, {}), stimuli, {"noise": NOISE}, NOTE)
-    subject = gather(plan, [Source(encoder, embedding={"layers": "all"})], stimuli, responses)
-    options = {"reference": "layer=0", "permutations": PERMUTATIONS}
-    yield run_alone(plan, plan_decoding(plan, "decode", subject, options))
-
-    embedding = PAIRS_EMBEDDING | {"layers": "all"}
-    sources = [Source(model, embedding=embedding) for model in dict.fromkeys([encoder, causal])]
-    yield run_alone(plan, plan_pairs(plan, "pairs", gather(plan, sources, items), CONTROLS, ITEMS))
-
-    yield run_alone(plan, Finetuning(plan, encoder, "classify", *_voices(items), TRAINING).analysis(stimuli))
+    simulation = {"model": causal, "noise": NOISE, "note": NOTE}
+    decoding = {"model": encoder, "layers": "all", "reference": "layer=0", "permutations": PERMUTATIONS}
+    yield run_command(DECODE, {"stimuli": stimuli, "simulate": simulation, **decoding})
+    yield run_command(
+        PAIRS, {"stimuli": ITEMS, "model": [encoder, causal], "layers": "all", "controls": "untrained"}
+    )
+    train, dev = _voices(read_stimuli(ITEMS))
+    data = {"stimuli": stimuli, "train": train, "dev": dev}
+    yield run_command(FINETUNE, {"model": encoder, "task": "classify", **data, **TRAINING})
 
 
 def _voices(items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,26 +11,26 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.analyses.representations import named_arrays
-from arcuate.api.defaults import with_defaults
-from arcuate.api.embedding import check_model, embed
+from arcuate.api.embedding import EmbedOptions, Layers, check_model, embed
 from arcuate.api.reading import read_features
 from arcuate.api.simulating import simulate_brain
+from arcuate.data.brain import Brain
 from arcuate.data.formats.naming import files_under
 from arcuate.data.labelled import stimulus_coords
 from arcuate.data.matching import align
-from arcuate.errors import InputError
 from arcuate.models.opening import open_model, resolve_layers
+from arcuate.options import picked, without
 from arcuate.study.cache.keys import Contents, about_files, fingerprint, stamps_of
 from arcuate.study.cache.store import Cache
-from arcuate.study.plan import Plan, keyed, on_device
+from arcuate.study.plan import Plan, kind_of, on_device
 from arcuate.study.selecting import Selection, resolved, selected
-from arcuate.study.sources import Responses, checkpoint
+from arcuate.study.sources import Responses, planned_model
 
 TYPICAL_LAYERS = 13
 
 
 @dataclass(frozen=True)
-class Features:
+class PlannedFeatures:
     """One entry of the mapping of features. Names and paths are no part of its `identity`, and are put on later.
 
     Attributes
@@ -39,8 +39,6 @@ class Features:
         The array without units, with as much of its labels as is known beforehand.
     read, part
         ``read(cache)[part]`` is the array. The entries of one file or folder share their `read`.
-    labels
-        Scalar coordinates that hold names, `model` aside.
     count
         About how many representations there are.
     """
@@ -53,17 +51,9 @@ class Features:
     count: int
     part: str = ""
     needs: Sequence[str] = ()
-    labels: Mapping[str, str] = field(default_factory=dict)
     select: Selection = field(default_factory=dict)
 
-    def described(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
-        """Cached attributes, with the source that the features have now."""
-        now = {**attrs, **self.attrs}
-        if "note" in attrs and "note" not in self.attrs:
-            now["note"] = attrs["note"].replace(Path(attrs["source"]).name, Path(now["source"]).name, 1)
-        return now
-
-    def selecting(self, asked: Selection) -> "Features":
+    def selecting(self, asked: Selection) -> "PlannedFeatures":
         select = {**self.select, **resolved(self.outline, asked, self.name)}
         outline = selected(self.outline, select)
         if outline.shape == self.outline.shape:
@@ -74,18 +64,14 @@ class Features:
         )
 
 
-def load_features(entries: Sequence[Features], cache: Cache) -> dict[str, xr.DataArray]:
+def load_features(entries: Mapping[str, PlannedFeatures], store: Cache) -> dict[str, xr.DataArray]:
     arrays = {}
-    for read in dict.fromkeys(entry.read for entry in entries):
-        parts = read(cache)
-        for entry in (entry for entry in entries if entry.read is read):
-            array = selected(parts[entry.part], entry.select).assign_coords(entry.labels)
-            arrays[entry.name] = array.assign_attrs(entry.described(array.attrs))
-    return {entry.name: arrays[entry.name] for entry in entries}
-
-
-def needs_of(entries: Sequence[Features]) -> list[str]:
-    return [key for entry in entries for key in entry.needs]
+    for read in dict.fromkeys(entry.read for entry in entries.values()):
+        parts = read(store)
+        for name, entry in entries.items():
+            if entry.read is read:
+                arrays[name] = selected(parts[entry.part], entry.select).assign_attrs(entry.attrs)
+    return {name: arrays[name] for name in entries}
 
 
 def outline_of(stimuli: pd.DataFrame, pooling: str | Sequence[str], **dims: Sequence[int]) -> xr.DataArray:
@@ -98,19 +84,21 @@ def outline_of(stimuli: pd.DataFrame, pooling: str | Sequence[str], **dims: Sequ
     return xr.DataArray(values, coords, (*labels, "stimulus", "unit"))
 
 
-def with_layers(plan: Plan, entry: Features, options: Mapping[str, Any]) -> Features:
+def with_layers(
+    plan: Plan, entry: PlannedFeatures, layers: Layers, *, trust_remote_code: bool
+) -> PlannedFeatures:
     """With the layers that a transformer will give. They are remembered, since finding them imports torch."""
     if "layer" not in entry.outline.coords:
         return entry
     source = entry.attrs["source"]
 
     def find_out() -> tuple[list[int], int]:
-        model = open_model(source, device="cpu", trust_remote_code=options["trust_remote_code"])
-        return resolve_layers(model, options["layers"]), model.n_layers
+        model = open_model(source, device="cpu", trust_remote_code=trust_remote_code)
+        return resolve_layers(model, layers), model.n_layers
 
-    question = ["layers", checkpoint(plan, source).contents, options["layers"]]
-    layers, last = plan.cache.remember(fingerprint(question), find_out)
-    outline = entry.outline.drop_vars("layer").expand_dims(layer=layers)
+    key = plan.key(open_model.__module__, "layers", planned_model(plan, source).contents, layers)
+    numbers, last = plan.cache.remember(key, find_out)
+    outline = entry.outline.drop_vars("layer").expand_dims(layer=numbers)
     outline = outline.assign_coords(depth=outline.layer / last)
     return replace(entry, outline=outline, count=count_of(outline, 0))
 
@@ -119,25 +107,27 @@ def count_of(outline: xr.DataArray, layers: Any) -> int:
     return int(np.prod(outline.shape[:-2]) * (TYPICAL_LAYERS if layers == "all" else np.size(layers)))
 
 
-def embedded(plan: Plan, model: str, stimuli: pd.DataFrame, embedding: Mapping[str, Any]) -> Features:
-    found, options = checkpoint(plan, model), with_defaults(embed, embedding)
-    device = "cpu" if found.static else plan.device(options["device"])
+def embedded(plan: Plan, model: str, stimuli: pd.DataFrame, given: Mapping[str, Any]) -> PlannedFeatures:
+    found, options = planned_model(plan, model), EmbedOptions(**given)
+    name, static = found.named.name, found.named.static
+    device = "cpu" if static else plan.device(options.device)
     key = plan.add_one(
-        f"embed {found.name}",
-        ["embed", found.contents, stimuli, options["level"] if found.static else keyed(options, device)],
-        lambda _: embed(model, stimuli, **on_device(options, device)),
-        check=partial(check_model, model, stimuli, **on_device(options, "cpu")),
+        f"embed {name}",
+        embed.__module__,
+        [found.contents, stimuli, options.level if static else vars(on_device(options, kind_of(device)))],
+        lambda _: embed(model, stimuli, **vars(on_device(options, device))),
+        check=partial(check_model, model, stimuli, **vars(on_device(options, "cpu"))),
         device=device,
         long=device != "cpu",
     )
-    outline = outline_of(stimuli, "mean" if found.static else options["pooling"])
-    return Features(
-        found.name,
+    outline = outline_of(stimuli, "mean" if static else options.pooling)
+    return PlannedFeatures(
+        name,
         key,
-        outline.drop_vars(["layer", "pooling"]) if found.static else outline,
-        lambda cache: {"": cache.load(key).assign_coords(model=found.name)},
-        {"source": found.source},
-        count=1 if found.static else count_of(outline, options["layers"]),
+        outline.drop_vars(["layer", "pooling"]) if static else outline,
+        lambda store: {"": store.load(key).assign_coords(model=name)},
+        {"source": found.named.source},
+        count=1 if static else count_of(outline, options.layers),
         needs=[key],
     )
 
@@ -148,7 +138,7 @@ def saved(
     reading: Mapping[str, Any],
     stimuli: pd.DataFrame | None,
     chosen: pd.DataFrame | None,
-) -> list[Features]:
+) -> list[PlannedFeatures]:
     """The features in a file or folder. They meet all `stimuli`, and then only those `chosen` are kept."""
 
     def read(_: Cache) -> dict[str, xr.DataArray]:
@@ -164,9 +154,9 @@ def saved(
         }
 
     place = path.expanduser()
-    stamps = stamps_of(files_under(place) if place.is_dir() else [place] * place.exists())
+    stamps = stamps_of(files_under(place) if place.is_dir() else filter(Path.exists, [place]))
     return [
-        Features(
+        PlannedFeatures(
             name, Contents(digest, stamps), outline, read, outline.attrs, count_of(outline, 0), part=name
         )
         for name, (digest, outline) in about_files(
@@ -175,19 +165,19 @@ def saved(
     ]
 
 
-def simulated(
-    driver: Features, stimuli: pd.DataFrame, options: Mapping[str, Any], note: str = ""
-) -> Responses:
-    options = with_defaults(simulate_brain, options)
+def simulated(plan: Plan, stimuli: pd.DataFrame, given: Mapping[str, Any]) -> Responses:
+    """`given` has the `model` that drives the responses, perhaps a `note`, and options of `simulate_brain`."""
+    driver, options = embedded(plan, given["model"], stimuli, {}), picked(simulate_brain, given)
     stand_in = xr.DataArray([[0.0], [1.0]], {"model": driver.name}, ("stimulus", "unit"))
-    brain = simulate_brain(stand_in, **options)  # for the names, the recipe and the refusals
-    if driver.count > 1:
-        raise InputError("A simulated brain follows one layer and one pooling.")
-    recipe = {name: value for name, value in options.items() if name != "participants"}
+    outline = simulate_brain(stand_in, **options)  # for the names, the recipe and the refusals
+    recipe = plan.key(simulate_brain.__module__, driver.identity, without(options, ["participants"]))
+
+    def open_brain(store: Cache) -> Brain:
+        made = cache(lambda: simulate_brain(load_features({"": driver}, store)[""], **options))
+        loaders = {name: partial(lambda name: made()[name], name) for name in outline}
+        return Brain(loaders, stimuli, outline.attrs | ({"note": given["note"]} if "note" in given else {}))
+
+    sizes = {name: outline[name].sizes["voxel"] * len(stimuli) * 4 for name in outline}
     return Responses(
-        {name: [driver.identity, recipe, name] for name in brain},
-        stimuli,
-        brain.attrs | ({"note": note} if note else {}),
-        lambda cache: simulate_brain(load_features([driver], cache)[driver.name], **options),
-        tuple(driver.needs),
+        {name: [recipe, name] for name in outline}, sizes, stimuli, open_brain, tuple(driver.needs)
     )

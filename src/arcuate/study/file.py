@@ -3,44 +3,27 @@
 import glob
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
-from difflib import get_close_matches
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from arcuate.data.datasets import dataset_named
+from arcuate.analyses import ANALYSES
+from arcuate.data.datasets import DATASETS, dataset_named
 from arcuate.data.formats.files import read_chunks
 from arcuate.data.formats.naming import PLACEHOLDER
 from arcuate.data.text.items import BUILT_IN
-from arcuate.errors import InputError, listed
-from arcuate.results.saving import paths_in
-from arcuate.study.inputs import FILE_OPTIONS, files_in
-from arcuate.study.tables import ANALYSES, INPUTS, Local, Settings, Simulation, Slurm, Table
+from arcuate.errors import InputError, suggestion
+from arcuate.models.static import SUFFIXES
+from arcuate.study.schemas import Local, Schema, Settings, Simulation, Slurm, schemas
+from arcuate.study.sections import Study, StudySection
 
 MOST_CHARACTERS = 1_000_000
-KINDS = INPUTS | ANALYSES
-_NESTED: dict[Any, type[Table]] = {"local": Local, "slurm": Slurm, "simulate": Simulation}
-
-
-@dataclass(frozen=True)
-class StudyFile:
-    """`tables` holds what the file says, by kind and name. A kind's only table may have the name ""."""
-
-    text: str
-    settings: Settings
-    tables: dict[str, dict[str, dict[str, Any]]]
-    own_keys: dict[tuple[str, str], set[str]]
-
-    def header_over(self, kind: str, name: str, key: str) -> str:
-        """Where a table's key is written: in the table itself, or in the bare one above it."""
-        return header(kind, name if key in self.own_keys[kind, name] else "")
-
-
-def header(kind: str, name: str) -> str:
-    return f"[{kind}.{name}]" if name else f"[{kind}]"
+_NESTED: dict[Any, type[Schema]] = {"local": Local, "slurm": Slurm, "simulate": Simulation}
+# These may be sought among the responses, or name something that is no file.
+_NEED_NOT_EXIST = ("trials", "mask", "atlas", "atlas_labels", "tagger")
 
 
 def refusal(path: Path, problems: Collection[str]) -> InputError:
@@ -49,8 +32,8 @@ def refusal(path: Path, problems: Collection[str]) -> InputError:
     return InputError("\n  ".join(lines))
 
 
-def read_study(path: Path) -> StudyFile:
-    """Check the keys and their values. The files that it names are for `missing_files`."""
+def read_study(path: Path) -> Study:
+    """Check the keys and their values. The files that it names are for `with_files_found`."""
     text = ""
     for chunk in read_chunks(path):
         if len(text := text + chunk) > MOST_CHARACTERS:
@@ -67,34 +50,35 @@ def read_study(path: Path) -> StudyFile:
             "become /, spaces are plain ones, and true and false are in lower case."
         ) from None
     problems: list[str] = []
-    settings = _checked(Settings, {k: v for k, v in given.items() if k not in KINDS}, "", problems, KINDS)
-    tables: dict[str, dict[str, dict[str, Any]]] = {kind: {} for kind in KINDS}
-    own_keys = {}
-    for kind in filter(given.__contains__, KINDS):
-        for name, own, shared in _tables_of(kind, given[kind], problems):
-            _checked(KINDS[kind], shared, f"[{kind}] ", problems, partial=True)
-            if table := _checked(KINDS[kind], shared | own, f"{header(kind, name)} ", problems, only=own):
-                tables[kind][name] = table.model_dump(exclude_unset=True)
-                own_keys[kind, name] = set(own)
+    kinds, sections = schemas(), []
+    settings = _checked(Settings, {key: given[key] for key in given if key not in kinds}, "", problems, kinds)
+    for kind in filter(given.__contains__, kinds):
+        for name, own, shared in _tables_of(kind, kinds[kind], given[kind], problems):
+            _checked(kinds[kind], shared, f"[{kind}] ", problems, partial=True)
+            section = StudySection(kind, name, {}, shared.keys() - own.keys())
+            if table := _checked(kinds[kind], shared | own, f"{section.header()} ", problems, only=own):
+                sections.append(replace(section, values=table.model_dump(exclude_unset=True)))
     if settings and settings.local.workers and settings.local.memory != Local().memory:
         problems.append(
             '[local] "memory" only bounds the default number of workers. Leave out it or "workers".'
         )
-    if not problems and not any(tables[kind] for kind in ANALYSES):
-        problems.append(f"It asks for no analysis. Add one of {', '.join(map('[{}]'.format, ANALYSES))}.")
+    if not problems and not any(Study(sections).analyses()):
+        problems.append(
+            f"It asks for no analysis. Add one of {', '.join(f'[{one.name}]' for one in ANALYSES)}."
+        )
     if problems:
         raise refusal(path, problems)
-    return StudyFile(text, settings, tables, own_keys)
+    return Study(sections, path, text, settings)
 
 
 def _tables_of(
-    kind: str, section: Any, problems: list[str]
+    kind: str, schema: type[Schema], section: Any, problems: list[str]
 ) -> list[tuple[str, dict[str, Any], dict[str, Any]]]:
     """Each named table with the options that stand above it, which it shares with the others."""
     if not isinstance(section, dict):
         problems.append(f"{kind} must be a table. Write [{kind}], or [{kind}.NAME] for each of several.")
         return []
-    fields = KINDS[kind].model_fields
+    fields = schema.model_fields
     takes_table = [name for name in fields if name in _NESTED or "dict[" in str(fields[name].annotation)]
     named = {name: own for name, own in section.items() if isinstance(own, dict) and name not in takes_table}
     shared = {name: value for name, value in section.items() if name not in named}
@@ -105,7 +89,7 @@ def _tables_of(
 
 
 def _checked(
-    model: type[Table],
+    model: type[Schema],
     given: Mapping[str, Any],
     place: str,
     problems: list[str],
@@ -141,38 +125,54 @@ def _checked(
     return None
 
 
-def suggestion(name: str, known: Collection[str]) -> str:
-    nearest = get_close_matches(name.lower(), known, n=1)
-    return f'Did you mean "{nearest[0]}"?' if nearest else f"Choose from {listed(known, 40)}."
+def with_files_found(study: Study, path: Path) -> Study:
+    """The study, with paths that lead from the working folder to what they name from the folder of its `path`."""
+    folder, problems = path.parent.absolute(), list[str]()
+    folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    sections = [_from_folder(section, folder, problems) for section in study.sections]
+    if problems:
+        raise refusal(path, problems)
+    return replace(study, sections=sections)
 
 
-def missing_files(study: StudyFile) -> Iterator[str]:
-    """From the study's folder as the working one."""
-    for kind, tables in study.tables.items():
-        for name, table in tables.items():
-            for option, value in (table | table.get("simulate", {})).items():
-                for path in (value if isinstance(value, list) else [value]) if option in FILE_OPTIONS else []:
-                    if not _is_there(option, path):
-                        yield f"There is no {path} ({option} in {header(kind, name)}), seen from the study's folder."
+def _from_folder(section: StudySection, folder: Path, problems: list[str]) -> StudySection:
+    """Names of datasets and models stay as they are."""
+    found = {}
+    for key, given in section.paths():
+        is_a_path = 0 < len(given) <= 1000 and "\0" not in given and max(map(len, given.split("/"))) <= 250
+        place = f"({key} in {section.header()})"
+        if is_a_path and (key == "save_model" or _is_there(folder / Path(given).expanduser(), key)):
+            found[key, given] = given if folder == Path() else str(folder / Path(given).expanduser())
+        elif not (is_a_path and _is_a_name(given, key)):
+            problems.append(f"There is no {given} {place}, seen from the study's folder.")
+        elif Path(given).exists() and dataset_named(given) is None:
+            problems.append(
+                f"{given} {place} is in the working folder, and not in the study's. Give its whole path."
+            )
+
+    def moved(key: str, value: Any) -> Any:
+        if key == "simulate":
+            return {name: moved(name, inner) for name, inner in value.items()}
+        if isinstance(value, list):
+            return [moved(key, item) for item in value]
+        return found.get((key, value), value) if isinstance(value, str) else value
+
+    return replace(section, values={key: moved(key, value) for key, value in section.values.items()})
 
 
-def input_paths(study: StudyFile) -> list[str | Path]:
-    """All that the study reads, as absolute paths, from the study's folder as the working one."""
-    tables = [table for named in study.tables.values() for table in named.values()]
-    given = paths_in(files_in(*tables, *(table.get("simulate", {}) for table in tables)))
-    return [Path(path).expanduser().absolute() for path in given if dataset_named(path) is None]
+def _is_there(path: Path, key: str) -> bool:
+    if path.exists():
+        return not (path.name.lower() in DATASETS and (path / "provenance.json").is_file())
+    if key == "model":
+        return any(map(Path.is_file, path.parents))  # within an archive
+    pattern = str(path).replace(PLACEHOLDER, "*")
+    return key in ("brain", *_NEED_NOT_EXIST) and any(glob.iglob(pattern, recursive=True))  # noqa: PTH207
 
 
-def _is_there(option: str, given: str) -> bool:
-    from arcuate.models.static import SUFFIXES
-
-    if not given or "\0" in given or len(given) > 1000 or max(map(len, given.split("/"))) > 250:
-        return False
-    path = Path(given).expanduser()
-    if path.exists() or dataset_named(given) or (option == "stimuli" and given in BUILT_IN):
+def _is_a_name(given: str, key: str) -> bool:
+    if key in _NEED_NOT_EXIST or given.lower() in DATASETS or (key == "stimuli" and given in BUILT_IN):
         return True
-    if option != "model":
-        return option == "brain" and any(glob.iglob(str(path).replace(PLACEHOLDER, "*"), recursive=True))  # noqa: PTH207
-    in_archive = any(map(Path.is_file, path.parents)) or dataset_named(path.parts[0]) is not None
-    could_be_on_the_hub = re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", given) and path.suffix.lower() not in SUFFIXES
-    return in_archive or bool(could_be_on_the_hub)
+    could_be_on_the_hub = (
+        re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", given) and Path(given).suffix.lower() not in SUFFIXES
+    )
+    return key == "model" and (bool(could_be_on_the_hub) or Path(given).parts[0].lower() in DATASETS)

@@ -3,7 +3,7 @@
 import filecmp
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import distributions
@@ -13,165 +13,156 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.finetune import check_model_place, finetune, model_folder, prepare_runs
-from arcuate.analyses.finetune.result import FinetuneResult, join_runs
-from arcuate.api.defaults import with_defaults
-from arcuate.data.account import stimuli_account
+from arcuate.analyses.finetune import FINETUNE
+from arcuate.analyses.finetune.options import FinetuneOptions
+from arcuate.analyses.inputs import Inputs
+from arcuate.analyses.record import module_of
+from arcuate.analyses.steps import Cell, Summary
 from arcuate.data.drafts import draft_in
-from arcuate.errors import InputError, check_count
+from arcuate.errors import InputError
+from arcuate.options import without
 from arcuate.study.cache.store import Cache
-from arcuate.study.features import Features, count_of, outline_of
-from arcuate.study.plan import Analysis, Plan, keyed, on_device
-from arcuate.study.sources import checkpoint, folder_contents, split_contents
+from arcuate.study.features import PlannedFeatures, count_of, outline_of
+from arcuate.study.plan import Plan, PlannedAnalysis
+from arcuate.study.sources import PlannedModel, fit_identity, folder_contents, planned_model
 
-MOST_RUNS = 1000
-MOST_STEPS = 10_000_000
 WEIGHTS = "weights"
+CODE = module_of(FINETUNE.fit)
 
 
 class Finetuning:
     """One model's runs on one task. A run's keys do not depend on how many runs there are."""
 
-    def __init__(
-        self, plan: Plan, model: str, task: str, train: Any, dev: Any, training: Mapping[str, Any]
-    ) -> None:
-        options = with_defaults(finetune, training)
-        self.options = {
-            name: value for name, value in options.items() if name not in ("dev", "stimuli", "after_run")
-        }
-        check_count("runs", options["runs"], 1, MOST_RUNS)
-        check_count("steps", options["steps"], 1, MOST_STEPS)
-        check_count("every", options["every"], 1)
-        check_model_place(model, train, dev, options)
-        self.plan, self.name, self.task, self.runs = plan, task, task, range(1, options["runs"] + 1)
-        self.pretrained, self.device = checkpoint(plan, model), plan.device(options["device"])
-        settled = {
-            "device": self.device,
-            "precision": plan.training_precision(options["precision"], self.device),
-        }
-        self._settled, self._prepare = self.options | settled, partial(prepare_runs, model, task, train, dev)
+    def __init__(self, plan: Plan, name: str, given: Mapping[str, Any]) -> None:
+        unused = FinetuneOptions(**given).unused_in_training()
+        self.options = options = FinetuneOptions(**without(given, unused))
+        self.plan, self.name, self.runs = plan, name, range(1, options.runs + 1)
+        self.pretrained, device = planned_model(plan, str(options.model)), plan.device(options.device)
+        precision: Any = plan.training_precision(options.precision, device)
+        self._settled = replace(options, device=device, precision=precision)
         self._identity = [
-            "finetune",
             self.pretrained.contents,
-            task,
-            split_contents(plan, train, dev, "dev"),
-            split_contents(plan, options["probe_train"], options["probe_test"], "test"),
-            _tagger_contents(plan, options["tagger"]) if task == "lm-pos" else None,
-            keyed(self._settled, self.device, without=["runs", "save_model", "probe_train", "probe_test"]),
+            fit_identity(plan, replace(self._settled, runs=1), device),
+            _tagger_contents(plan, str(options.tagger)) if options.task == "lm-pos" else None,
         ]
-        self._data_names = repr([train, dev, options["probe_train"], options["probe_test"]])
+        #: By its digest, each set of stimuli that is followed, or WEIGHTS, or None for the curves; and each run's key.
         self._outputs: dict[str, tuple[Any, list[str]]] = {}
-        self._names = partial(
-            _with_names, self.pretrained.name, self.pretrained.source, train, dev, self.options
-        )
-        self.save_model = options["save_model"] and Path(options["save_model"]).expanduser().absolute()
-
-    def analysis(self, stimuli: pd.DataFrame | None, runs: int | None = None) -> Analysis:
-        """The result of the first `runs`. Assembling it also writes the models that `save_model` asks for."""
-        keys, names = self._keys(stimuli)[:runs], self._names
-        weights = self._keys(WEIGHTS)[:runs] if self.save_model else []
-
-        def assemble(store: Cache) -> FinetuneResult:
-            for run, key in enumerate(weights, start=1):
-                _save_model(store.load(key), model_folder(self.save_model, run, len(self.runs)))
-            return join_runs([names(store.load(key)) for key in keys])
-
-        def account() -> list[str]:
-            data = self.plan.cache.remember(self.plan.key(self._identity, self._data_names), self._check_data)
-            return [*data, *([] if stimuli is None else stimuli_account(stimuli))]
-
-        return Analysis(FinetuneResult, [*keys, *weights], assemble, account)
-
-    def features(self, stimuli: pd.DataFrame) -> Features:
-        keys, options, names = self._keys(stimuli), self.options, self._names
-        dims: dict[str, Any] = {"run": list(self.runs)} if len(self.runs) > 1 else {}
-        dims["step"] = np.append(np.arange(0, options["steps"], options["every"]), options["steps"])
-        outline = outline_of(stimuli, options["pooling"], **dims)
-        return Features(
-            self.name,
-            keys,
-            outline if "run" in dims else outline.assign_coords(run=1),
-            lambda store: {"": join_runs([names(store.load(key)) for key in keys]).features},
-            {"source": self.pretrained.source},
-            count=count_of(outline, options["layers"]),
-            needs=keys,
-            labels={"pretrained": self.pretrained.name},
-        )
 
     @property
     def followed(self) -> list[pd.DataFrame]:
         """The sets of stimuli that analyses have asked for so far."""
         return [output for output, _ in self._outputs.values() if isinstance(output, pd.DataFrame)]
 
-    def weights(self) -> str:
-        """The key of the first run's final model, for `write_weights`."""
-        return self._keys(WEIGHTS)[0]
+    def analysis(self, stimuli: pd.DataFrame | None, runs: int | None = None) -> PlannedAnalysis:
+        """The result of the first `runs`. Assembling it also writes the models that `save_model` asks for."""
+        keys, inputs = self._keys(stimuli)[:runs], self._inputs()
+        weights = self._keys(WEIGHTS)[:runs] if self.options.save_model else []
+
+        @cache
+        def account() -> list[str]:
+            return [*([] if stimuli is None else Inputs(stimuli=stimuli).account()), *self._checked()]
+
+        def assemble(store: Cache) -> Any:
+            result = FINETUNE.result_of(
+                _summary(keys, inputs, self.options, store), inputs, self.options, account()
+            )
+            for run, key in enumerate(weights, start=1):
+                _save_model(store.load(key), self.options.model_folder(run))
+            return result
+
+        stages = [] if runs else [self.analysis(stimuli, run) for run in self.runs[:-1]]
+        return PlannedAnalysis(FINETUNE.result, [*keys, *weights], assemble, account, stages)
+
+    def features(self, stimuli: pd.DataFrame) -> PlannedFeatures:
+        keys, options, pretrained = self._keys(stimuli), self.options, self.pretrained.named
+        dims: dict[str, Any] = {"run": list(self.runs)} if len(self.runs) > 1 else {}
+        dims["step"] = np.append(np.arange(0, options.steps, options.every), options.steps)
+        outline = outline_of(stimuli, options.pooling, **dims).assign_coords(pretrained=pretrained.name)
+        summary = partial(_summary, keys, self._inputs(), options)
+        return PlannedFeatures(
+            self.name,
+            keys,
+            outline if "run" in dims else outline.assign_coords(run=1),
+            lambda store: {"": summary(store).fields["features"]},
+            {"source": pretrained.source},
+            count=count_of(outline, options.layers),
+            needs=keys,
+        )
+
+    def model(self) -> PlannedModel:
+        """The first run's final model."""
+        named = replace(self.pretrained.named, name=self.name, source=self.name, revision=None)
+        return PlannedModel(named, None, self._keys(WEIGHTS)[0])
+
+    def _inputs(self) -> Inputs:
+        return Inputs(models=[self.pretrained.named])
+
+    def _checked(self) -> list[str]:
+        """The account of the data, once it and all the stimuli have passed the check."""
+        keys = [keys[0] for _, keys in self._outputs.values()]
+        inputs = replace(self._inputs(), to_read=self.followed)
+        return self.plan.checked(FINETUNE, inputs, self._settled, keys, keys)
 
     def _keys(self, output: pd.DataFrame | str | None) -> list[str]:
-        """Each run's key for a set of stimuli, for its weights, or for its curves alone."""
-        if (name := self.plan.key(output)) not in self._outputs:
-            self._outputs[name] = output, [self.plan.key(self._identity, run, name) for run in self.runs]
+        if (name := self.plan.key(CODE, output)) not in self._outputs:
+            self._outputs[name] = (
+                output,
+                [self.plan.key(CODE, self._identity, run, name) for run in self.runs],
+            )
             self._add_tasks()
         return self._outputs[name][1]
 
     def _add_tasks(self) -> None:
         """They take the place of those that gave fewer outputs."""
-        sets = self.followed
-
-        self._check_data = cache(lambda: self._prepare(sets, on_device(self._settled, "cpu"))[1])
-
-        def check(run: int) -> None:
-            from arcuate.training.record import check_model_folder
-
-            self._check_data()
-            folder = model_folder(self.save_model, run, len(self.runs))
-            if folder is not None and self._keys(WEIGHTS)[run - 1] not in self.plan.cache:
-                check_model_folder(folder)
-
         for run in self.runs:
             outputs = {keys[run - 1]: output for output, keys in self._outputs.values()}
             self.plan.add(
                 f"finetune {self.name}, run {run}",
                 list(outputs),
-                partial(_train, self._prepare, self._settled, run, outputs),
-                check=partial(check, run),
-                device=self.device,
+                partial(_train, self._inputs(), self._settled, run, outputs),
+                check=partial(self._check_folder, run),
+                device=self._settled.device,
                 long=True,
+                takes_over=True,
             )
+
+    def _check_folder(self, run: int) -> None:
+        from arcuate.training.record import check_model_folder
+
+        if (folder := self.options.model_folder(run)) and self._keys(WEIGHTS)[run - 1] not in self.plan.cache:
+            check_model_folder(folder)
+
+
+def _summary(keys: Sequence[str], inputs: Inputs, options: FinetuneOptions, store: Cache) -> Summary:
+    cells = {Cell(run=run): store.load(key) for run, key in enumerate(keys, start=1)}
+    return FINETUNE.summarise(cells, inputs, options)
 
 
 def _train(
-    prepare: Any, options: dict[str, Any], run: int, outputs: Mapping[str, Any], _: Cache, missing: list[str]
-) -> dict[str, Any]:
-    sets = {key: outputs[key] for key in missing if isinstance(outputs[key], pd.DataFrame)}
+    inputs: Inputs,
+    options: FinetuneOptions,
+    run: int,
+    outputs: Mapping[str, Any],
+    _: Cache,
+    missing: list[str],
+) -> Iterator[tuple[str, Any]]:
+    followed = [key for key in missing if isinstance(outputs[key], pd.DataFrame)]
+    inputs = Inputs(models=inputs.models, to_read=[outputs[key] for key in followed], cells=[Cell(run=run)])
     with draft_in(Path(tempfile.gettempdir())) as folder:
-        model = folder / "model"
         keeps_weights = any(isinstance(outputs[key], str) for key in missing)
-        alone, *followed = prepare(list(sets.values()), options)[0](run, model if keeps_weights else None)
-        weights = {path.name: np.fromfile(path, np.uint8) for path in model.glob("*")}
-    others = {key: alone if outputs[key] is None else weights for key in missing}
-    return others | dict(zip(sets, followed, strict=True))
-
-
-def _with_names(
-    name: str, source: str, train: Any, dev: Any, options: dict[str, Any], run: FinetuneResult
-) -> FinetuneResult:
-    """A cached run, with the names and options of this call."""
-    provenance, inputs = run.provenance, run.provenance["inputs"]
-    provenance["options"] = options
-    provenance["model"] |= {"name": name, "source": source}
-    probed = inputs["probe"] or {}
-    for origin, given in [
-        (inputs["train"], train),
-        (inputs["dev"], dev),
-        (probed.get("train"), options["probe_train"]),
-        (probed.get("test"), options["probe_test"] or options["probe_train"]),
-    ]:
-        if origin and "citation" not in origin and isinstance(given, str | Path | list):
-            origin["source"] = ", ".join(map(str, given)) if isinstance(given, list) else str(given)
-    if run.features is None:
-        return run
-    return replace(run, features=run.features.assign_coords(pretrained=name).assign_attrs(source=source))
+        ((_cell, trained),) = FINETUNE.fit(
+            inputs, replace(options, save_model=folder / "model" if keeps_weights else None)
+        )
+        weights = {
+            path.name: np.fromfile(path, np.uint8) for path in (folder / "model").rglob("*") if path.is_file()
+        }
+    features = dict(zip(followed, trained.features, strict=True))
+    for key in missing:
+        is_weights = isinstance(outputs[key], str)
+        yield (
+            key,
+            weights if is_weights else replace(trained, features=[features[key]] if key in features else []),
+        )
 
 
 def _tagger_contents(plan: Plan, tagger: str) -> Any:

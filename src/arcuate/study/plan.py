@@ -2,25 +2,34 @@
 
 import os
 import platform
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
+from arcuate.analyses.inputs import Inputs
+from arcuate.analyses.record import Analysis, module_of
+from arcuate.analyses.steps import AnalysisOptions
 from arcuate.errors import InputError
-from arcuate.study.cache.keys import Contents, Stamps, code_version, fingerprint
+from arcuate.options import Options
+from arcuate.study.cache.keys import Contents, Stamps, key_for
 from arcuate.study.cache.store import Cache
+
+SomeOptions = TypeVar("SomeOptions", bound=Options)
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class PlannedTask:
     """Work that gives one or more results, in any process that sees the cache and the input files.
 
     Attributes
     ----------
-    keys
-        Of its results. `work` is told which are missing, and gives at least those.
+    stamps
+        By the key of each of its results, the files that it is made from.
+    work
+        Is told which keys are missing, and gives each with its result.
     needs
         The results that it loads.
     check
@@ -30,27 +39,35 @@ class Task:
     """
 
     name: str
-    keys: Sequence[str]
-    work: Callable[[Cache, list[str]], Mapping[str, Any]]
+    stamps: Mapping[str, Stamps]
+    work: Callable[[Cache, list[str]], Iterable[tuple[str, Any]]]
     needs: Sequence[str] = ()
     check: Callable[[], object] | None = None
     device: str = "cpu"
     long: bool = False
-    stamps: Stamps = field(default_factory=dict)
-    version: str = field(default_factory=code_version)
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self.stamps)
 
 
 @dataclass(frozen=True)
-class Analysis:
+class PlannedAnalysis:
     """A result of the class `kind`, which `assemble` puts together once the cache has all that it `needs`.
 
-    `account` says what was read for it. Some take a while, so it is called only once the checks have passed.
+    Attributes
+    ----------
+    account
+        Makes the analysis's refusals, and says what was read for it.
+    stages
+        Parts of it that are worth saving on the way.
     """
 
     kind: Any
     needs: Sequence[str]
     assemble: Callable[[Cache], Any]
     account: Callable[[], list[str]]
+    stages: Sequence["PlannedAnalysis"] = ()
 
 
 class Plan:
@@ -63,33 +80,49 @@ class Plan:
     def __init__(self, cache: Cache, *, cluster_gpus: int | None = None, fetch: bool = True) -> None:
         self.cache, self.cluster_gpus, self.fetch = cache, cluster_gpus, fetch
         self.unfetched: set[str] = set()
-        self.opened: dict[Any, Any] = {}  # models and responses that several analyses name
-        self._makers: dict[str, Task] = {}
+        self.models: dict[str, Any] = {}  # those that were found already, by the name given
+        self._checked: dict[str, list[str]] = {}
+        self._makers: dict[str, PlannedTask] = {}
         self._contents: dict[str, list[Contents]] = {}
 
-    def key(self, *identity: Any) -> str:
+    def key(self, module: str, *identity: Any) -> str:
+        """`module` is the code that makes the result."""
         found: list[Contents] = []
-        key = fingerprint(identity, found)
+        key = key_for(module, identity, found)
         self._contents[key] = found
         return key
 
-    def add(self, name: str, keys: Sequence[str], work: Callable[..., Any], **details: Any) -> None:
-        contents = [one for key in keys for one in self._contents[key]]
-        if any(one.digest is None for one in contents):
-            details["check"] = None
-        stamps = {source: stamp for one in contents for source, stamp in one.stamps.items()}
-        task = Task(name, keys, work, stamps=stamps, **details)
-        self._makers |= dict.fromkeys(keys, task)
+    def has_inputs_of(self, keys: Iterable[str]) -> bool:
+        return all(contents.digest is not None for key in keys for contents in self._contents[key])
 
-    def add_one(self, name: str, identity: Any, work: Callable[[Cache], Any], **details: Any) -> str:
+    def add(
+        self,
+        name: str,
+        keys: Sequence[str],
+        work: Callable[..., Any],
+        *,
+        takes_over: bool = False,
+        **details: Any,
+    ) -> None:
+        """A result that an earlier task makes too is left to that one, unless this `takes_over`."""
+        stamps = {key: dict(ChainMap(*(contents.stamps for contents in self._contents[key]))) for key in keys}
+        task = PlannedTask(name, stamps, work, **details)
+        self._makers |= {key: task for key in keys if takes_over or key not in self._makers}
+
+    def add_one(
+        self, name: str, module: str, identity: Any, work: Callable[[Cache], Any], **details: Any
+    ) -> str:
         """Add a task with a single result, and return its key."""
-        key = self.key(identity)
-        self.add(name, [key], lambda cache, _: {key: work(cache)}, **details)
+        key = self.key(module, identity)
+        self.add(name, [key], lambda cache, _: [(key, work(cache))], **details)
         return key
 
-    def tasks_for(self, keys: Iterable[str], *, only_missing: bool) -> list[Task]:
+    def mark_used(self) -> None:
+        self.cache.mark_used(self._makers)
+
+    def tasks_for(self, keys: Iterable[str], *, only_missing: bool) -> list[PlannedTask]:
         """The tasks that make these results, each after those that it needs."""
-        tasks: dict[Task, None] = {}
+        tasks: dict[PlannedTask, None] = {}
 
         def visit(needed: Iterable[str]) -> None:
             for key in needed:
@@ -101,7 +134,7 @@ class Plan:
         visit(keys)
         return list(tasks)
 
-    def check(self, task: Task) -> None:
+    def check(self, task: PlannedTask) -> None:
         if task.device != "cpu" and self.cluster_gpus is None:
             from arcuate.models.transformer import choose_device
 
@@ -110,8 +143,27 @@ class Plan:
             raise InputError(
                 f'On a cluster, device cannot be "{task.device}". Leave it out, and set gpus = 1 in [slurm].'
             )
-        if task.check is not None:
+        if task.check is not None and self.has_inputs_of(task.keys):
             task.check()
+
+    def checked(
+        self,
+        analysis: Analysis[Any],
+        inputs: Inputs,
+        options: AnalysisOptions,
+        identity: Any,
+        keys: Sequence[str],
+    ) -> list[str]:
+        """What an analysis's check says, unless the data that `keys` are made from are not here yet.
+
+        A check that has passed is remembered, so that a finished study need not import torch.
+        """
+        origins = [file.origin() for file in options.files().values()]
+        key = key_for(module_of(analysis.check), [identity, origins, getattr(options, "save_model", None)])
+        if key not in self._checked and self.has_inputs_of(keys):
+            check = partial(analysis.check, replace(inputs, _found={}), on_device(options, "cpu"))
+            self._checked[key] = self.cache.remember(key, check)
+        return self._checked.get(key, [])
 
     def device(self, asked: str) -> str:
         """What "auto" stands for. It is settled before the work, since the key must say it."""
@@ -139,19 +191,13 @@ class Plan:
 
         cards = [os.environ.get("CUDA_VISIBLE_DEVICES"), os.path.exists("/dev/nvidiactl")]  # noqa: PTH110
         machine = [platform.node(), round(psutil.boot_time(), -2), version("torch"), cards]
-        return self.cache.remember(fingerprint(machine), ask_torch)
+        return self.cache.remember(key_for(__name__, machine), ask_torch)
 
 
 def kind_of(device: str) -> str:
     return device.partition(":")[0]
 
 
-def on_device(options: Mapping[str, Any], device: str) -> dict[str, Any]:
-    return {**options, "device": device}
-
-
-def keyed(options: Mapping[str, Any], device: str, without: Sequence[str] = ()) -> dict[str, Any]:
-    """The options as a key holds them: which card does the work makes no difference."""
-    return {name: value for name, value in options.items() if name not in without} | {
-        "device": kind_of(device)
-    }
+def on_device(options: SomeOptions, device: str) -> SomeOptions:
+    settled: dict[str, Any] = {"device": device} if hasattr(options, "device") else {}
+    return replace(options, **settled)

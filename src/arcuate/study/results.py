@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from arcuate.analyses.probe import ProbeResult
 from arcuate.errors import InputError, listed
+from arcuate.options import without
 from arcuate.results.result import Result, new_provenance
 from arcuate.results.saving import save
 
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from arcuate.results.page import Page
-    from arcuate.study.engines.schedule import Failure, Schedule
-    from arcuate.study.plan import Task
+    from arcuate.study.engines.schedule import Failure, Scheduler
+    from arcuate.study.plan import PlannedTask
     from arcuate.study.planning import Planner
 
 
@@ -94,7 +95,8 @@ class StudyError(RuntimeError):
 
     def __init__(self, result: StudyResult) -> None:
         lines = [
-            f"{failure.task} failed: {failure.reason}" + f"\n  Its log is {failure.log}" * bool(failure.log)
+            f"{failure.task} failed: {failure.reason}"
+            + (f"\n  Its log is {failure.log}" if failure.log else "")
             for failure in result.failures.itertuples()
         ]
         missing = ", ".join(result.analyses.analysis[~result.analyses.complete])
@@ -104,14 +106,13 @@ class StudyError(RuntimeError):
         self.result = result
 
 
-def study_result(file: str, planner: Planner, schedule: Schedule) -> StudyResult:
+def study_result(planner: Planner, schedule: Scheduler) -> StudyResult:
     import pandas as pd
 
-    from arcuate.study.cache.keys import code_version, fingerprint
-    from arcuate.study.file import input_paths
+    from arcuate.study.cache.keys import key_for
 
     results, rows = {}, []
-    failed: dict[Task, Failure] = {}
+    failed: dict[PlannedTask, Failure] = {}
     for name, analysis in planner.analyses.items():
         if (result := schedule.result_of(analysis)) is not None:
             results[name] = result
@@ -120,14 +121,15 @@ def study_result(file: str, planner: Planner, schedule: Schedule) -> StudyResult
         rows.append((name, name in results, "; ".join(task.name for task in own)))
         failed |= own
     failures = [(task.name, failure.reason, str(failure.log or "")) for task, failure in failed.items()]
-    settings, text = planner.study.settings, planner.study.text
-    provenances = json.dumps({name: result.provenance for name, result in results.items()}, default=str)
-    key = fingerprint([code_version(with_reports=True), file, text, planner.needs, provenances, failures])
+    settings, text, file = planner.study.settings, planner.study.text, _file_name(planner)
+    records = {name: without(result.provenance, ["created"]) for name, result in results.items()}
+    # The package itself leads to all the code that draws and writes.
+    key = key_for("arcuate.__init__", [file, text, planner.needs, json.dumps(records, default=str), failures])
     return StudyResult(
         results=results,
         analyses=pd.DataFrame(rows, columns=["analysis", "complete", "waits_for"]),
         failures=pd.DataFrame(failures, columns=["task", "reason", "log"]),
-        inputs=input_paths(planner.study),
+        inputs=[Path(path).expanduser().absolute() for path in planner.study.input_paths()],
         provenance=new_provenance(
             "study",
             {"title": settings.title or file, "note": settings.note},
@@ -137,10 +139,13 @@ def study_result(file: str, planner: Planner, schedule: Schedule) -> StudyResult
     )
 
 
-def check_study_out(out: Path, file: str, planner: Planner) -> None:
+def _file_name(planner: Planner) -> str:
+    return planner.study.file.name if planner.study.file else ""
+
+
+def check_study_out(out: Path, planner: Planner) -> None:
     """Make the refusals that saving would make, before the work is done."""
     from arcuate.results.folder import PROVENANCE, check_folder, saved_record
-    from arcuate.study.file import input_paths
 
     patterns = ["report.html", "figures/probes.*", *(f"{name}.csv" for name in StudyResult.table_names())]
     for name, analysis in planner.analyses.items():
@@ -151,7 +156,8 @@ def check_study_out(out: Path, file: str, planner: Planner) -> None:
         ]:
             is_figure = own.startswith("figures/")
             patterns.append(own.replace("/", f"/{name}-", 1) if is_figure else f"{name}/{own}")
-    earlier = check_folder(out, "study", patterns, input_paths(planner.study))
+    earlier = check_folder(out, "study", patterns, planner.study.input_paths())
+    file = _file_name(planner)
     other = saved_record(out).get("study", {}).get("file", file)
     lost = {path.parent.name for path in earlier if path.name == PROVENANCE and path.parent != out}
     if other != file and (lost := lost - set(planner.analyses)):

@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from arcuate.api.embedding import unused_without_transformer
-from arcuate.api.unused import Unused
 from arcuate.errors import InputError, listed
+from arcuate.options import Unused
 
 #: By dimension, the values to keep.
 Selection = Mapping[str, Sequence[Any]]
@@ -87,7 +87,7 @@ def asked_of_saved(features: xr.DataArray, embedding: Mapping[str, Any], name: s
 
 
 def unused_by_saved(features: xr.DataArray, embedding: Mapping[str, Any], name: str) -> Unused:
-    unused = unused_without_transformer(embedding)
+    unused = unused_without_transformer(embedding.get("device"))
     for option in (*_DIMENSION_OF, *_RECORDED):
         recorded = option in _RECORDED and option in features.attrs and not _is_static(features)
         if recorded or (option in _DIMENSION_OF and labels_of(features, _DIMENSION_OF[option])):

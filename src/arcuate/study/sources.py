@@ -9,53 +9,48 @@ from typing import Any
 
 import pandas as pd
 
-from arcuate.api.defaults import with_defaults
+from arcuate.analyses.steps import AnalysisOptions
 from arcuate.api.reading import read_brain
 from arcuate.data.brain import Brain
-from arcuate.data.datasets import dataset_named, has_dev_split, locate, place_of
+from arcuate.data.datasets import dataset_named, locate, place_of
+from arcuate.data.formats.files import check_file, suffix_of
 from arcuate.data.formats.naming import entities
-from arcuate.models.opening import vectors_named
+from arcuate.data.formats.tables import TABLES, read_table
+from arcuate.data.text.corpus import corpus_files
+from arcuate.models.opening import NamedModel, name_model, vectors_named
 from arcuate.models.static import find_vectors
-from arcuate.study.cache.keys import Contents, file_contents, is_settled, stamps_of
+from arcuate.options import options_of, without
+from arcuate.study.cache.code import READERS
+from arcuate.study.cache.keys import Contents, about_files, file_contents, fingerprint, is_settled, stamps_of
 from arcuate.study.cache.store import Cache
-from arcuate.study.plan import Plan
+from arcuate.study.plan import Plan, kind_of
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    """A transformer or a file of word vectors, with the name and source that `embed` would give it."""
+class PlannedModel:
+    """A transformer or a file of word vectors. If it is fine-tuned, `weights` is the key of its final ones."""
 
-    name: str
-    source: str
+    named: NamedModel
     contents: Any
-    static: bool
+    weights: str | None = None
 
 
-def checkpoint(plan: Plan, model: str) -> Checkpoint:
-    if ("model", model) not in plan.opened:
-        plan.opened["model", model] = _vectors(plan, model) or _transformer(plan, model)
-    return plan.opened["model", model]
+def planned_model(plan: Plan, model: str) -> PlannedModel:
+    if model not in plan.models:
+        plan.models[model] = _planned_model(plan, model)
+    return plan.models[model]
 
 
-def _vectors(plan: Plan, model: str) -> Checkpoint | None:
-    path, (dataset, member) = Path(model).expanduser(), vectors_named(model)
-    if dataset:
-        if (archive := _located(plan, dataset, "all")) is None:
-            return Checkpoint(model, model, Contents(None), static=True)
-        path = archive / member
-    if (vectors := find_vectors(path)) is None:
-        return None
-    contents = [file_contents(plan.cache, vectors.path), vectors.member]
-    return Checkpoint(vectors.name, str(vectors.path / (vectors.member or "")), contents, static=True)
-
-
-def _transformer(plan: Plan, model: str) -> Checkpoint:
-    from arcuate.models.hub import find_checkpoint
-
-    name, source, commit = find_checkpoint(model)
-    if commit is not None:
-        return Checkpoint(name, source, Contents(commit, {source: commit}), static=False)
-    return Checkpoint(name, source, folder_contents(plan, Path(source), "[!.]*"), static=False)
+def _planned_model(plan: Plan, model: str) -> PlannedModel:
+    dataset, _ = vectors_named(model)
+    if dataset and _located(plan, dataset, "all") is None:
+        return PlannedModel(NamedModel(model, model, model, static=True), Contents(None))
+    named = name_model(model)
+    if named.revision is not None:
+        return PlannedModel(named, Contents(named.revision, {named.source: named.revision}))
+    if named.static and (vectors := find_vectors(Path(named.source))):
+        return PlannedModel(named, [file_contents(plan.cache, vectors.path), vectors.member])
+    return PlannedModel(named, folder_contents(plan, Path(named.source), "[!.]*"))
 
 
 def folder_contents(plan: Plan, folder: Path, pattern: str) -> dict[str, Contents]:
@@ -63,43 +58,53 @@ def folder_contents(plan: Plan, folder: Path, pattern: str) -> dict[str, Content
     return {str(path.relative_to(folder)): file_contents(plan.cache, path) for path in files}
 
 
-def _located(plan: Plan, source: str | Path, split: str) -> Path | None:
+def _located(plan: Plan, source: str | Path, split: str | None) -> Path | None:
     dataset = dataset_named(source)
-    if dataset and split in dataset.splits and not (plan.fetch or place_of(dataset, split).exists()):
+    if (
+        dataset
+        and split
+        and split in dataset.splits
+        and not (plan.fetch or place_of(dataset, split).exists())
+    ):
         plan.unfetched.add(f"{source} ({dataset.size})")
         return None
     return locate(source, split)
 
 
-def split_contents(plan: Plan, train: Any, held_out: Any, split: str) -> list[Any]:
-    """Training data and the data that scores it, which by default is a dataset's own dev split."""
-    from arcuate.data.text.corpus import corpus_files
+def fit_identity(plan: Plan, options: AnalysisOptions, device: str) -> list[Any]:
+    """The options as a key holds them: files by their contents, and a card by its kind."""
+    paths = [name for name, option in options_of(type(options)).items() if option.is_path]
+    files = {place: _data_contents(plan, *file) for place, file in options.files().items()}
+    return [without(vars(options), [*paths, *options.FOR_TABLES, "device"]), files, kind_of(device)]
 
-    def contents(source: Any, split: str) -> Any:
-        if source is None or isinstance(source, pd.DataFrame):
-            return source
-        if isinstance(source, list | tuple):
-            return [contents(one, split) for one in source]
-        if (path := _located(plan, source, split)) is None:
-            return Contents(None)
-        files = corpus_files(path) if path.is_dir() else [path]
-        return [
-            getattr(dataset_named(source), "citation", None),
-            [file_contents(plan.cache, f) for f in files],
-        ]
 
-    if held_out is None and has_dev_split(train):
-        held_out, split = train, "dev"
-    return [contents(train, "train"), contents(held_out, split)]
+def _data_contents(plan: Plan, source: Any, split: str | None) -> Any:
+    if isinstance(source, pd.DataFrame):
+        return source
+    if isinstance(source, list | tuple):
+        return [_data_contents(plan, part, split) for part in source]
+    if (path := _located(plan, source, split)) is None:
+        return Contents(None)
+    if path.is_dir():
+        return [file_contents(plan.cache, file) for file in corpus_files(path)]
+    check_file(path)
+    contents = file_contents(plan.cache, path)
+    if suffix_of(path) == ".parquet" or suffix_of(path) not in TABLES:
+        return contents
+    # By what the reader makes of it, so that an edit to that reader need not cost a fine-tuning.
+    return [
+        contents,
+        about_files(plan.cache, contents.stamps, "cells", lambda: fingerprint(read_table(path))),
+    ]
 
 
 @dataclass(frozen=True)
 class Responses:
-    """Participants, each with an identity that changes only if their own responses do."""
+    """Participants, each with an identity that changes only if their own responses do, and their size in bytes."""
 
     identities: dict[str, Any]
+    sizes: dict[str, int]
     stimuli: pd.DataFrame | None
-    attrs: dict[str, Any]
     open: Callable[[Cache], Brain]
     needs: tuple[str, ...] = ()
 
@@ -122,7 +127,7 @@ class _BrainFiles:
 
 
 def recorded(plan: Plan, path: str, stimuli: pd.DataFrame | None, reading: Mapping[str, Any]) -> Responses:
-    reading = with_defaults(read_brain, reading)
+    reading = {name: option.default for name, option in options_of(read_brain).items()} | dict(reading)
     files = _BrainFiles(path, stimuli, reading)
     began, brain = time.time_ns(), files(plan.cache)
     readers = Counter(file for own in brain.files.values() for file in own)
@@ -131,7 +136,7 @@ def recorded(plan: Plan, path: str, stimuli: pd.DataFrame | None, reading: Mappi
         files.brain = None  # What was read may be older than what was hashed.
     # A dataset's name chooses an experiment.
     how = [reading, getattr(dataset_named(path), "experiment", None), stimuli is None, brain.stimuli]
-    shared = plan.key(how)
+    shared = plan.key(READERS, how, brain.attrs.get("shuffle"))
 
     def identity(participant: str) -> list[Any]:
         own = brain.files[participant]
@@ -141,4 +146,5 @@ def recorded(plan: Plan, path: str, stimuli: pd.DataFrame | None, reading: Mappi
         return [shared, participant, [[contents[file], file.name, entities(file)] for file in own]]
 
     known = stimuli if brain.stimuli is None else brain.stimuli
-    return Responses({name: identity(name) for name in brain}, known, brain.attrs, files)
+    sizes = {name: sum(file.stat().st_size // readers[file] for file in brain.files[name]) for name in brain}
+    return Responses({name: identity(name) for name in brain}, sizes, known, files)

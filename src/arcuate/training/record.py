@@ -13,17 +13,17 @@ from arcuate.models.hub import quietly
 from arcuate.models.transformer import Transformer
 
 #: How many steps lie between two readings, and what takes one from the live model.
-Reader = tuple[int, Callable[[Transformer], Any]]
+Gauge = tuple[int, Callable[[Transformer], Any]]
 
 
 @dataclass
 class Recorder:
     """A snapshot callback that takes each reading at step 0, at its interval, and at the last step."""
 
-    readers: Mapping[str, Reader]
+    readers: Mapping[Any, Gauge]
     last_step: int
     model_folder: Path | None = None
-    readings: dict[str, dict[int, Any]] = field(default_factory=dict)
+    readings: dict[Any, dict[int, Any]] = field(default_factory=dict)
 
     def __call__(self, step: int, model: Transformer) -> None:
         for name, (every, read) in self.readers.items():

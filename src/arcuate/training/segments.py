@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from arcuate.data.text.corpus import Line, Section
+from arcuate.data.text.corpus import Excerpt, Line
 from arcuate.models.transformer import Transformer
 from arcuate.training.framing import pieces_of
 
@@ -44,7 +44,7 @@ class Pair:
 
 
 def make_pairs(
-    model: Transformer, sections: list[Section], room: int, rng: np.random.Generator
+    model: Transformer, sections: list[Excerpt], room: int, rng: np.random.Generator
 ) -> list[Pair]:
     """Cut the sections into pairs of about `room` pieces, in a random order.
 

@@ -8,7 +8,6 @@ from arcuate.training.task import Task
 
 
 def task_named(name: str, *, max_length: int, stride: int | None, scramble: str, tagger: str) -> Task:
-    check_choice("scramble", scramble, ("words", "pieces"))
     tasks: list[Task] = [
         *(Classification(glue, max_length) for glue in GLUE),
         SpanPrediction("squad2", max_length, stride or max_length // 3),

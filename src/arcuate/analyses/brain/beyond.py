@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.references import Reference, candidates, model_named, nearest
+from arcuate.analyses.references import candidates, model_named, nearest
 from arcuate.analyses.representations import are_controls, control_label
+from arcuate.analyses.steps import Reference
 from arcuate.errors import InputError, listed
 
 #: For each representation, by its number, those that it must go beyond.
@@ -23,6 +24,11 @@ class Beyond:
     all_controls: bool = False
     controls: tuple[str, ...] = ()  # and columns
     references: tuple[dict[str, Any], ...] = ()  # each a set of conditions on labels
+
+    def models_among(self, models: Sequence[str]) -> list[str]:
+        """The models that the references may lie in."""
+        named = [model_named(reference.get("model"), models) for reference in self.references]
+        return [model for model in models if model in named or None in named]
 
 
 def read_beyond(beyond: Reference, models: Sequence[str]) -> Beyond:
@@ -61,14 +67,8 @@ def bases_of(labels: pd.DataFrame, beyond: Beyond) -> Bases:
         )
     shared = np.flatnonzero(controls & (beyond.all_controls | labels.model.isin(named).to_numpy())).tolist()
     others = [nearest(models, candidates(models, reference)).tolist() for reference in beyond.references]
-    bases = {
+    return {
         number: tuple(sorted({*shared, *own}))
         for number, *own in zip(models.index, *others, strict=True)
         if number not in own
     }
-    if not bases:
-        raise InputError(
-            "--beyond names every model, so none is left to go beyond them. Add another model, or pass "
-            "--beyond=controls."
-        )
-    return bases

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from arcuate.api.unused import Unused, refuse_unused, unused_unless, without_unused
 from arcuate.errors import InputError, check_choice
+from arcuate.options import Unused, as_names, refuse_unused, unused_unless, without
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from arcuate.analyses.representations import Representations
+    from arcuate.aliases import StimuliLike
+    from arcuate.analyses.brain.options import BrainOptions
+    from arcuate.analyses.inputs import Inputs
 
 CHEAP = ("length", "position")
 OF_A_MODEL = ("static", "untrained", "surprisal")
 BUILT_IN = (*CHEAP, "frequency", *OF_A_MODEL)
-
-
-def as_names(names: str | Sequence[str] | None) -> list[str]:
-    return list(dict.fromkeys([names] if isinstance(names, str) else names or ()))
 
 
 def control_names(controls: str | Sequence[str] | None, language: str | None = None) -> list[str]:
@@ -31,20 +29,15 @@ def control_names(controls: str | Sequence[str] | None, language: str | None = N
     return built_in + [name for name in names if name not in (*BUILT_IN, "all", "none")]
 
 
-def wanted_controls(options: Mapping[str, Any], models: Sequence[str]) -> list[str]:
-    """An analysis's `controls`, with those that its `beyond` names."""
-    from arcuate.analyses.brain.beyond import read_beyond
-
-    return as_names([*as_names(options["controls"]), *read_beyond(options.get("beyond"), models).controls])
-
-
-def check_controls(stimuli: pd.DataFrame, options: Mapping[str, Any], models: Sequence[str]) -> None:
+def check_controls(inputs: Inputs, options: BrainOptions) -> None:
     """Make the refusals that need no model."""
     from arcuate.analyses.brain.beyond import read_beyond
 
-    for name in read_beyond(options.get("beyond"), models).controls:
-        _column_named(stimuli, name, "beyond", ["controls", *models, *BUILT_IN])
-    _from_table(stimuli, wanted_controls(options, models), options["language"])
+    for name in read_beyond(options.bases, list(inputs.outlines)).controls:
+        _column_named(inputs.stimuli, name, "beyond", ["controls", *inputs.outlines, *BUILT_IN])
+    _from_table(inputs.stimuli, options.wanted_controls(inputs), options.language)
+    if not options.followed_models(inputs):
+        make_controls(inputs, options)
 
 
 def _column_named(stimuli: pd.DataFrame, name: str, option: str, others: Sequence[str]) -> str | None:
@@ -110,7 +103,7 @@ def _unused_by_controls(controls: str | Sequence[str]) -> Unused:
 
 
 def control_features(
-    stimuli: Any,
+    stimuli: StimuliLike,
     controls: str | Sequence[str] = CHEAP,
     model: str | None = None,
     *,
@@ -143,7 +136,15 @@ def control_features(
     device
         As for `embed`.
     """
-    refuse_unused(control_features, locals(), _unused_by_controls(controls))
+    given = {
+        "model": model,
+        "layer": layer,
+        "pooling": pooling,
+        "context": context,
+        "seed": seed,
+        "device": device,
+    }
+    refuse_unused(control_features, given, _unused_by_controls(controls))
     import numpy as np
     import pandas as pd
 
@@ -181,23 +182,16 @@ def control_features(
     }
 
 
-def controls_for(
-    representations: Representations, controls: Sequence[str], *, language: str | None, seed: int, device: str
-) -> dict[str, xr.DataArray]:
+def make_controls(inputs: Inputs, options: BrainOptions) -> dict[str, xr.DataArray]:
     """The controls of an analysis, marked as such. They follow its first transformer, at its deepest layer."""
     from arcuate.analyses.representations import control_label
 
-    transformers = [
-        array
-        for array in representations.arrays.values()
-        if "layer" in array.coords and "source" in array.attrs
-    ]
-    like: dict[str, Any] = {"seed": seed, "device": device}
-    if transformers:
-        first = transformers[0]
+    controls = options.wanted_controls(inputs)
+    like: dict[str, Any] = {"seed": options.seed, "device": getattr(options, "device", "auto")}
+    for first in inputs.load(options.followed_models(inputs)).values():
         pooling = str(first["pooling"].values.flat[0]) if "pooling" in first.coords else "mean"
         like |= {"model": first.attrs["source"], "layer": int(first["layer"].max()), "pooling": pooling}
         like["context"] = first.attrs.get("context", 0)
-    like = without_unused(like, _unused_by_controls(controls))
-    found = control_features(representations.stimuli, controls, language=language, **like)
+    like = without(like, _unused_by_controls(controls))
+    found = control_features(inputs.stimuli, controls, language=options.language, **like)
     return {control_label(name): array.assign_coords(control=True) for name, array in found.items()}

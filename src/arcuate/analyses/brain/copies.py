@@ -1,6 +1,7 @@
 """Responses that are nobody's own: a copy of another participant's, or the features themselves."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ SAMPLED_COLUMNS = 16
 ROUNDING = 1e-3
 
 
-def _sample(values: NDArray[Any]) -> FloatArray:
+def sample_of(values: NDArray[Any]) -> FloatArray:
     """A few columns, spread over all of them."""
     columns = np.unique(np.linspace(0, values.shape[-1] - 1, SAMPLED_COLUMNS).astype(int))
     return values[..., columns].astype(float)
@@ -34,27 +35,28 @@ def _are_equal(first: FloatArray, second: FloatArray) -> bool:
     return bool((differences[varies] <= ROUNDING * (highest - lowest)[varies]).all())
 
 
-class Originals:
-    """Remembers a little of each participant, whose rows are in the order of the stimuli, as the features' are."""
+def check_not_features(
+    participant: str, responses: NDArray[Any], features: Mapping[str, xr.DataArray]
+) -> None:
+    """Both have their rows in the order of the stimuli."""
+    sample = sample_of(responses)
+    for model, array in features.items():
+        if array.sizes["unit"] != responses.shape[1]:
+            continue
+        if any(_are_equal(sample, vectors) for vectors in sample_of(array.values).reshape(-1, *sample.shape)):
+            raise InputError(
+                f'The responses of "{participant}" are the features of "{model}" themselves, which would '
+                "predict each other perfectly. Point --brain at the participants' files alone."
+            )
 
-    def __init__(self, features: Mapping[str, xr.DataArray]) -> None:
-        self.features = features
-        self.samples: dict[tuple[str, int], FloatArray] = {}
 
-    def check(self, participant: str, responses: NDArray[Any]) -> None:
-        width, sample = responses.shape[1], _sample(responses)
-        for (other, other_width), earlier in self.samples.items():
-            if other_width == width and _are_equal(sample, earlier):
-                raise identical_participants(other, participant)
-        for model, array in self.features.items():
-            if array.sizes["unit"] != width:
-                continue
-            if any(_are_equal(sample, one) for one in _sample(array.values).reshape(-1, *sample.shape)):
-                raise InputError(
-                    f'The responses of "{participant}" are the features of "{model}" themselves, which would '
-                    "predict each other perfectly. Point --brain at the participants' files alone."
-                )
-        self.samples[participant, width] = sample
+def check_no_copy(participant: str, samples: Mapping[str, FloatArray]) -> None:
+    """Compare a participant's `sample_of` responses with those of the participants before them."""
+    for other in takewhile(lambda name: name != participant, samples):
+        if samples[other].shape == samples[participant].shape and _are_equal(
+            samples[participant], samples[other]
+        ):
+            raise identical_participants(other, participant)
 
 
 def identical_participants(first: str, second: str) -> InputError:

@@ -1,15 +1,16 @@
 """What decoding and encoding share: how features are prepared, stimuli split and penalties chosen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from arcuate.analyses.brain.options import RegressionOptions
 from arcuate.analyses.brain.order import Order, Ordering
-from arcuate.analyses.brain.protocols import Protocol
-from arcuate.analyses.brain.recordings import Recording
-from arcuate.analyses.brain.splitting import Split, split_rows
+from arcuate.analyses.brain.protocols import PROTOCOLS, Protocol
+from arcuate.analyses.brain.recordings import ReducedRecording
+from arcuate.analyses.brain.splitting import Split, is_splitter, split_rows
+from arcuate.errors import InputError
 from arcuate.numerics.arrays import Array, FloatArray, IntArray
 
 RELATIVE_ALPHAS = np.logspace(-3, 4, 15)
@@ -17,26 +18,39 @@ RELATIVE_ALPHAS = np.logspace(-3, 4, 15)
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    protocol: Protocol
+    options: RegressionOptions
     ordering: Ordering
-    keep_groups: bool
-    cv: Any
-    alphas: FloatArray | None
-    standardize: bool
-    components: int | None
-    seed: int
-    move: Callable[[FloatArray], Array]  # to the device
+    protocol: Protocol = PROTOCOLS["strict"]
+    components: int | None = None
     _splits: dict[tuple[Order, bytes], Split] = field(default_factory=dict, init=False, repr=False)
 
+    def check(self) -> None:
+        """Make every refusal that follows from the stimuli and the options alone."""
+        self.penalties(np.ones((1, 1)))
+        if not self.ordering.grouping.by_run:
+            # Whether a gap leaves enough depends on each participant's own order.
+            order = replace(self.ordering.of_table(), gap=None)
+            self.split_rows(order, np.arange(len(order.places)), "there are")
+
+    def move(self, values: FloatArray) -> Array:
+        """To the device that solves the regressions."""
+        if self.options.solver_device == "cpu":
+            return np.asarray(values)
+        import torch
+
+        from arcuate.models.transformer import choose_device
+
+        return torch.asarray(values, device=choose_device(self.options.solver_device))
+
     def split_rows(self, order: Order, rows: IntArray, whose: str) -> Split:
-        kept = order if self.keep_groups else replace(order, grouping=order.grouping.without_groups())
-        split = split_rows(
-            kept, rows, self.cv, seed=self.seed, resplit=self.protocol.shuffles_stimuli, whose=whose
-        )
+        cv, groups, shuffles = self.options.cv, self.options.groups, self.protocol.shuffles_stimuli
+        ignores_groups = shuffles and not is_splitter(cv) and isinstance(groups, str) and groups == "auto"
+        kept = replace(order, grouping=order.grouping.without_groups()) if ignores_groups else order
+        split = split_rows(kept, rows, cv, seed=self.options.seed, resplit=shuffles, whose=whose)
         # The report names the groups, even those that the folds ignore.
         return replace(split, order=order)
 
-    def split(self, recording: Recording[Any]) -> Split:
+    def split(self, recording: ReducedRecording[Any]) -> Split:
         """A participant's regions share one, which saves much time and memory with a large atlas."""
         if (key := (recording.order, recording.rows.tobytes())) not in self._splits:
             whose = f'"{recording.label["participant"]}" has'
@@ -54,8 +68,13 @@ class Method:
 
     def penalties(self, predictors: FloatArray) -> FloatArray:
         """The grid for these centred predictors."""
-        if self.alphas is not None:
-            return self.alphas
+        if self.options.alphas is not None:
+            alphas = np.unique(np.asarray(self.options.alphas, dtype=float))
+            if not (0 < len(alphas) <= 1000 and alphas[0] > 0 and np.isfinite(alphas[-1])):
+                raise InputError(
+                    f"--alphas must be from 1 to 1,000 positive numbers, not {alphas[:20].tolist()}."
+                )
+            return alphas
         if self.protocol.alphas is not None:
             return np.array(self.protocol.alphas)
         return RELATIVE_ALPHAS * (np.sum(predictors**2) / len(predictors) or 1)

@@ -1,21 +1,30 @@
-"""Cross-validated scores before any averaging. Parts that were computed apart join into one analysis."""
+"""All cells of an analysis as one set of scores, before any averaging, with their names put on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from numpy.typing import NDArray
 
+from arcuate.analyses.brain.cells import Scored
+from arcuate.analyses.brain.copies import check_no_copy
 from arcuate.analyses.brain.inference import StimulusScores
+from arcuate.analyses.brain.options import BrainOptions
 from arcuate.analyses.brain.order import shared_stretches
-from arcuate.analyses.representations import stack_labels
+from arcuate.analyses.brain.recordings import NO_REGION, check_regions, recording_hashes
+from arcuate.analyses.inputs import Inputs
+from arcuate.analyses.representations import exact_stimuli, in_order, stimuli_facts
+from arcuate.analyses.steps import Cell
+
+FOLD_FACTS = ("n_groups", "n_folds", "n_inner_folds", "n_withheld", "splits_groups", "splits_identical_texts")
 
 
 @dataclass(frozen=True)
 class Part:
-    """Some recordings by some representations, over the same stimuli.
+    """All recordings by all representations.
 
     Attributes
     ----------
@@ -26,8 +35,10 @@ class Part:
     by_recording : dict of arrays of shape (n_recordings, ...)
     by_pair : dict of arrays of shape (n_recordings, n_representations, ...)
         Each metric by stimulus, `chance_<metric>`, and `null` by permutation.
-    inputs : dict
-        For provenance.json: `stimuli`, and `features` by model.
+    voxels, details : lists with an entry for each recording
+        As in `Scored`.
+    features : dict
+        What the provenance says of each model's.
     """
 
     recordings: pd.DataFrame
@@ -35,44 +46,82 @@ class Part:
     stimuli: pd.DataFrame
     by_recording: dict[str, NDArray[Any]]
     by_pair: dict[str, NDArray[Any]]
-    inputs: dict[str, Any]
+    voxels: list[dict[str, NDArray[Any]]]
+    details: list[Any]
+    features: dict[str, Any]
 
     def scored(self, metrics: Sequence[str], *, permuted: bool, pool_runs: bool = False) -> StimulusScores:
-        own_groups, n_folds = self.by_recording["own_group"], self.recordings.n_folds.min()
+        own_groups = self.by_recording["own_group"]
         groups = own_groups[0] if (own_groups == own_groups[0]).all() else self.by_recording["group"][0]
+        n_folds = self.recordings.n_folds.min() if "n_folds" in self.recordings else None
         return StimulusScores(
             self.recordings.filter(["participant", "region"]),
             self.labels,
             {metric: self.by_pair[metric] for metric in metrics},
             shared_stretches(groups, self.by_recording["place"][0], self.recordings.reach.tolist()),
             # Folds train on each other's stimuli, so their scores are not independent (Nadeau & Bengio, 2003).
-            overlap=1 + n_folds / (n_folds - 1),
+            overlap=1 + n_folds / (n_folds - 1) if n_folds else 1,
             null=self.by_pair["null"].transpose(2, 0, 1) if permuted else None,
             pool_runs=pool_runs,
             chance={metric: self.by_pair[f"chance_{metric}"] for metric in metrics},
         )
 
+    def facts(self, groups: str | None) -> dict[str, Any]:
+        """For the provenance. `groups` is the name of those that were kept together."""
+        people = self.recordings
+        inputs = {"stimuli": stimuli_facts(self.stimuli), "features": self.features}
+        return {
+            "inputs": inputs | {"brain": {"sha256": recording_hashes(people)}},
+            "labels": list(self.labels),
+            "grouping": {"groups": groups}
+            | {name: people[name].max().item() for name in people.filter(FOLD_FACTS)},
+        }
 
-def stacked(entries: Sequence[dict[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
-    return {name: np.stack([entry[name] for entry in entries]) for name in entries[0]}
 
-
-def join_parts(grid: Sequence[Sequence[Part]]) -> Part:
-    """Join parts that are laid out with a row for each participant and a column for each model."""
-    first, firsts = grid[0][0], [row[0] for row in grid]
+def joined(cells: Mapping[Cell, Any], inputs: Inputs, options: BrainOptions) -> Part:
+    recordings, regions, samples = [], set(), {}
+    columns: list[
+        tuple[Scored, ...]
+    ] = []  # for each recording, its numbers of each model and last of the controls
+    for name in inputs.brain:
+        of_controls, known, samples[name] = cells[Cell(name)]
+        check_no_copy(name, samples)
+        regions.update(known)
+        recordings += [{"participant": name} | scored.facts for scored in of_controls]
+        columns += zip(*(cells[Cell(name, model)] for model in inputs.outlines), of_controls, strict=True)
+    check_regions(regions, options)
+    table = pd.DataFrame(recordings)
+    if "region" in table:
+        table = table.fillna({"region": NO_REGION, "unusable_regions": ""})
+    described = {model: cells[Cell(None, model)] for model in inputs.outlines} | cells[Cell()]
+    outlines = {
+        model: _renamed(outline, inputs.outlines.get(model)) for model, (outline, _) in described.items()
+    }
+    stimuli = exact_stimuli([outlines[model] for model in inputs.outlines], inputs.stimuli)
     return Part(
-        pd.concat([part.recordings for part in firsts], ignore_index=True),
-        stack_labels([part.labels for part in grid[0]]),
-        first.stimuli,
-        {name: np.concatenate([part.by_recording[name] for part in firsts]) for name in first.by_recording},
-        {
-            name: np.concatenate(
-                [np.concatenate([part.by_pair[name] for part in row], axis=1) for row in grid]
-            )
-            for name in first.by_pair
-        },
-        first.inputs | {"features": {k: v for part in grid[0] for k, v in part.inputs["features"].items()}},
+        table,
+        in_order({}, stimuli).extended(outlines).labels,
+        stimuli,
+        {name: np.stack([row[-1].arrays[name] for row in columns]) for name in columns[0][-1].arrays},
+        {name: _stacked(name, columns) for name in columns[0][-1].scores},
+        [
+            {name: np.concatenate([part.voxels[name] for part in row]) for name in row[-1].voxels}
+            for row in columns
+        ],
+        [row[-1].details for row in columns],
+        {model: facts for model, (_, facts) in described.items()},
     )
+
+
+def _stacked(name: str, columns: Sequence[Sequence[Scored]]) -> NDArray[Any]:
+    return np.stack([np.concatenate([part.scores[name] for part in row]) for row in columns])
+
+
+def _renamed(outline: xr.DataArray, current: xr.DataArray | None) -> xr.DataArray:
+    """A fine-tuned model's origin goes by the name that it has now."""
+    if current is None or "pretrained" not in current.coords or current.pretrained.ndim:
+        return outline
+    return outline.assign_coords(pretrained=current.pretrained.item())
 
 
 def repeated(labels: pd.DataFrame, times: NDArray[Any], **columns: object) -> pd.DataFrame:

@@ -1,8 +1,8 @@
 """Goes through the participants one at a time, whole or by region, keeping only a small summary of each."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -11,14 +11,17 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from arcuate.analyses.brain.copies import Originals, identical_participants
+from arcuate.analyses.brain.copies import check_no_copy, check_not_features, identical_participants, sample_of
+from arcuate.analyses.brain.options import BrainOptions
 from arcuate.analyses.brain.order import Order, Ordering, with_presentation
-from arcuate.analyses.representations import Representations, array_hash
+from arcuate.analyses.representations import Representations
 from arcuate.data.brain import Brain
-from arcuate.data.matching import Missing, align
+from arcuate.data.hashes import array_hash
+from arcuate.data.matching import align
 from arcuate.errors import InputError, listed
-from arcuate.numerics.arrays import IntArray
+from arcuate.numerics.arrays import FloatArray, IntArray
 from arcuate.numerics.gram import Screening, screen
+from arcuate.options import as_names
 
 Reduced = TypeVar("Reduced")
 Member = TypeVar("Member")
@@ -30,7 +33,7 @@ NO_REGION = "(no region)"
 
 
 @dataclass(frozen=True)
-class Recording(Generic[Reduced]):
+class ReducedRecording(Generic[Reduced]):
     """One participant's responses in one region, or in all."""
 
     label: dict[str, str]  # participant, and region if any
@@ -50,7 +53,7 @@ def _region_names(responses: xr.DataArray) -> NDArray[Any]:
 
 
 def _matches(name: str, pattern: str) -> bool:
-    return pattern in (name, "all") or fnmatchcase(name, pattern)
+    return pattern in (name, "all", "auto") or fnmatchcase(name, pattern)
 
 
 def _describe_voxels(
@@ -58,7 +61,8 @@ def _describe_voxels(
 ) -> tuple[pd.DataFrame, dict[str, Any] | None]:
     placed = all(axis in responses.coords for axis in "ijk")
     voxels = pd.DataFrame(
-        {name: responses[name].values[columns] for name in ["voxel", *"ijk" * placed]}, index=columns
+        {name: responses[name].values[columns] for name in ["voxel", *("ijk" if placed else "")]},
+        index=columns,
     )
     if not placed:
         return voxels, None
@@ -81,7 +85,7 @@ def _recording(
     order: Order,
     reduce: Reduce[Reduced],
     with_voxels: bool,
-) -> Recording[Reduced]:
+) -> ReducedRecording[Reduced]:
     values = responses.values if columns is None else responses.values[:, columns]
     if columns is None and len(set(_region_names(responses)) - {""}) == values.shape[1]:
         values = _without_gapped_rows(values)
@@ -103,7 +107,7 @@ def _recording(
         "n_voxels_constant": screening.n_constant,
         "sha256": digest.result(),
     }
-    recording = Recording(label, screening.rows, order, counts, reduced)
+    recording = ReducedRecording(label, screening.rows, order, counts, reduced)
     if not with_voxels:
         return recording
     voxels, space = _describe_voxels(
@@ -112,68 +116,83 @@ def _recording(
     return replace(recording, voxels=voxels, space=space)
 
 
-def recordings(
-    brain: Brain,
-    representations: Representations,
-    ordering: Ordering,
-    reduce: Reduce[Reduced],
-    *,
-    region: str | Sequence[str] | None,
-    missing: Missing,
-    with_voxels: bool = False,
-) -> Iterator[Recording[Reduced]]:
-    """Read each participant, match their rows to the stimuli, and `reduce` their responses.
+@dataclass
+class Reader:
+    """Reads participants, matches their rows to the stimuli, and keeps a few facts of each.
 
-    `region` holds names or patterns; or is "auto", which keeps every voxel and splits them if the first
-    participant has regions.
+    `options.region` holds names or patterns; or is "auto", which keeps every voxel, by region if there are any.
     """
-    patterns = [] if region in (None, "none") else [region] if isinstance(region, str) else list(region or [])
-    known: set[str] = set()
-    stimuli, originals = representations.stimuli, Originals(representations.arrays)
 
-    def of_participant(name: str) -> list[Recording[Reduced]]:
+    brain: Brain
+    representations: Representations
+    ordering: Ordering
+    options: BrainOptions
+    regions: dict[str, list[str]] = field(default_factory=dict)  # all that each has, chosen or not
+    samples: dict[str, FloatArray] = field(default_factory=dict)
+    n_recordings: dict[str, int] = field(default_factory=dict)
+
+    def recordings(
+        self, participants: Iterable[str], reduce: Reduce[Reduced], *, with_voxels: bool = False
+    ) -> Iterator[ReducedRecording[Reduced]]:
+        for name in participants:
+            found = self._of_participant(name, reduce, with_voxels)
+            self.n_recordings[name] = len(found)
+            # Each is let go as it is handed on.
+            yield from (found.pop(0) for _ in range(len(found)))
+
+    def _of_participant(
+        self, name: str, reduce: Reduce[Reduced], with_voxels: bool
+    ) -> list[ReducedRecording[Reduced]]:
+        stimuli, whose = self.representations.stimuli, f'The participant "{name}"'
         responses = align(
-            with_presentation(brain[name]), stimuli, name=f'The participant "{name}"', missing=missing
+            with_presentation(self.brain[name]), stimuli, name=whose, missing=self.options.missing
         )
-        originals.check(name, responses.values)
-        names = _region_names(responses)
-        if (
-            patterns == ["auto"]
-            and name == next(iter(brain))
-            and not 0 < len(set(names) - {""}) <= MOST_REGIONS
-        ):
-            patterns.clear()
-        if not patterns:
-            order = ordering.of_participant(name, responses, np.arange(len(names)))
+        self.samples[name] = sample_of(responses.values)
+        check_no_copy(name, self.samples)
+        check_not_features(name, responses.values, self.representations.arrays)
+        names, patterns = _region_names(responses), _patterns(self.options)
+        self.regions[name] = sorted(set(names) - {""}) if patterns else []
+        if not patterns or (patterns == ["auto"] and not 0 < len(self.regions[name]) <= MOST_REGIONS):
+            order = self.ordering.of_participant(name, responses, np.arange(len(names)))
             return [_recording({"participant": name}, responses, None, order, reduce, with_voxels)]
         if patterns == ["auto"]:
             names = np.where(names == "", NO_REGION, names)
-        regions = pd.Series(names).groupby(names, sort=False).indices
-        known.update(filter(None, regions))
-        chosen = [
-            part for part in regions if part and any(_matches(part, one) or one == "auto" for one in patterns)
-        ]
+        columns = pd.Series(names).groupby(names, sort=False).indices
+        chosen = [region for region in columns if region and any(_matches(region, one) for one in patterns)]
         if not chosen:
             return []
-        order = ordering.of_participant(name, responses, np.concatenate([regions[part] for part in chosen]))
+        order = self.ordering.of_participant(
+            name, responses, np.concatenate([columns[one] for one in chosen])
+        )
         # One dead region is no reason to lose the others.
-        unusable = [part for part in chosen if not screen(responses.values[:, regions[part]]).usable.any()]
+        unusable = [
+            region for region in chosen if not screen(responses.values[:, columns[region]]).usable.any()
+        ]
         found = [
             _recording(
-                {"participant": name, "region": part}, responses, regions[part], order, reduce, with_voxels
+                {"participant": name, "region": region},
+                responses,
+                columns[region],
+                order,
+                reduce,
+                with_voxels,
             )
-            for part in [part for part in chosen if part not in unusable] or chosen
+            for region in [region for region in chosen if region not in unusable] or chosen
         ]
         left_out = {"unusable_regions": ", ".join(unusable)}
         return [replace(one, share=1 / len(found), counts=one.counts | left_out) for one in found]
 
-    for participant in brain:
-        yield from of_participant(participant)
-    # One participant may lack a region, as functional regions differ, but not all of them.
-    for pattern in patterns:
+
+def _patterns(options: BrainOptions) -> list[str]:
+    return [] if options.region == "none" else as_names(options.region)
+
+
+def check_regions(known: Collection[str], options: BrainOptions) -> None:
+    """One participant may lack a region, as functional regions differ, but not all of them."""
+    for pattern in set(_patterns(options)) - {"auto"}:
         if not known:
             raise InputError("The responses have no regions. Give an atlas, or leave --region out.")
-        if pattern != "auto" and not any(_matches(name, pattern) for name in known):
+        if not any(_matches(name, pattern) for name in known):
             raise InputError(
                 f'No participant has the region "{pattern}". There are {listed(sorted(known), 30)}.'
             )
@@ -189,10 +208,10 @@ def cohorts(
     return list(found.values())
 
 
-def describe_brain(attrs: Mapping[str, Any], participants: pd.DataFrame) -> dict[str, Any]:
-    """For provenance.json: where the responses came from, and the hash of each recording."""
+def recording_hashes(participants: pd.DataFrame) -> dict[str, str]:
+    """For the provenance, by participant and region."""
     for _, alike in participants.groupby(list(participants.filter(["region", "sha256"]))).participant:
         if len(alike) > 1:
             raise identical_participants(*alike[:2])
     names = participants.filter(["participant", "region"]).agg(", ".join, axis=1)
-    return {**attrs, "sha256": dict(zip(names, participants.sha256, strict=True))}
+    return dict(zip(names, participants.sha256, strict=True))

@@ -10,13 +10,15 @@ import pandas as pd
 
 from arcuate.analyses.brain.inference import Contrast, StimulusScores
 from arcuate.analyses.brain.layer_choice import at_chosen_layers, others_scores
-from arcuate.analyses.references import Reference, candidates, nearest, without_layer
+from arcuate.analyses.brain.options import BrainOptions
+from arcuate.analyses.references import candidates, nearest, without_layer
 from arcuate.analyses.representations import are_controls, are_final
-from arcuate.errors import InputError, check_choice
+from arcuate.analyses.steps import Reference
 from arcuate.numerics.arrays import FloatArray, IntArray
 from arcuate.numerics.intervals import bootstrap_interval, estimate, sampling_noise
 from arcuate.numerics.multiplicity import max_t
 from arcuate.numerics.permutation import holm, permutation_p
+from arcuate.options import as_names
 
 P_COLUMNS = ["p", "p_holm", "p_final", "p_sweep", "p_these_participants"]
 # What a metric can be, where an interval is cut. Correlations and R² only have an upper end that matters.
@@ -30,19 +32,17 @@ RANGES = {
 
 def score_tables(
     scored: StimulusScores,
-    reference: Reference,
-    pool_tasks: Sequence[str],
-    seed: int,
+    options: BrainOptions,
     merits: FloatArray | None = None,
 ) -> dict[str, pd.DataFrame]:
     """`merits` choose the best layers, as in `at_chosen_layers`; by default the other participants' scores do."""
-    controls = are_controls(scored.labels)
+    reference, seed, controls = options.reference, options.seed, are_controls(scored.labels)
     models = scored.select(~controls)
     tables = {
         "scores": score_table(models),
         "summary": summary_table(models, seed),
         "comparisons": comparison_table(models, reference),
-        "tasks": task_table(models, pool_tasks),
+        "tasks": task_table(models, as_names(options.pool_tasks)),
     }
     tables |= {
         name: pd.DataFrame()
@@ -214,18 +214,6 @@ def control_table(scored: StimulusScores) -> pd.DataFrame:
     table = _differences(scored, labels, [[pair] for pair in pairs], [control for _, control in pairs])
     # A control has too few units for its MSE to be on a model's scale.
     return table[table.difference.notna() & (table.metric != "mse")].reset_index(drop=True)
-
-
-def check_pooled_tasks(labels: pd.DataFrame, pool_tasks: Sequence[str]) -> None:
-    if not pool_tasks:
-        return
-    steps = labels["step"].astype(float) if "step" in labels else pd.Series(np.nan, labels.index)
-    if len(set(pool_tasks)) < 2 or not (steps == 0).any() or not (steps > 0).any():
-        raise InputError(
-            "--pool-tasks needs two or more fine-tuned models, with step 0 and a later one. Name them, or leave it out."
-        )
-    for name in pool_tasks:
-        check_choice("pool_tasks", name, list(labels.model[steps > 0].unique()))
 
 
 def task_table(scored: StimulusScores, pool_tasks: Sequence[str]) -> pd.DataFrame:

@@ -3,18 +3,14 @@
 `values` has shape (n_items, n_cells, n_tables) throughout, and the column `table` indexes its last axis.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from arcuate.analyses.designs.design import Design, Family, arrange, families, plan_contrasts, require_column
-from arcuate.data.columns import as_strings
-from arcuate.data.stimuli import with_type
-from arcuate.errors import InputError, check_choice, check_count, listed
+from arcuate.analyses.designs.design import Design, Family
+from arcuate.analyses.designs.options import Shuffling
 from arcuate.numerics.anova import effect_basis, effect_p, effects, f_test
 from arcuate.numerics.arrays import FloatArray
 from arcuate.numerics.contrasts import (
@@ -26,23 +22,6 @@ from arcuate.numerics.contrasts import (
     tukey_p,
 )
 from arcuate.numerics.shared_words import Overlap
-
-MOST_PERMUTATIONS = 100_000_000
-NO_VALUE = ("", "na", "n/a", "nan", "null", "none", "#n/a")
-
-
-@dataclass(frozen=True)
-class Shuffling:
-    """How the permutation tests are run."""
-
-    permutations: int
-    scheme: str
-    seed: int
-
-    def __post_init__(self) -> None:
-        check_choice("scheme", self.scheme, ("within", "rd", "rde"))
-        check_count("permutations", self.permutations, 0, MOST_PERMUTATIONS)
-        check_count("seed", self.seed, 0)
 
 
 def long_frame(n_tables: int, rows: dict[str, Any], columns: dict[str, Any]) -> pd.DataFrame:
@@ -138,59 +117,3 @@ def contrast_table(
     columns |= {"tukey_se": se, "tukey_t": t, "tukey_df": df, "tukey_p": tukey_p(t, family.n_means, df)}
     rows = {"contrast": family.labels, "family": [family.name] * len(first), "first": first, "second": second}
     return long_frame(values.shape[-1], rows, columns)
-
-
-def _numbers(column: pd.Series) -> FloatArray:
-    """A column's values, with NaN for those that are missing."""
-    if pd.api.types.is_numeric_dtype(column):
-        numbers = column.to_numpy(dtype=float, na_value=np.nan)
-        bad = np.isinf(numbers)
-    else:
-        texts = pd.Series(as_strings(column), dtype=str).str.strip().str.replace("−", "-")
-        texts = texts.mask(texts.str.casefold().isin(NO_VALUE), "")
-        numbers = pd.to_numeric(with_type(texts), errors="coerce").to_numpy(float)
-        bad = (texts != "").to_numpy() & ~np.isfinite(numbers)
-    if bad.any():
-        raise InputError(
-            f'Row {column.index[bad][0]} has "{column[bad].iloc[0]}" as its {column.name}. Write a finite '
-            "number, with a decimal point and no thousands separator, or leave the cell empty."
-        )
-    return numbers
-
-
-def analyse_table(
-    table: pd.DataFrame,
-    value: str,
-    within: Sequence[str],
-    unit: str,
-    contrasts: Any,
-    missing: str,
-    shuffling: Shuffling,
-) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """The tables of `AnovaResult`, and the items that were left out as incomplete."""
-    value = require_column(table, value, "of values (--value)")
-    unit = require_column(table, unit, "of items or participants (--unit)")
-    within = [require_column(table, factor, "of conditions (--within)") for factor in within]
-    if not within or len({value, unit, *within}) < 2 + len(within):
-        raise InputError(
-            f"value, unit and within must each name columns of their own, not {listed([value, unit, *within])}."
-        )
-    numbers = _numbers(table[value])
-    arranged = arrange(table, unit, within, ~np.isnan(numbers), missing)
-    design, values = arranged.design, numbers[arranged.rows][..., None]
-    tested = families(design, plan_contrasts(design, contrasts))
-    contrast_tables = [contrast_table(values, design, family, shuffling) for family in tested]
-    means = paired_test(values)
-    interval = {
-        "mean": means.estimate,
-        "low": means.estimate - means.margin,
-        "high": means.estimate + means.margin,
-    }
-    cells = pd.MultiIndex.from_product([arranged.items, design.cells], names=["item", "condition"])
-    tables = {
-        "anova": anova_table(values, design, shuffling),
-        "contrasts": pd.concat(contrast_tables, ignore_index=True),
-        "means": long_frame(1, {"condition": design.cells}, interval),
-    }
-    tables = {name: own.drop(columns="table") for name, own in tables.items()}
-    return tables | {"values": cells.to_frame(index=False).assign(value=values.ravel())}, arranged.incomplete

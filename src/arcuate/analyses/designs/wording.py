@@ -1,4 +1,4 @@
-"""The report of an ANOVA, and the parts of it that the minimal-pair report shares."""
+"""How reports word and draw the tests of a design."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from arcuate.errors import listed
-from arcuate.results.page import Chart, Page, Section, Table
 from arcuate.results.phrases import counted, interval, number, p_clause, p_value
-from arcuate.results.style import colours, new_figure
+from arcuate.results.style import colours
 
 MOST_BRACKETS = 6
 SCHEMES = {
@@ -51,7 +49,7 @@ def minus(label: str) -> str:
 
 def contrast_sentence(row: Mapping[str, Any], factorial: bool) -> str:
     """Two factors may have levels of the same names, so a contrast of levels names its factor."""
-    factor = f"{row['family']}: " * (factorial and row["family"] not in ("cells", "planned"))
+    factor = f"{row['family']}: " if factorial and row["family"] not in ("cells", "planned") else ""
     return f"{factor}{minus(row['contrast'])} = {t_clause(row)}."
 
 
@@ -86,7 +84,7 @@ def contrast_columns(rows: pd.DataFrame) -> dict[str, Any]:
 def incomplete_notes(items: Sequence[str]) -> list[str]:
     if not items:
         return []
-    rest = " provenance.json lists them all." * (len(items) > 30)
+    rest = " provenance.json lists them all." if len(items) > 30 else ""
     return [f"Left out for lacking a condition: {listed(items, 30)}.{rest}"]
 
 
@@ -129,50 +127,10 @@ def draw_conditions(
     for left, right, p in sorted(spans, key=lambda span: span[1] - span[0]):
         free = [all(right <= start or left >= end for start, end in tier) for tier in tiers]
         tier = [*free, True].index(True)
-        tiers += [[]] * (tier == len(tiers))
+        tiers += [[]] if tier == len(tiers) else []
         tiers[tier].append((left, right))
         height, ends = top + tier * rise, np.repeat([left + 0.06, right - 0.06], 2)
         axes.plot(ends, height - rise * np.array([0.2, 0, 0, 0.2]), color="#333333", linewidth=0.8)
         axes.text(ends.mean(), height, p_clause(p), ha="center", va="bottom", fontsize=7)
     axes.set(xlim=(-0.6, len(place) - 0.4), ylim=(bottom, top + len(tiers) * rise))
     axes.set_xticks(range(len(place)), list(place), rotation=30, ha="right", rotation_mode="anchor")
-
-
-def _draw_means(tables: Mapping[str, pd.DataFrame], value: str) -> Figure:
-    means, contrasts = tables["means"], tables["contrasts"]
-    figure = new_figure(min(2.2 + 0.7 * len(means), 16), 3.8)
-    axes = figure.subplots()
-    dots = dict(iter(tables["values"].groupby("condition").value))
-    draw_conditions(axes, means.rename(columns={"mean": "centre"}), dots, contrasts, bars=False)
-    axes.set_ylabel(value)
-    return figure
-
-
-def anova_page(tables: Mapping[str, pd.DataFrame], provenance: Mapping[str, Any]) -> Page:
-    options, effects, contrasts = provenance["options"], tables["anova"], tables["contrasts"]
-    findings = [
-        f"{row['effect'].replace(':', ' × ')}: {f_clause(row)}." for row in effects.to_dict("records")
-    ]
-    if len(contrasts) > 10 and not options["contrasts"]:
-        findings.append(f"Of {len(contrasts):,} contrasts, these ten have the largest |t|.")
-        told = contrasts.loc[contrasts.t.abs().nlargest(10).index]
-    else:
-        told = contrasts
-    findings += [contrast_sentence(row, len(effects) > 1) for row in told.to_dict("records")]
-    caption = (
-        f"Lines are means, with 95% intervals, and each dot is one {options['unit']}. Brackets give the paired "
-        "contrasts' p, for neighbours only where there are many."
-    )
-    return Page(
-        title=f"Repeated-measures ANOVA of {options['value']} by {options['unit']} (n = {effects.n_items[0]:,})",
-        findings=findings,
-        notes=incomplete_notes(provenance["incomplete"]),
-        headline=Table(pd.DataFrame(effect_columns(effects))),
-        sections=[
-            Section(
-                "Conditions", [Chart("conditions", lambda: _draw_means(tables, options["value"]), caption)]
-            ),
-            Section("Contrasts", [Table(pd.DataFrame(contrast_columns(contrasts)), CONTRAST_CAPTION)]),
-        ],
-        methods=testing_method(options),
-    )

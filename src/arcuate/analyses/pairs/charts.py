@@ -12,24 +12,23 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from arcuate.analyses.brain.pages.charts import add_legend
 from arcuate.analyses.designs.wording import draw_conditions
 from arcuate.analyses.pairs.claims import ALL_ITEMS
 from arcuate.analyses.pairs.comparisons import control_rows
 from arcuate.analyses.representations import are_controls
+from arcuate.results.page import Tables
 from arcuate.results.scores import Scores
-from arcuate.results.style import CHANCE_LINE, colours, new_figure
+from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure
 
 MOST_PANELS = 6
 Z_AXIS = "Similarity to the base, Fisher's z\n(higher is more similar)"
 ALONG = {"layer": "Layer (0: embeddings)", "step": "Fine-tuning step"}
 
-Tables = Mapping[str, pd.DataFrame]
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Pairs:
+class PairsView:
     """A result's tables on both kinds of units, and the names of its representations."""
 
     main: Tables
@@ -87,7 +86,7 @@ def units_of(tables: Tables) -> str:
     return "raw" if tables["medians"].units.iloc[0] == "raw" else "standardised"
 
 
-def _marked(pairs: Pairs, tables: Tables, row: Row) -> pd.DataFrame:
+def _marked(pairs: PairsView, tables: Tables, row: Row) -> pd.DataFrame:
     """The planned contrasts, else those of the paper's claims, else all."""
     claims, marked = tables["claims"], tables["contrasts"]
     if len(claims) and not pairs.provenance["items"]["planned"]:
@@ -95,7 +94,7 @@ def _marked(pairs: Pairs, tables: Tables, row: Row) -> pd.DataFrame:
     return pairs.naming.rows_like(marked, row).reindex(columns=["first", "second", "p"])
 
 
-def draw_similarities(pairs: Pairs, tables: Tables, shown: Sequence[Row]) -> Figure:
+def draw_similarities(pairs: PairsView, tables: Tables, shown: Sequence[Row]) -> Figure:
     width = min(1.3 + 0.52 * tables["medians"].condition.nunique(), 12)
     columns = min(len(shown), 2)
     rows = -(-len(shown) // columns)
@@ -126,7 +125,7 @@ def _curve(axes: Axes, rows: pd.DataFrame, along: str, column: str, **style: Any
     return axes.plot(x, y, marker="o", ms=2.5, linewidth=1.3, **style)[0]
 
 
-def draw_sweep(pairs: Pairs, along: str) -> Figure:
+def draw_sweep(pairs: PairsView, along: str) -> Figure:
     """Each condition's median, with a row for each model and pooling and a column for each kind of units."""
     sweeps, colour = pairs.sweeps(along), colours(pairs.main["medians"].condition)
     figure = new_figure(8.2, 0.6 + 2.7 * len(sweeps))
@@ -143,7 +142,7 @@ def draw_sweep(pairs: Pairs, along: str) -> Figure:
 
 
 def _untrained_curves(
-    axes: Axes, pairs: Pairs, roles: pd.DataFrame, row: Row, construction: object, along: str, style: Row
+    axes: Axes, pairs: PairsView, roles: pd.DataFrame, row: Row, construction: object, along: str, style: Row
 ) -> bool:
     """Draw each draw's role index: a curve over layers, or a level beside steps. Says whether there was any."""
     roles = roles[roles.construction == construction]
@@ -157,7 +156,7 @@ def _untrained_curves(
     return bool(draws)
 
 
-def draw_role_index(pairs: Pairs, along: str) -> Figure:
+def draw_role_index(pairs: PairsView, along: str) -> Figure:
     figure = new_figure(8.2, 3.6)
     colour, lines, untrained = colours(pairs.main["medians"].model), {}, {}
     panels: Sequence[Axes] = figure.subplots(1, 2)
@@ -167,7 +166,7 @@ def draw_role_index(pairs: Pairs, along: str) -> Figure:
             roles = pairs.naming.rows_like(tables["roles"], row, without=[along])
             for construction, own in roles.groupby("construction", sort=False):
                 name = pairs.naming.describe(row, without=[along])
-                name += f", {construction}" * (tables["roles"].construction.nunique() > 1)
+                name += f", {construction}" if tables["roles"].construction.nunique() > 1 else ""
                 dashes = ["-", "--", ":", "-."][drawn.count(row["model"]) % 4]
                 lines[name] = _curve(
                     axes, own, along, "role_index", color=colour[row["model"]], linestyle=dashes

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.designs.tests import Shuffling, long_frame, paired_columns
+from arcuate.analyses.designs.options import Shuffling
+from arcuate.analyses.designs.tests import long_frame, paired_columns
 from arcuate.analyses.pairs.items import Items
 from arcuate.analyses.pairs.scores import corrected_p, mean_tests
-from arcuate.analyses.references import Reference, candidates, nearest
+from arcuate.analyses.references import candidates, nearest
 from arcuate.analyses.representations import are_controls
+from arcuate.analyses.steps import Reference
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import FloatArray, IntArray
 from arcuate.numerics.contrasts import contrast_scores

@@ -1,48 +1,27 @@
 """The controls of minimal pairs: each transformer without its training, or without its layers."""
 
-from __future__ import annotations
+from collections.abc import Sequence
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+import pandas as pd
+import xarray as xr
 
-from arcuate.errors import InputError, check_choice
+from arcuate.analyses.pairs.options import PairsOptions
+from arcuate.analyses.representations import Representations
 
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
-
-KINDS = ("untrained", "static")
 #: Two draws of random weights can differ by several times the items' standard error.
 DRAWS = 3
 
 
-def control_kinds(controls: str | Sequence[str] | None) -> list[str]:
-    names = [controls] if isinstance(controls, str) else list(controls or ())
-    for name in names:
-        check_choice("controls", name, [*KINDS, "all", "none"])
-    return [kind for kind in KINDS if kind in names or "all" in names]
-
-
-def transformers_among(arrays: Mapping[str, xr.DataArray], kinds: Sequence[str]) -> list[str]:
-    """The models that get controls: those whose features say which transformer they came from."""
-    models = [name for name, array in arrays.items() if "layer" in array.coords and "source" in array.attrs]
-    if kinds and not models:
-        raise InputError(
-            f'The control "{kinds[0]}" is made from a transformer, and none of the features say that they came '
-            "from one. Give --model, or features from embed, or leave out --controls."
-        )
-    return models if kinds else []
-
-
 def make_controls(
-    arrays: Mapping[str, xr.DataArray], stimuli: pd.DataFrame, kinds: Sequence[str], *, seed: int, device: str
+    representations: Representations, followed: Sequence[str], options: PairsOptions
 ) -> tuple[dict[str, xr.DataArray], dict[str, dict[str, str]]]:
     """The controls' features by name, and for each model the name of each kind of its controls.
 
     Models that began as one checkpoint, as its fine-tunings do, share their controls.
     """
+    arrays = representations.arrays
     by_checkpoint: dict[tuple[object, ...], list[str]] = {}
-    for model in transformers_among(arrays, kinds):
+    for model in followed:
         attrs = arrays[model].attrs
         by_checkpoint.setdefault((attrs["source"], attrs.get("context", 0)), []).append(model)
     features: dict[str, xr.DataArray] = {}
@@ -50,10 +29,16 @@ def make_controls(
     for models in by_checkpoint.values():
         first = arrays[models[0]]
         stem = str(first["pretrained"].values.flat[0]) if "pretrained" in first.coords else models[0]
-        for kind in kinds:
+        for kind in options.control_kinds:
             short = f"{stem.rsplit('/', 1)[-1]}, {kind}"
             name = f"{models[0]}, {kind} control" if short in features or short in arrays else short
-            control = _control(kind, [arrays[model] for model in models], stimuli, seed, device)
+            control = _control(
+                kind,
+                [arrays[model] for model in models],
+                representations.stimuli,
+                options.seed,
+                options.device,
+            )
             features[name] = control.assign_coords(control=kind)
             for model in models:
                 names.setdefault(model, {})[kind] = name
@@ -63,9 +48,6 @@ def make_controls(
 def _control(
     kind: str, followed: Sequence[xr.DataArray], stimuli: pd.DataFrame, seed: int, device: str
 ) -> xr.DataArray:
-    import pandas as pd
-    import xarray as xr
-
     from arcuate.models.controls import token_table_features, untrained_features
     from arcuate.models.opening import open_model
 

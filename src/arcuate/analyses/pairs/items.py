@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 
 from arcuate.analyses.designs.design import Design, Planned, arrange, one_way, plan_contrasts, require_column
 from arcuate.analyses.pairs.endings import Endings, compare_endings
+from arcuate.analyses.pairs.options import PairsOptions
 from arcuate.analyses.pairs.words import SharedWords
 from arcuate.data.columns import ITEM_COLUMNS, as_strings, find_column, plain_name
 from arcuate.data.text.words import UNSPACED_RUN, word_counts
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import IntArray
 from arcuate.numerics.shared_words import Overlap
+from arcuate.options import as_names
 
 USUAL_ROLES = (
     ("role_swap", "passive", "passive_role_swap"),
@@ -90,17 +92,8 @@ def find_condition(conditions: Sequence[str], name: str) -> int | None:
     return plain.index(plain_name(name)) if plain.count(plain_name(name)) == 1 else None
 
 
-def arrange_items(
-    stimuli: pd.DataFrame,
-    *,
-    base: str,
-    within: str | Sequence[str],
-    contrasts: Any,
-    roles: Sequence[str],
-    equal_length: bool,
-    missing: str,
-    shared_words: bool,
-) -> Items:
+def arrange_items(stimuli: pd.DataFrame, options: PairsOptions) -> Items:
+    base = options.base
     item, condition = find_column(stimuli, "item", *ITEM_COLUMNS), find_column(stimuli, "condition")
     if item is None or condition is None:
         raise InputError(
@@ -108,7 +101,7 @@ def arrange_items(
             f"{listed(stimuli.columns) or 'no columns'}. Give a row for each sentence with those columns, or "
             f'a row for each item with a column for each condition, one of them "{base}".'
         )
-    arranged = arrange(stimuli, item, [condition], missing=missing)
+    arranged = arrange(stimuli, item, [condition], missing=options.missing)
     cells = arranged.design.cells
     if (first := find_condition(cells, base)) is None:
         raise InputError(
@@ -125,10 +118,7 @@ def arrange_items(
     texts = cells_of(find_column(stimuli, "text"))
     # A space at the end is a token too.
     as_typed = np.array(as_strings(stimuli.text), dtype=object)[rows] if "text" in stimuli else texts
-    factors = [
-        require_column(stimuli, name, "(--within)")
-        for name in ([within] if isinstance(within, str) else within)
-    ]
+    factors = [require_column(stimuli, name, "(--within)") for name in as_names(options.within)]
     if factors in ([], [condition]):
         design = one_way("condition", conditions[1:])
     else:
@@ -143,11 +133,11 @@ def arrange_items(
         constructions=constructions,
         incomplete=arranged.incomplete,
         design=design,
-        planned=plan_contrasts(design, contrasts),
-        roles=_roles(roles, conditions, arranged.items, texts, constructions),
-        equally_long=_equally_long(texts) if equal_length else [],
+        planned=plan_contrasts(design, options.contrasts),
+        roles=_roles(options.roles, conditions, arranged.items, texts, constructions),
+        equally_long=_equally_long(texts) if options.equal_length else [],
         endings=compare_endings(as_typed, arranged.items, conditions),
-        shared_words=shared_words,
+        shared_words=options.shared_words,
     )
 
 

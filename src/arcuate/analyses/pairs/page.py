@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.brain.pages.methods import models_method
 from arcuate.analyses.designs import wording as anova
 from arcuate.analyses.pairs.charts import (
-    Pairs,
+    PairsView,
     Row,
-    Tables,
     draw_role_index,
     draw_similarities,
     draw_sweep,
@@ -28,13 +26,14 @@ from arcuate.analyses.pairs.page_comparisons import (
 from arcuate.analyses.pairs.page_notes import pairs_notes
 from arcuate.analyses.representations import are_controls
 from arcuate.errors import listed
-from arcuate.results.page import Chart, Page, Section, Table
+from arcuate.results.input_phrases import models_method
+from arcuate.results.page import Chart, Page, Section, Table, Tables
 from arcuate.results.phrases import counted, interval, joined, number, p_clause, p_value, span
 
 EXAMPLES = 2
 
 
-def _table(pairs: Pairs, rows: pd.DataFrame, columns: Mapping[str, Any], caption: str) -> Table:
+def _table(pairs: PairsView, rows: pd.DataFrame, columns: Mapping[str, Any], caption: str) -> Table:
     return Table(pd.DataFrame(pairs.naming.label_columns(rows) | dict(columns)), caption)
 
 
@@ -43,7 +42,7 @@ def _medians(rows: pd.DataFrame) -> list[str]:
 
 
 def _control_columns(
-    pairs: Pairs, table: pd.DataFrame, rows: pd.DataFrame, key: str, value: str
+    pairs: PairsView, table: pd.DataFrame, rows: pd.DataFrame, key: str, value: str
 ) -> dict[str, Any]:
     """For each kind of control, its `value` in the rows of `table` that have the same `key`."""
     return {
@@ -55,7 +54,7 @@ def _control_columns(
     }
 
 
-def _headline(pairs: Pairs) -> Table:
+def _headline(pairs: PairsView) -> Table:
     rows, others = pairs.final(pairs.main["medians"]), pairs.final(pairs.other["medians"])
     columns = {
         "Condition": rows.condition,
@@ -74,7 +73,7 @@ def _headline(pairs: Pairs) -> Table:
     return _table(pairs, rows, columns, caption)
 
 
-def _finding(pairs: Pairs, row: Row) -> str:
+def _finding(pairs: PairsView, row: Row) -> str:
     def own(name: str, tables: Tables = pairs.main) -> list[Row]:
         return pairs.naming.rows_like(tables[name], row).to_dict("records")
 
@@ -86,7 +85,7 @@ def _finding(pairs: Pairs, row: Row) -> str:
     sentences += claim_sentences(own("claims"), own("claims", pairs.other), other_units)
     others = {one["construction"]: one for one in own("roles", pairs.other)}
     for one in own("roles"):
-        kind = f" ({one['construction']})" * bool(one["construction"])
+        kind = f" ({one['construction']})" if one["construction"] else ""
         text = f"Role index{kind}: {anova.t_clause(one, 'role_index')}{_role_reading(one)}"
         if other := others.get(one["construction"]):
             text += f"; {other_units}, {number(other['role_index'])}{_role_reading(other)}"
@@ -103,7 +102,7 @@ def _f_clause(row: Row) -> str:
     )
 
 
-def _role_sweep(pairs: Pairs, row: Row) -> str:
+def _role_sweep(pairs: PairsView, row: Row) -> str:
     """How often the role index leans each way over the model's layers and steps."""
     roles = pairs.main["roles"]
     sweep = pairs.naming.rows_like(
@@ -129,7 +128,7 @@ def _role_reading(row: Row) -> str:
     return " (roles outweigh word order)" if row["role_index"] > 0 else " (word order outweighs roles)"
 
 
-def _similarity_section(pairs: Pairs) -> Section:
+def _similarity_section(pairs: PairsView) -> Section:
     caption = (
         "Bars are medians, with distribution-free 95% intervals, and dots are items. Brackets give the paired "
         "contrasts' corrected p."
@@ -161,7 +160,7 @@ def _similarity_section(pairs: Pairs) -> Section:
     return Section("Similarity to the base", charts)
 
 
-def _test_section(pairs: Pairs) -> Section:
+def _test_section(pairs: PairsView) -> Section:
     effects = pairs.final(pairs.main["anova"])
     columns = anova.effect_columns(effects) | {
         "p with shared words": effects.p_shared_words.map(p_value),
@@ -176,7 +175,7 @@ def _test_section(pairs: Pairs) -> Section:
     return Section("Tests", blocks)
 
 
-def _role_section(pairs: Pairs) -> Section:
+def _role_section(pairs: PairsView) -> Section:
     rows = pd.concat(
         [pairs.final(tables["roles"]) for tables in (pairs.main, pairs.other) if len(tables["roles"])]
     )
@@ -207,7 +206,7 @@ def _role_section(pairs: Pairs) -> Section:
     return Section("Roles or word order?", blocks)
 
 
-def _item_section(pairs: Pairs) -> Section:
+def _item_section(pairs: PairsView) -> Section:
     similarities, blocks = pairs.main["similarities"], []
     for row in pairs.shown:
         own = pairs.naming.rows_like(similarities, row).dropna(subset="z").sort_values("z", ascending=False)
@@ -219,11 +218,11 @@ def _item_section(pairs: Pairs) -> Section:
         if ends.tokens.notna().any():
             names |= {"base_tokens": "Base's tokens", "tokens": "Version's tokens"}
         caption = f"{pairs.naming.describe(row)}. similarities.csv has every sentence and its token count."
-        blocks += [Table(ends[list(names)].rename(columns=names), caption)] * bool(len(ends))
+        blocks += [Table(ends[list(names)].rename(columns=names), caption)] if len(ends) else []
     return Section("The most and least similar items", blocks)
 
 
-def _length_section(pairs: Pairs, counted_rows: pd.DataFrame) -> Section:
+def _length_section(pairs: PairsView, counted_rows: pd.DataFrame) -> Section:
     rows = counted_rows[~are_controls(counted_rows)].drop_duplicates(["model", "item", "condition"])
     rows = rows.assign(alike=rows.tokens == rows.base_tokens).groupby(["model", "condition"], sort=False)
     means = rows[["base_tokens", "tokens", "alike"]].mean().reset_index()
@@ -241,7 +240,7 @@ def _length_section(pairs: Pairs, counted_rows: pd.DataFrame) -> Section:
     return Section("Lengths", [Table(pd.DataFrame(columns), caption)])
 
 
-def _methods(pairs: Pairs) -> str:
+def _methods(pairs: PairsView) -> str:
     items, medians = pairs.provenance["items"], pairs.main["medians"]
     medians = medians[~are_controls(medians)]
     return (
@@ -255,7 +254,7 @@ def _methods(pairs: Pairs) -> str:
     )
 
 
-def _words_method(pairs: Pairs) -> str:
+def _words_method(pairs: PairsView) -> str:
     words = pairs.provenance["items"]["words"]
     if not (pairs.provenance["options"]["shared_words"] and words["shared"]):
         return " Items were treated as independent."
@@ -268,7 +267,7 @@ def _words_method(pairs: Pairs) -> str:
     return text
 
 
-def _comparison_method(pairs: Pairs) -> str:
+def _comparison_method(pairs: PairsView) -> str:
     text = ""
     if "untrained" in pairs.kinds_of_control:
         draws = pairs.main["medians"].query("control == 'untrained'").run.nunique()
@@ -286,7 +285,7 @@ def _comparison_method(pairs: Pairs) -> str:
 
 
 def pairs_page(main: Tables, other: Tables, provenance: Mapping[str, Any]) -> Page:
-    pairs = Pairs(main, other, provenance)
+    pairs = PairsView(main, other, provenance)
     sections = [_similarity_section(pairs)]
     if len(main["claims"]):
         sections.append(claims_section(pairs))

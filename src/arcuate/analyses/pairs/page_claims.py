@@ -3,7 +3,7 @@
 import pandas as pd
 
 from arcuate.analyses.designs import wording as anova
-from arcuate.analyses.pairs.charts import Pairs, Row, units_of
+from arcuate.analyses.pairs.charts import PairsView, Row, units_of
 from arcuate.analyses.pairs.claims import ALL_ITEMS
 from arcuate.results.page import Section, Table
 from arcuate.results.phrases import p_clause, p_value
@@ -22,12 +22,12 @@ def claim_sentences(claims: list[Row], others: list[Row], other_units: str) -> l
             tested = claim["null"] and whole and pd.notna(claim["t"])
             text += f" (Δz = {anova.t_clause(claim)}"
             text += f"; equivalence {p_clause(claim['p_equivalence'])})" if tested else ")"
-        text += f", but {other['verdict']} {other_units}" * (other["verdict"] != claim["verdict"])
+        text += f", but {other['verdict']} {other_units}" if other["verdict"] != claim["verdict"] else ""
         told.setdefault(claim["claim"], []).append(text)
     return [f'"{claim}": {"; ".join(verdicts)}.' for claim, verdicts in told.items()]
 
 
-def _claims_table(pairs: Pairs, row: Row) -> Table:
+def _claims_table(pairs: PairsView, row: Row) -> Table:
     rows, others = (pairs.naming.rows_like(tables["claims"], row) for tables in (pairs.main, pairs.other))
     columns = {"Claim": rows.claim} | (
         {"Items": rows.construction} if rows.construction.nunique() > 1 else {}
@@ -57,13 +57,13 @@ def _claims_table(pairs: Pairs, row: Row) -> Table:
     return Table(pd.DataFrame(columns).drop(columns="t"), pairs.naming.describe(row))
 
 
-def claims_section(pairs: Pairs) -> Section:
+def claims_section(pairs: PairsView) -> Section:
     bound = pairs.provenance["options"]["bound"]
     guide = (
         "Δz is the difference between two conditions in their similarity to the base, and verdicts rest on its "
         'corrected p at α = .05. "No less similar" is a null result: it holds only if the interval excludes a '
         f"loss of {bound:g} in z. The equivalence test asks whether the difference lies within ±{bound:g}."
     )
-    guide += ' "Layers" counts the hidden layers in which a claim held.' * ("layer" in pairs.sweeping)
+    guide += ' "Layers" counts the hidden layers in which a claim held.' if "layer" in pairs.sweeping else ""
     tables = [_claims_table(pairs, row) for row in pairs.shown]
     return Section("The claims of Guo, Sneffjella and Blank", [guide, *tables])

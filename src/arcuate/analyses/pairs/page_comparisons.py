@@ -3,7 +3,7 @@
 import pandas as pd
 
 from arcuate.analyses.designs import wording as anova
-from arcuate.analyses.pairs.charts import MOST_PANELS, Pairs, Row
+from arcuate.analyses.pairs.charts import MOST_PANELS, PairsView, Row
 from arcuate.analyses.pairs.claims import ALL_ITEMS, ALPHA, WITHIN_BOUND
 from arcuate.analyses.pairs.comparisons import ROLE_INDEX
 from arcuate.results.page import Section, Table
@@ -26,7 +26,7 @@ def _effects_found(claims: pd.DataFrame, contrasts: pd.DataFrame) -> pd.DataFram
     return pd.DataFrame({"name": names, "contrast": clear.contrast})
 
 
-def control_sentences(pairs: Pairs, row: Row) -> list[str]:
+def control_sentences(pairs: PairsView, row: Row) -> list[str]:
     """Which of a representation's results its controls give too, and whether its role index differs from theirs."""
     claims, contrasts = pairs.main["claims"], pairs.main["contrasts"]
     if pairs.provenance["items"]["planned"]:
@@ -88,7 +88,7 @@ def _against(name: str, row: Row, reference: str = "") -> str:
     return f"{name} is {sizes}: {verdict} ({anova.t_clause(row, 'difference')})."
 
 
-def comparison_findings(pairs: Pairs) -> list[str]:
+def comparison_findings(pairs: PairsView) -> list[str]:
     """A paragraph for each final representation, against its reference."""
     table, findings = pairs.main["comparisons"], []
     for row in pairs.distinct(pairs.final(table), "run")[:MOST_PANELS] if len(table) else []:
@@ -112,7 +112,7 @@ def comparison_findings(pairs: Pairs) -> list[str]:
     return findings
 
 
-def comparison_sections(pairs: Pairs) -> list[Section]:
+def comparison_sections(pairs: PairsView) -> list[Section]:
     sections = []
     for name, heading in [
         ("comparisons", "Between models and steps"),
@@ -128,7 +128,7 @@ def comparison_sections(pairs: Pairs) -> list[Section]:
     return sections
 
 
-def _columns(pairs: Pairs, rows: pd.DataFrame) -> pd.DataFrame:
+def _columns(pairs: PairsView, rows: pd.DataFrame) -> pd.DataFrame:
     kinds = rows.construction.where(rows.construction == "", " (" + rows.construction + ")")
     columns = pairs.naming.label_columns(rows) | {
         "Reference": [pairs.naming.describe(row, prefix="reference_") for row in rows.to_dict("records")],

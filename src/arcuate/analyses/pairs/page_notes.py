@@ -2,19 +2,19 @@
 
 import pandas as pd
 
-from arcuate.analyses.brain.pages.findings import input_notes
 from arcuate.analyses.designs.wording import incomplete_notes
-from arcuate.analyses.pairs.charts import Pairs
+from arcuate.analyses.pairs.charts import PairsView
 from arcuate.analyses.pairs.endings import describe_stray
 from arcuate.analyses.representations import are_controls
 from arcuate.data.text.items import CREDIT
 from arcuate.errors import listed
+from arcuate.results.input_phrases import input_notes
 from arcuate.results.phrases import counted, joined
 
 
-def pairs_notes(pairs: Pairs) -> list[str]:
+def pairs_notes(pairs: PairsView) -> list[str]:
     items = pairs.provenance["items"]
-    notes = [CREDIT] * items["built_in"] + incomplete_notes(items["incomplete"])
+    notes = ([CREDIT] if items["built_in"] else []) + incomplete_notes(items["incomplete"])
     notes += input_notes(pairs.provenance)
     if stray := items["stray_endings"]:
         notes.append(f"{describe_stray(stray)} That counts as part of their edits.")
@@ -49,7 +49,7 @@ def pairs_notes(pairs: Pairs) -> list[str]:
     return notes + _left_out_notes(pairs)
 
 
-def _left_out_notes(pairs: Pairs) -> list[str]:
+def _left_out_notes(pairs: PairsView) -> list[str]:
     similarities, items = pairs.main["similarities"], pairs.provenance["items"]
     similarities = similarities[~are_controls(similarities)]
     if len(pairs.main["medians"].condition.unique()) == 1:
@@ -62,7 +62,7 @@ def _left_out_notes(pairs: Pairs) -> list[str]:
             text = " ".join(_left_out(rows, items["anova_conditions"] if len(items["factors"]) > 1 else []))
             where.setdefault(text, []).append(pairs.naming.describe(rows.iloc[0]))
     return single + [
-        f"{'; '.join(names[:3])}{f' and {len(names) - 3} more' * (len(names) > 3)}: {text}"
+        f"{'; '.join(names[:3])}{f' and {len(names) - 3} more' if len(names) > 3 else ''}: {text}"
         for text, names in where.items()
     ]
 

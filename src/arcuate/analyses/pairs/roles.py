@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.designs.tests import Shuffling, long_frame, paired_columns
+from arcuate.analyses.designs.options import Shuffling
+from arcuate.analyses.designs.tests import long_frame, paired_columns
 from arcuate.analyses.pairs.items import Items
 from arcuate.analyses.pairs.scores import Mask, corrected_p, fisher_z, mean_tests, scores_with_gaps
 from arcuate.numerics.arrays import FloatArray

@@ -5,7 +5,7 @@ from dataclasses import fields
 
 import numpy as np
 
-from arcuate.analyses.designs.tests import Shuffling
+from arcuate.analyses.designs.options import Shuffling
 from arcuate.analyses.pairs.items import Items
 from arcuate.analyses.pairs.words import Mask
 from arcuate.numerics.arrays import FloatArray, IntArray

@@ -8,11 +8,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from arcuate.analyses.brain.pages.charts import add_legend
 from arcuate.analyses.probe.page_parses import representation_names
 from arcuate.results.page import Chart
 from arcuate.results.scores import short_names
-from arcuate.results.style import CHANCE_LINE, colours, new_figure
+from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure
 
 AXES = {"uuas": "UUAS (higher is better)", "spearman": "Distance Spearman (higher is better)"}
 MOST_RELATIONS = 20

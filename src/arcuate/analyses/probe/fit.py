@@ -1,107 +1,62 @@
-"""The structural probe: a model's layers and a treebank in, tables out."""
+"""The structural probe, from models and treebanks to its summary."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from __future__ import annotations
 
-import numpy as np
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import pandas as pd
 
-from arcuate.analyses.probe.corpus import Corpus, Split
-from arcuate.analyses.probe.file import Probe
-from arcuate.analyses.probe.parsing import sample_states
-from arcuate.analyses.probe.scores import (
-    arc_table,
-    chain_points,
-    predict,
-    recall_tables,
-    score_table,
-    word_table,
-)
-from arcuate.analyses.probe.training import Training, train_probes
-from arcuate.analyses.probe.vectors import project, standardised_words, word_batches
-from arcuate.models.opening import Model
-from arcuate.models.static import StaticVectors
-from arcuate.numerics.arrays import FloatArray
+from arcuate.analyses.probe.corpus import Treebanks, read_corpus
+from arcuate.analyses.probe.options import ProbeOptions
+from arcuate.analyses.steps import Cell, Summary
+from arcuate.errors import InputError
+from arcuate.models.opening import Model, resolve_layers
 
-CHAIN = "next-word chain"
+if TYPE_CHECKING:
+    from arcuate.analyses.inputs import Inputs
 
 
-@dataclass(frozen=True)
-class Fit:
-    """A model's probes, with the test words that they project, of shape (n_layers, n_words, rank).
-
-    `labels` has a row for each layer. The embedding layer is among them whether `asked` or not.
-    """
-
-    probe: Probe
-    labels: pd.DataFrame
-    points: FloatArray
-    coverage: float
-
-
-def fit_probe(name: str, model: Model, layers: Sequence[int], corpus: Corpus, training: Training) -> Fit:
-    static = isinstance(model, StaticVectors)
-    all_layers = sorted({0, *layers})
-    words = standardised_words(model, corpus.train, all_layers)
-    projections, loss = train_probes(
-        words.vectors, corpus.train.distances, training, getattr(model, "device", "cpu")
-    )
-    asked = np.isin(all_layers, layers)
-    probe = Probe(
-        name=name,
-        source=str((model.path / (model.member or "")).absolute())
-        if isinstance(model, StaticVectors)
-        else model.source,
-        layers=all_layers,
-        # By the training loss, so that the test set decides nothing.
-        chosen=all_layers[np.where(asked, loss, np.inf).argmin()],
-        projections=projections,
-        mean=words.mean,
-        scale=words.scale,
-        sample=sample_states(model, all_layers),
-    )
-    coverage = words.coverage
-    del words
-    labels = pd.DataFrame({"model": name, "layer": pd.array([None] if static else all_layers, dtype="Int64")})
-    labels["depth"] = np.nan if static else np.divide(all_layers, model.n_layers)
-    labels = labels.assign(train_loss=loss, chosen=np.equal(all_layers, probe.chosen), asked=asked)
-    return Fit(probe, labels, _points(probe, model, corpus.test), coverage)
+def _prepared(inputs: Inputs, options: ProbeOptions) -> tuple[list[Model], Treebanks]:
+    if not inputs.models:
+        raise InputError("Name a model to probe.")
+    models = [options.open(model.given) for model in inputs.models]
+    for model in models:
+        resolve_layers(model, options.layers)
+    corpus = read_corpus(models, options)
+    if options.example is not None and options.example not in (ids := corpus.test.ids_with_edges()):
+        raise InputError(f'No scored test sentence has the id "{options.example}". One has "{ids[0]}".')
+    return models, corpus
 
 
-def _points(probe: Probe, model: Model, split: Split) -> FloatArray:
-    points = np.empty((len(probe.layers), split.bounds[-1], probe.projections.shape[1]), np.float32)
-    for rows, forms, vectors in word_batches(model, split, probe.layers):
-        points[:, rows] = project(probe, vectors, forms)
-    return points
+def check(inputs: Inputs, options: ProbeOptions) -> list[str]:
+    return inputs.once(_prepared, options)[1].account(options)
 
 
-def probe_tables(fits: Sequence[Fit], test: Split, seed: int) -> dict[str, pd.DataFrame]:
-    """The tables of `ProbeResult`."""
-    chain = pd.DataFrame({"model": [CHAIN], "chosen": False, "asked": False})
-    labels = pd.concat([*(fit.labels for fit in fits), chain], ignore_index=True)
-    line = chain_points(test)
-    padded = np.pad(line, [(0, 0), (0, 0), (0, fits[0].points.shape[-1] - 1)])
-    prediction = predict(np.concatenate([*(fit.points for fit in fits), padded], dtype=np.float32), test)
-    everything = labels[["model", "layer", "depth"]].join(score_table(prediction, test, seed))
-    embeddings = everything[everything.layer.eq(0).fillna(False)]
-    scores = everything.assign(
-        chain_uuas=everything.uuas.iloc[-1],
-        embedding_uuas=everything.model.map(embeddings.set_index("model").uuas),
-        train_loss=labels.train_loss,
-        chosen=labels.chosen,
-    )
-    words = word_table(test)
-    arcs = arc_table(prediction.trees.edges[:-1], words)
-    arcs["correct"] = prediction.trees.shared_with(prediction.gold)[:-1].ravel()
-    by_set = recall_tables(prediction, words) | {"parses": arcs}
-    return {
-        "scores": scores[labels.asked].reset_index(drop=True),
-        "baselines": pd.concat([everything.tail(1), embeddings], ignore_index=True),
-        **{name: _labelled(table, labels) for name, table in by_set.items()},
-        "words": words,
-    }
+def fit(inputs: Inputs, options: ProbeOptions) -> Iterator[tuple[Cell, Any]]:
+    from arcuate.analyses.probe.tables import fit_probe, probe_tables
+
+    models, corpus = inputs.once(_prepared, options)
+    # Each model leaves the list as it is probed, and its weights with it.
+    fits = [fit_probe(named.name, models.pop(0), corpus, options) for named in inputs.models]
+    facts = corpus.facts() | {"models": {fit.probe.name: {"coverage": fit.coverage} for fit in fits}}
+    yield Cell(), (probe_tables(fits, corpus.test, options.seed), [fit.probe for fit in fits], facts)
 
 
-def _labelled(table: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
-    own = labels[["model", "layer"]].iloc[table["set"].to_numpy(int)].reset_index(drop=True)
-    return own.join(table.drop(columns="set"))
+def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: ProbeOptions) -> Summary:
+    tables, probes, facts = cells[Cell()]
+    sources = [
+        str(Path(model.source).absolute()) if model.static else model.source for model in inputs.models
+    ]
+    probes = [replace(probe, source=source) for probe, source in zip(probes, sources, strict=True)]
+    return Summary(tables | {"probes": probes}, {"inputs": facts})
+
+
+def live_scores(corpus: Treebanks, options: ProbeOptions, model: Model) -> pd.DataFrame:
+    """The scores for a model's weights of the moment. Every call has the same sentences, start and batches."""
+    from arcuate.analyses.probe.tables import fit_probe, probe_tables
+
+    fitted = fit_probe(model.name, model, corpus, options)
+    return probe_tables([fitted], corpus.test, options.seed)["scores"].drop(columns=["model", "chosen"])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from arcuate.analyses.probe.charts import draw_layers, draw_models, draw_recall
 from arcuate.analyses.probe.page_parses import parse_chart, representation_names
-from arcuate.results.page import Chart, Page, Section, Table
+from arcuate.results.page import Chart, Page, Section, Table, Tables
 from arcuate.results.phrases import counted, interval, joined, number
 
 EXAMPLE_WORDS = (8, 14)
@@ -17,8 +17,6 @@ REASONS = {
     "too_long": "too long for the model",
     "in_test": "whose text is in the test set",
 }
-
-Tables = Mapping[str, pd.DataFrame]
 
 
 def _rows_of(table: pd.DataFrame, representations: pd.DataFrame) -> pd.DataFrame:
@@ -46,7 +44,7 @@ def _findings(tables: Tables, models: list[str]) -> list[str]:
     findings = []
     for _, own in scores.groupby("model", sort=False):
         row, peak = own[own.chosen].iloc[0], own.loc[own.uuas.idxmax()]
-        why = " (the layer with the lowest training loss)" * (len(own) > 1)
+        why = " (the layer with the lowest training loss)" if len(own) > 1 else ""
         text = (
             f"{row['name']}{why}: UUAS {number(row.uuas)}, 95% CI {interval(row.uuas_low, row.uuas_high)}, "
         )
@@ -109,7 +107,7 @@ def _example(tables: Tables, models: list[str], asked: str | None) -> Chart:
         sentence = (atypical + 10 * ~lengths.between(*EXAMPLE_WORDS)).idxmin()
     else:
         sentence = asked
-    why = ", chosen because its scores are nearest to the test set's" * (asked is None)
+    why = ", chosen because its scores are nearest to the test set's" if asked is None else ""
     caption = f'Sentence "{sentence}"{why}. Dashed arcs are not in the treebank.'
     return parse_chart(words[words.sentence == sentence], arcs[arcs.sentence == sentence], models, caption)
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -100,3 +101,19 @@ def parse_words(
     labels = pd.DataFrame({"model": probe.name, "layer": layer_of[arcs["set"].to_numpy()]})
     unknown = words.word[np.isnan(vectors[0, :, 0]) & ~words.punctuation]
     return labels.join(arcs.drop(columns=["set", "sentence"])), list(unknown)
+
+
+def parse_with(
+    probes: Sequence[Probe], models: list[Model], sentence: str, layers: Sequence[int]
+) -> tuple[dict[str, pd.DataFrame], list[Any]]:
+    """The tables of `ParseResult`, and the words that each model lacks."""
+    if len(models) != len(probes):
+        raise InputError(
+            f"This probe is for {len(probes)} model(s), and --model names {len(models)}. Name each."
+        )
+    words = typed_words(sentence)
+    # Each model leaves the list as it is used, and its weights with it.
+    arcs, unknown = zip(
+        *(parse_words(probe, models.pop(0), words, list(layers)) for probe in probes), strict=True
+    )
+    return {"parses": pd.concat(arcs, ignore_index=True), "words": words}, list(unknown)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arcuate.analyses.probe.corpus import Split
+from arcuate.analyses.probe.corpus import SentenceSet
 from arcuate.numerics.arrays import FloatArray, IntArray
 from arcuate.numerics.trees import equal_lengths, row_spearman, spanning_trees, squared_distances
 
@@ -49,7 +49,7 @@ class Prediction:
     spearman: FloatArray
 
 
-def predict(points: FloatArray, test: Split) -> Prediction:
+def predict(points: FloatArray, test: SentenceSet) -> Prediction:
     """Parse each sentence from its words' points, of shape (n_sets, n_words, rank)."""
     lengths = np.diff(test.bounds)
     kept = [np.flatnonzero(~np.array(sentence.is_punctuation)) for sentence in test.sentences]
@@ -76,12 +76,12 @@ def predict(points: FloatArray, test: Split) -> Prediction:
     return Prediction(Trees(sentence, edges[1:]), Trees(sentence, edges[:1]), spearman)
 
 
-def chain_points(test: Split) -> FloatArray:
+def chain_points(test: SentenceSet) -> FloatArray:
     """Points on a line, whose spanning tree links each word to the next."""
     return np.arange(test.bounds[-1], dtype=np.float64)[None, :, None]
 
 
-def score_table(prediction: Prediction, test: Split, seed: int) -> pd.DataFrame:
+def score_table(prediction: Prediction, test: SentenceSet, seed: int) -> pd.DataFrame:
     """A row for each set: UUAS and distance Spearman, with intervals from resampling the sentences."""
     lengths, sentence = np.diff(test.bounds), prediction.gold.sentence
     right = prediction.trees.shared_with(prediction.gold)
@@ -116,7 +116,7 @@ def score_table(prediction: Prediction, test: Split, seed: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def word_table(test: Split) -> pd.DataFrame:
+def word_table(test: SentenceSet) -> pd.DataFrame:
     """A row for each word, in the order that edges refer to."""
     ids = pd.Series([sentence.id for sentence in test.sentences])
     # Joined treebanks may repeat an id.

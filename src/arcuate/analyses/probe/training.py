@@ -5,14 +5,13 @@ words × words × rank is ever made.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from arcuate.errors import check_count
+from arcuate.analyses.probe.options import ProbeOptions
 from arcuate.numerics.arrays import FloatArray, IntArray
 from arcuate.progress import progress_bar
 
@@ -23,21 +22,6 @@ FEWEST_BATCHES = 25
 LEARNING_RATE = 0.03
 # The squared distance that an untrained probe gives two unrelated words.
 START_DISTANCE = 0.1
-MOST_RANK = 4096
-
-
-@dataclass(frozen=True)
-class Training:
-    """How a probe is trained."""
-
-    rank: int
-    epochs: int
-    seed: int
-
-    def __post_init__(self) -> None:
-        check_count("rank", self.rank, 1, MOST_RANK)
-        check_count("epochs", self.epochs, 1)
-        check_count("seed", self.seed, 0)
 
 
 def distance_loss(points: Tensor, gold: Sequence[IntArray]) -> tuple[Tensor, Tensor]:
@@ -85,7 +69,7 @@ def _padded(gold: Sequence[IntArray]) -> tuple[IntArray, IntArray, FloatArray, F
 
 
 def train_probes(
-    vectors: Tensor, gold: Sequence[IntArray], training: Training, device: torch.device | str = "cpu"
+    vectors: Tensor, gold: Sequence[IntArray], training: ProbeOptions, device: torch.device | str = "cpu"
 ) -> tuple[FloatArray, FloatArray]:
     """Adam, with a rate that falls linearly to 0. Every layer gets the same start and the same batches.
 

@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import torch
 
-from arcuate.analyses.probe.corpus import Split
+from arcuate.analyses.probe.corpus import SentenceSet
 from arcuate.analyses.probe.file import Probe
 from arcuate.errors import InputError
 from arcuate.models.opening import Model
@@ -34,7 +34,7 @@ class Standardised:
 
 
 def word_batches(
-    model: Model, split: Split, layers: Sequence[int]
+    model: Model, split: SentenceSet, layers: Sequence[int]
 ) -> Iterator[tuple[IntArray, list[str], FloatArray]]:
     """Positions among the split's words, their forms, and their vectors of shape (n_layers, n_words, n_units)."""
     texts, spans = [one.text for one in split.sentences], [one.spans for one in split.sentences]
@@ -66,7 +66,7 @@ def _check_memory(shape: tuple[int, int, int]) -> None:
         )
 
 
-def standardised_words(model: Model, split: Split, layers: Sequence[int]) -> Standardised:
+def standardised_words(model: Model, split: SentenceSet, layers: Sequence[int]) -> Standardised:
     """Never holds more than a batch in 32 bits.
 
     The mean and scale are known only at the end. Until then, the first batch's bring the values into

@@ -26,24 +26,24 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 
-class Block(NamedTuple):
+class RowChunk(NamedTuple):
     """Some rows: the line on which each begins, and the list of its cells."""
 
     lines: np.ndarray
     rows: pa.ListArray
 
 
-def as_blocks(rows: Iterable[tuple[int, Sequence[str]]]) -> list[Block]:
+def as_blocks(rows: Iterable[tuple[int, Sequence[str]]]) -> list[RowChunk]:
     batches = batched_by_size(
         (row for row in rows if row[1]), lambda row: len(row[1]), CHUNK_CHARACTERS // 10
     )
     return [
-        Block(np.array([line for line, _ in batch]), pa.array([cells for _, cells in batch]))
+        RowChunk(np.array([line for line, _ in batch]), pa.array([cells for _, cells in batch]))
         for batch in batches
     ]
 
 
-def split_file(path: Path, *, of_numbers: bool) -> tuple[list[Block], str | None]:
+def split_file(path: Path, *, of_numbers: bool) -> tuple[list[RowChunk], str | None]:
     """A file's rows and its separator, which is None for a single column. Spaces may separate numbers."""
     chunks, size = [], 0
     for chunk in read_chunks(path):
@@ -148,12 +148,12 @@ def _split_quoted(chunks: list[str], separator: str | None, path: Path) -> Itera
         ) from None
 
 
-def _split_plainly(chunks: list[str], firsts: np.ndarray, separator: str | None, number: int) -> Block:
+def _split_plainly(chunks: list[str], firsts: np.ndarray, separator: str | None, number: int) -> RowChunk:
     """Without quotes, every separator separates. The chunk is released as it is split."""
     lines, chunks[number] = pc.ascii_trim(pa.array(chunks[number].split("\n")), " "), ""
     used = np.flatnonzero(pc.binary_length(lines))
     if separator == " ":
-        return Block(
+        return RowChunk(
             firsts[number] + used, pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines.take(used)))
         )
-    return Block(firsts[number] + used, pc.split_pattern(lines.take(used), separator or "\t"))
+    return RowChunk(firsts[number] + used, pc.split_pattern(lines.take(used), separator or "\t"))

@@ -18,11 +18,11 @@ from arcuate.data.formats.variables import open_variables
 from arcuate.data.keys import RepeatedTextError
 from arcuate.data.layouts import lay_out
 from arcuate.data.matching import align, aligned
-from arcuate.data.recordings import Options, Recording
+from arcuate.data.recordings import ReadingOptions, Recording
 from arcuate.errors import InputError
 
 
-def read_feature_folder(folder: Path, options: Options) -> dict[str, xr.DataArray]:
+def read_feature_folder(folder: Path, options: ReadingOptions) -> dict[str, xr.DataArray]:
     """Each file's features under their model's name, or under the file's where models recur."""
     files = files_under(folder)
     # A folder of results has tables beside its features.
@@ -46,7 +46,7 @@ def read_feature_folder(folder: Path, options: Options) -> dict[str, xr.DataArra
     )
 
 
-def read_feature_file(path: Path, options: Options) -> dict[str, xr.DataArray]:
+def read_feature_file(path: Path, options: ReadingOptions) -> dict[str, xr.DataArray]:
     """The features in a file, by model: one set, unless the file holds several matrices."""
     suffix, stem = check_format(path), stem_of(path)
     if suffix in IMAGES:
@@ -69,7 +69,7 @@ def read_feature_file(path: Path, options: Options) -> dict[str, xr.DataArray]:
     return {name: _named(_as_features(recording, options), name) for name, recording in recordings.items()}
 
 
-def _as_features(recording: Recording, options: Options) -> xr.DataArray:
+def _as_features(recording: Recording, options: ReadingOptions) -> xr.DataArray:
     try:
         layout = lay_out(recording, options, of_features=True)
     except RepeatedTextError:

@@ -15,7 +15,7 @@ from arcuate.data.formats.files import reading
 from arcuate.data.formats.pereira import choose_experiment
 from arcuate.data.labelled import as_labelled
 from arcuate.data.limits import check_rows, check_shape
-from arcuate.data.recordings import Options, Recording, as_matrix, label_table
+from arcuate.data.recordings import ReadingOptions, Recording, as_matrix, label_table
 from arcuate.data.spellings import comparable
 from arcuate.data.writing import FORMAT_VERSION
 from arcuate.errors import InputError, check_choice, listed
@@ -88,7 +88,7 @@ def read_netcdf_features(path: Path) -> xr.DataArray:
     return as_labelled(features, "unit").assign_attrs(attrs).rename(None)
 
 
-def open_netcdf(path: Path, options: Options, default: str) -> dict[str, Recording]:
+def open_netcdf(path: Path, options: ReadingOptions, default: str) -> dict[str, Recording]:
     with _opened(path, options.variable) as stored:
         array = _standard_dims(stored, path)
         check_rows(array.sizes["row"], path)
@@ -123,7 +123,7 @@ def open_netcdf(path: Path, options: Options, default: str) -> dict[str, Recordi
     return recordings
 
 
-def _participant_coordinate(voxels: pd.DataFrame, options: Options) -> str | None:
+def _participant_coordinate(voxels: pd.DataFrame, options: ReadingOptions) -> str | None:
     """In an assembly, each column belongs to one participant."""
     if "participant" in options.named:
         return find_column(voxels, options.named["participant"])
@@ -161,7 +161,7 @@ def _table(array: xr.DataArray, dim: str) -> pd.DataFrame:
     return pd.DataFrame(columns, range(array.sizes[dim]))
 
 
-def _of_experiment(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
+def _of_experiment(rows: pd.DataFrame, options: ReadingOptions) -> pd.DataFrame:
     """The rows of the experiment asked for, else of those that hold the stimuli, in the order shown."""
     experiments = rows.experiment.astype(str)
     if options.experiment is not None:

@@ -42,7 +42,7 @@ from arcuate.data.formats.trials import (
 )
 from arcuate.data.formats.volumes import Image, check_grid, load_images, open_image, read_map, read_regions
 from arcuate.data.keys import KeySearch
-from arcuate.data.recordings import Options, Recording, label_table
+from arcuate.data.recordings import ReadingOptions, Recording, label_table
 from arcuate.errors import InputError, listed
 
 _NOT_ESTIMATES = re.compile(
@@ -55,7 +55,9 @@ def is_image(path: Path) -> bool:
     return suffix_of(path) in IMAGES
 
 
-def images_by_participant(files: Sequence[Path], folder: Path, options: Options) -> dict[str, list[Path]]:
+def images_by_participant(
+    files: Sequence[Path], folder: Path, options: ReadingOptions
+) -> dict[str, list[Path]]:
     """Sort a folder's estimates by `sub-` in their names, else by subfolder, else one series to a person."""
     patterns = [pattern.replace(PLACEHOLDER, "*") for pattern in (options.mask, options.atlas) if pattern]
     maps = {file.resolve() for pattern in patterns for file in expand(pattern)}
@@ -91,7 +93,7 @@ def _without_shared_ending(found: dict[str, list[Path]]) -> dict[str, list[Path]
     return dict(zip(firsts, found.values(), strict=True)) if len(found) > len(set(endings)) == 1 else found
 
 
-def open_images(found: dict[str, list[Path]], folder: Path, options: Options) -> dict[str, Recording]:
+def open_images(found: dict[str, list[Path]], folder: Path, options: ReadingOptions) -> dict[str, Recording]:
     recordings = {name: _open(name, paths, folder, options, list(found)) for name, paths in found.items()}
     without = [name for name, recording in recordings.items() if not recording.trials]
     if without and len(without) < len(recordings):
@@ -102,7 +104,7 @@ def open_images(found: dict[str, list[Path]], folder: Path, options: Options) ->
 
 
 def _open(
-    participant: str, paths: list[Path], folder: Path, options: Options, everyone: list[str]
+    participant: str, paths: list[Path], folder: Path, options: ReadingOptions, everyone: list[str]
 ) -> Recording:
     own = [parent for parent in paths[0].parents if parent.name == participant][-1:]
     folders = [*own, folder]

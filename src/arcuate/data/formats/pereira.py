@@ -14,7 +14,7 @@ import xarray as xr
 from arcuate.data.formats.atlases import told_apart
 from arcuate.data.formats.matlab import matlab_variables, read_named
 from arcuate.data.formats.variables import Variable
-from arcuate.data.recordings import Options, Recording, as_matrix, label_table
+from arcuate.data.recordings import ReadingOptions, Recording, as_matrix, label_table
 from arcuate.errors import InputError, check_choice, listed
 
 CITATION = "Pereira et al. 2018"
@@ -31,7 +31,7 @@ def is_pereira(variables: Mapping[str, Variable]) -> bool:
     return texts and ("examples" in variables or "examples_passagesentences" in variables)
 
 
-def open_release(files: Sequence[Path], folder: Path, options: Options) -> dict[str, Recording]:
+def open_release(files: Sequence[Path], folder: Path, options: ReadingOptions) -> dict[str, Recording]:
     """One experiment, from files named as in the release. A participant is named after their folder."""
     experiments: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
@@ -56,7 +56,7 @@ def choose_experiment(names: Sequence[str], wanted: str) -> str:
     return fitting[0]
 
 
-def _experiment(names: list[str], folder: Path, options: Options) -> str:
+def _experiment(names: list[str], folder: Path, options: ReadingOptions) -> str:
     if options.experiment is not None:
         return choose_experiment(names, options.experiment)
     if len(names) > 1 and options.stimuli is not None:
@@ -68,7 +68,7 @@ def _experiment(names: list[str], folder: Path, options: Options) -> str:
     return names[0]
 
 
-def open_pereira(path: Path, variables: Mapping[str, Variable], options: Options) -> Recording:
+def open_pereira(path: Path, variables: Mapping[str, Variable], options: ReadingOptions) -> Recording:
     if not is_pereira(variables):
         raise InputError(
             f"{path} is named like a file of Pereira et al., but lacks their matrix or its texts."

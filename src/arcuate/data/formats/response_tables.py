@@ -26,9 +26,9 @@ from arcuate.data.formats.headers import INDEX_HEADER, NUMBER
 from arcuate.data.formats.numbers import read_numbers, survey
 from arcuate.data.formats.tables import Sheet, read_sheet, refuse_doubled_names
 from arcuate.data.formats.variables import choose_variables
-from arcuate.data.formats.workbooks import SPREADSHEETS, Row, read_sheets
+from arcuate.data.formats.workbooks import SPREADSHEETS, SheetRow, read_sheets
 from arcuate.data.keys import code_columns
-from arcuate.data.recordings import Options, Recording, as_matrix, label_table
+from arcuate.data.recordings import ReadingOptions, Recording, as_matrix, label_table
 from arcuate.errors import InputError, listed
 
 REGION_COLUMNS = ("region", "roi", "froi", "parcel", "area", "roi_name", "region_name")
@@ -53,7 +53,7 @@ class NoValuesError(InputError):
 
 
 def open_table(
-    path: Path, options: Options, default: str, *, of_features: bool = False
+    path: Path, options: ReadingOptions, default: str, *, of_features: bool = False
 ) -> dict[str, Recording]:
     """A table as `default`'s recording, or a workbook's sheets as those of their names."""
     if suffix_of(path) not in SPREADSHEETS:
@@ -73,13 +73,13 @@ def open_table(
     return recordings
 
 
-def _has_numbers(rows: list[Row]) -> bool:
+def _has_numbers(rows: list[SheetRow]) -> bool:
     return 2 * sum(any(map(NUMBER.fullmatch, cells)) for _, cells in rows) >= sum(
         any(cells) for _, cells in rows
     )
 
 
-def _open_sheet(sheet: Sheet, options: Options, of_features: bool) -> Recording:
+def _open_sheet(sheet: Sheet, options: ReadingOptions, of_features: bool) -> Recording:
     path = sheet.path
     if not len(sheet.lines):
         raise InputError(f"{path} has a header but no rows of values.")
@@ -116,7 +116,7 @@ def _open_sheet(sheet: Sheet, options: Options, of_features: bool) -> Recording:
     return _with_sites(recording, options) if is_long else recording
 
 
-def _surveyed(sheet: Sheet, options: Options, of_features: bool) -> pd.DataFrame:
+def _surveyed(sheet: Sheet, options: ReadingOptions, of_features: bool) -> pd.DataFrame:
     """A row for each column in use: its `title`, what it holds, and whether it is a `label`."""
     titles = pd.Series(sheet.header or [""] * sheet.width, dtype=str)
     columns = survey(sheet).assign(title=titles, unnamed=titles.str.fullmatch(INDEX_HEADER.pattern))
@@ -176,7 +176,7 @@ def _numeric_keys(stimuli: pd.DataFrame | None, of_features: bool) -> list[set[s
     return [set(stimuli.index), *codes] if NUMBER.fullmatch(stimuli.index[0]) else codes
 
 
-def _value_columns(columns: pd.DataFrame, options: Options, path: Path, is_long: bool) -> pd.DataFrame:
+def _value_columns(columns: pd.DataFrame, options: ReadingOptions, path: Path, is_long: bool) -> pd.DataFrame:
     values = columns[_pick(columns, options, path) if options.columns else ~columns.label]
     if is_long and not options.columns:
         known = values[values.title.map(plain_name).isin(VALUE_COLUMNS)]
@@ -197,7 +197,7 @@ def _value_columns(columns: pd.DataFrame, options: Options, path: Path, is_long:
     return values
 
 
-def _pick(columns: pd.DataFrame, options: Options, path: Path) -> np.ndarray:
+def _pick(columns: pd.DataFrame, options: ReadingOptions, path: Path) -> np.ndarray:
     """The columns that are named outright, or that fit a pattern and are not labels."""
     titles = columns.title
     picked = np.zeros(len(titles), dtype=bool)
@@ -230,7 +230,7 @@ def _refuse_lists(worded: pd.DataFrame, sheet: Sheet) -> None:
             )
 
 
-def _site_columns(labels: pd.DataFrame, options: Options, path: Path) -> tuple[str | None, str | None]:
+def _site_columns(labels: pd.DataFrame, options: ReadingOptions, path: Path) -> tuple[str | None, str | None]:
     """The columns that give each row of a long table its region, and its voxel within that."""
     labels = labels.loc[:, ~labels.columns.map(plain_name).isin(list(map(plain_name, options.ignore)))]
     if "region" in options.named:
@@ -240,7 +240,7 @@ def _site_columns(labels: pd.DataFrame, options: Options, path: Path) -> tuple[s
     return region, find_column(labels.drop(columns=region or []), *SITE_COLUMNS)
 
 
-def _with_sites(recording: Recording, options: Options) -> Recording:
+def _with_sites(recording: Recording, options: ReadingOptions) -> Recording:
     labels = recording.labels
     region, site = _site_columns(labels, options, recording.files[0])
     parts = [

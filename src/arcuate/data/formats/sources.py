@@ -34,7 +34,7 @@ from arcuate.data.formats.response_tables import open_table
 from arcuate.data.formats.trials import TRIAL_TABLE, fit_trials, read_trials, refuse_other_orders
 from arcuate.data.formats.variables import open_variables
 from arcuate.data.formats.workbooks import SPREADSHEETS
-from arcuate.data.recordings import Options, Recording, by_participant
+from arcuate.data.recordings import ReadingOptions, Recording, by_participant
 from arcuate.errors import InputError, listed
 
 # Tables are read once and kept, until their files add up to this. Any further ones are read again when used.
@@ -50,13 +50,13 @@ _APPLIES_TO = {
 }
 
 
-def open_source(path: Path, options: Options) -> tuple[dict[str, Recording], list[str]]:
+def open_source(path: Path, options: ReadingOptions) -> tuple[dict[str, Recording], list[str]]:
     """Each participant's recording, with its labels read; and an account of the files that were not used."""
     found: Found | None
     if not path.exists() and re.search(r"[*?\[]|\{participant\}", str(path)):
         folder, files, found = by_pattern(path)
         if found is None and all(map(is_image, files)):
-            found = images_by_participant(files, folder, Options())
+            found = images_by_participant(files, folder, ReadingOptions())
         return _open_named(found or by_name(files, folder), folder, options), []
     if not path.is_dir():
         check_file(path)
@@ -88,7 +88,7 @@ def open_source(path: Path, options: Options) -> tuple[dict[str, Recording], lis
     return recordings, [f"Files not used ({len(names):,}): {named(names, 8)}."] if names else []
 
 
-def _open_named(found: Found, folder: Path, options: Options) -> dict[str, Recording]:
+def _open_named(found: Found, folder: Path, options: ReadingOptions) -> dict[str, Recording]:
     """The user chose these files, so of those beside them only what is named as their trial table counts."""
     recordings = _open_all(found, folder, options)
     for name, recording in recordings.items():
@@ -103,7 +103,7 @@ def _open_named(found: Found, folder: Path, options: Options) -> dict[str, Recor
     return recordings
 
 
-def _candidates(folder: Path, options: Options) -> list[Path]:
+def _candidates(folder: Path, options: ReadingOptions) -> list[Path]:
     """The files in a folder, without the stimuli, the trial tables and earlier results."""
     files = files_under(folder)
     results = {file.parent for file in files if file.name == "provenance.json"} - {folder}
@@ -132,7 +132,7 @@ def _refuse_arrays_beside_images(found: Found, files: list[Path], folder: Path) 
         raise two_readings(folder, [file for some in found.values() for file in some], arrays)
 
 
-def _open_all(found: Found, folder: Path, options: Options) -> dict[str, Recording]:
+def _open_all(found: Found, folder: Path, options: ReadingOptions) -> dict[str, Recording]:
     files = [file for some in found.values() for file in some]
     _check_options(files, options)
     if all(map(is_image, files)):
@@ -161,11 +161,11 @@ def _open_all(found: Found, folder: Path, options: Options) -> dict[str, Recordi
     return recordings
 
 
-def _read_again(file: Path, folder: Path, options: Options, default: str, name: str) -> xr.DataArray:
+def _read_again(file: Path, folder: Path, options: ReadingOptions, default: str, name: str) -> xr.DataArray:
     return _open_file(file, folder, options, default)[name].load()
 
 
-def _check_options(files: list[Path], options: Options) -> None:
+def _check_options(files: list[Path], options: ReadingOptions) -> None:
     """An option that no file can use is a misunderstanding, and would otherwise pass unnoticed."""
     given = {option: formats for option, formats in _APPLIES_TO.items() if getattr(options, option)}
     for option, formats in (given | ({"region_column": TABLES} if "region" in options.named else {})).items():
@@ -186,7 +186,7 @@ def check_format(path: Path) -> str:
     return suffix
 
 
-def _open_file(path: Path, folder: Path, options: Options, default: str) -> dict[str, Recording]:
+def _open_file(path: Path, folder: Path, options: ReadingOptions, default: str) -> dict[str, Recording]:
     recordings: dict[str, Recording] = {}
     for name, recording in _open_format(path, options, default).items():
         if options.trials and not is_image(path):
@@ -197,7 +197,7 @@ def _open_file(path: Path, folder: Path, options: Options, default: str) -> dict
     return recordings
 
 
-def _open_format(path: Path, options: Options, default: str) -> dict[str, Recording]:
+def _open_format(path: Path, options: ReadingOptions, default: str) -> dict[str, Recording]:
     suffix = check_format(path)
     if suffix in NETCDF:
         return open_netcdf(path, options, default)
@@ -219,7 +219,7 @@ def _open_format(path: Path, options: Options, default: str) -> dict[str, Record
     return open_variables(variables, path, options, default)
 
 
-def _with_trials(recording: Recording, participant: str, folder: Path, options: Options) -> Recording:
+def _with_trials(recording: Recording, participant: str, folder: Path, options: ReadingOptions) -> Recording:
     assert options.trials is not None
     tables = files_for(options.trials, participant, [folder])
     if not tables:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcuate.data.formats.cells import Block, as_blocks, split_file
+from arcuate.data.formats.cells import RowChunk, as_blocks, split_file
 from arcuate.data.formats.files import check_file, reading, suffix_of
 from arcuate.data.formats.headers import (
     HEAD_LINES,
@@ -21,7 +21,7 @@ from arcuate.data.formats.headers import (
     find_header,
     heads_numbers,
 )
-from arcuate.data.formats.workbooks import SPREADSHEETS, Row, table_sheet
+from arcuate.data.formats.workbooks import SPREADSHEETS, SheetRow, table_sheet
 from arcuate.data.limits import check_shape, check_table_bytes
 from arcuate.errors import InputError, listed
 
@@ -97,7 +97,7 @@ def refuse_doubled_names(names: Sequence[str], path: Path) -> None:
         raise InputError(f"{path} has more than one column named {listed(doubled)}. Rename or remove one.")
 
 
-def read_sheet(path: Path, rows: list[Row] | None = None, *, of_numbers: bool = False) -> Sheet:
+def read_sheet(path: Path, rows: list[SheetRow] | None = None, *, of_numbers: bool = False) -> Sheet:
     """Read a file, or the `rows` of one sheet of a workbook. A table `of_numbers` may lack a header."""
     check_file(path)
     check_table_bytes(path.stat().st_size, path)
@@ -119,7 +119,7 @@ def read_sheet(path: Path, rows: list[Row] | None = None, *, of_numbers: bool = 
         header, start = None, lines[top] if top else 0
     width = len(header or first)
     below = [
-        Block(block.lines[block.lines >= start], block.rows[(block.lines < start).sum() :])
+        RowChunk(block.lines[block.lines >= start], block.rows[(block.lines < start).sum() :])
         for block in blocks
     ]
     lines_below = np.concatenate([block.lines for block in below])
@@ -128,7 +128,7 @@ def read_sheet(path: Path, rows: list[Row] | None = None, *, of_numbers: bool = 
     return Sheet(path, header, width, lines_below, cells)
 
 
-def _head(blocks: list[Block], path: Path) -> tuple[list[int], list[list[str]]]:
+def _head(blocks: list[RowChunk], path: Path) -> tuple[list[int], list[list[str]]]:
     """The lines and cells of the first rows that hold anything: fewer, where they are long."""
     rows = (
         (int(line), [cell.strip() for cell in row.values.to_pylist()])
@@ -146,7 +146,7 @@ def _head(blocks: list[Block], path: Path) -> tuple[list[int], list[list[str]]]:
     return lines, head
 
 
-def _fitted(block: Block, width: int, path: Path, separator: str | None, of_numbers: bool) -> pa.Array:
+def _fitted(block: RowChunk, width: int, path: Path, separator: str | None, of_numbers: bool) -> pa.Array:
     """The block's cells, with `width` in each row. A row of words may leave out its last empty cells."""
     lengths = pc.list_value_length(block.rows).to_numpy()
     for row in np.flatnonzero(lengths != width):

@@ -12,7 +12,7 @@ from arcuate.data.columns import NOT_GIVEN, columns_for, find_column, find_colum
 from arcuate.data.formats.naming import entities, stem_of
 from arcuate.data.formats.tables import read_table
 from arcuate.data.keys import KeySearch
-from arcuate.data.recordings import Options, label_table, participant_column
+from arcuate.data.recordings import ReadingOptions, label_table, participant_column
 from arcuate.data.spellings import ABSENT
 from arcuate.errors import InputError
 
@@ -21,7 +21,7 @@ TRIAL_TABLE = re.compile(r"(?i)(^|[_-])(events|trials)$")
 _SMALL_TABLE_BYTES = 5_000_000
 
 
-def read_trials(paths: Sequence[Path], participant: str, options: Options) -> list[pd.DataFrame]:
+def read_trials(paths: Sequence[Path], participant: str, options: ReadingOptions) -> list[pd.DataFrame]:
     """The participant's rows of each table, as the labels of a `Recording`."""
     tables = []
     for path in paths:
@@ -43,7 +43,7 @@ def run_of(path: Path) -> str | None:
     return "-".join(named[key] for key in ("ses", "run") if key in named) if "run" in named else None
 
 
-def _own_rows(table: pd.DataFrame, participant: str, path: Path, options: Options) -> pd.DataFrame:
+def _own_rows(table: pd.DataFrame, participant: str, path: Path, options: ReadingOptions) -> pd.DataFrame:
     named = options.named.get("participant")
     if (column := find_column(table, named) if named else participant_column(table)) is None:
         return table
@@ -96,8 +96,7 @@ def fit_trials(
         f"{name} has {count:,} estimates, but {table_name} lists {len(table):,} trials. It takes one estimate "
         "per trial, in the table's order: a time series needs a first-level model first, and estimates of "
         'nuisance regressors are left out by naming the others in a "file" column.'
-        + " Has the table a header?"
-        * (len(table) == count - 1)
+        + (" Has the table a header?" if len(table) == count - 1 else "")
     )
 
 

@@ -14,7 +14,7 @@ import xarray as xr
 from arcuate.data import columns as roles
 from arcuate.data.columns import as_labels, hold_words, plain_name, suggests
 from arcuate.data.limits import MAX_ROWS, check_shape
-from arcuate.data.recordings import Options, Recording, as_matrix, label_table
+from arcuate.data.recordings import ReadingOptions, Recording, as_matrix, label_table
 from arcuate.data.spellings import ABSENT, pair
 from arcuate.errors import InputError
 
@@ -45,7 +45,12 @@ def _is_named_as_labels(name: str) -> bool:
 
 
 def open_variables(
-    variables: Mapping[str, Variable], path: Path, options: Options, default: str, *, take_all: bool = False
+    variables: Mapping[str, Variable],
+    path: Path,
+    options: ReadingOptions,
+    default: str,
+    *,
+    take_all: bool = False,
 ) -> dict[str, Recording]:
     """A recording for each matrix that is chosen. Several are named after their variables."""
     shapes = {
@@ -93,7 +98,7 @@ def _size(shape: tuple[int, ...]) -> str:
 
 
 def _open(
-    variables: Mapping[str, Variable], key: str, path: Path, options: Options, several: bool
+    variables: Mapping[str, Variable], key: str, path: Path, options: ReadingOptions, several: bool
 ) -> Recording:
     variable = variables[key]
     name = f'{path} ("{key}")' if several else str(path)

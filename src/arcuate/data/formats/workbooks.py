@@ -9,11 +9,11 @@ from arcuate.data.formats.headers import is_known_name
 from arcuate.data.limits import MAX_SHEET_CELLS, check_table_bytes
 from arcuate.errors import InputError, listed
 
-Row = tuple[int, list[str]]
+SheetRow = tuple[int, list[str]]
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def read_sheets(path: Path) -> dict[str, list[Row]]:
+def read_sheets(path: Path) -> dict[str, list[SheetRow]]:
     """Each visible sheet that is not empty, by name, as its rows' numbers and cells."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -31,7 +31,7 @@ def read_sheets(path: Path) -> dict[str, list[Row]]:
         raise InputError(f"{path} is cut off, or is not a workbook ({error}). Save it again.") from None
 
 
-def table_sheet(path: Path) -> list[Row]:
+def table_sheet(path: Path) -> list[SheetRow]:
     """A workbook's one table. Sheets of notes may lie beside it."""
     sheets = read_sheets(path)
     named = [
@@ -62,7 +62,7 @@ def _check_size(path: Path) -> None:
                 )
 
 
-def _rows(sheet: Any, merges: bool) -> list[Row]:
+def _rows(sheet: Any, merges: bool) -> list[SheetRow]:
     top, left = sheet.start
     grid = [[_as_shown(value) for value in row] for row in sheet.to_python()]
     # A cell that is merged downwards, such as a passage's name, holds for each of its rows.

@@ -35,7 +35,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Section:
+class Excerpt:
     """Consecutive sentences of one document."""
 
     document: tuple[int, int]  # the file's number, and the document's within it
@@ -54,7 +54,7 @@ class Corpus:
         cut = len(self.numbers) - held_out
         return replace(self, numbers=self.numbers[:cut]), replace(self, numbers=self.numbers[cut:])
 
-    def sections(self, numbers: Collection[int]) -> list[Section]:
+    def sections(self, numbers: Collection[int]) -> list[Excerpt]:
         """Read these sections, in the corpus's order."""
         sections, first = [], 0
         for file, (path, size) in enumerate(zip(self.files, self.sizes, strict=True)):
@@ -64,7 +64,7 @@ class Corpus:
                         lines = (
                             [Line(one) for one in split_sentences(body)] if isinstance(body, str) else body
                         )
-                        sections.append(Section((file, document), lines))
+                        sections.append(Excerpt((file, document), lines))
             first += size
         return sections
 

@@ -62,7 +62,7 @@ def _packed(value: Any, archive: zipfile.ZipFile) -> Any:
         case Path():
             return str(value)
         case list() | tuple():
-            return [type(value).__name__, *pack(*value)]
+            return ["list" if isinstance(value, list) else "tuple", *pack(*value)]
         case dict():
             return ["dict", *pack(*value.items())]
         case np.ndarray() if value.dtype.kind in "OT":

@@ -5,8 +5,6 @@ import json
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +13,9 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.errors import InputError
+from arcuate.study.cache.code import READERS, code_version
 from arcuate.study.cache.store import Cache
 
-_LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "torch", "transformers", "tokenizers")
-_PACKAGE = Path(__file__).parents[2]
 # A second change this soon after the first may leave a file's times as they were.
 _CLOCK_TICK_NS = 2_500_000_000
 _WORTH_REMEMBERING_BYTES = 1_000_000
@@ -35,18 +32,19 @@ class Contents:
     stamps: Stamps = field(default_factory=dict)
 
 
-@cache
-def code_version(*, with_reports: bool = False) -> str:
-    """The version of the method is its code and its libraries, so nobody has to remember to raise a number."""
-    digest = hashlib.sha256(repr([version(name) for name in _LIBRARIES]).encode())
-    for path in sorted(path for pattern in ("*.py", "*.html") for path in _PACKAGE.rglob(pattern)):
-        if with_reports or path.relative_to(_PACKAGE).parts[0] not in ("cli", "results"):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
+def key_for(module: str, identity: Any, found: list[Contents] | None = None) -> str:
+    """The key of what a module's code makes of these inputs. It names that code, so that stale results show."""
+    return f"{module}-{code_version(module)}-{fingerprint(identity, found)}"
+
+
+def is_current(key: str) -> bool:
+    """Whether this process has the code that a key was made for. Code outside arcuate travels with its task."""
+    module, version, _ = key.rsplit("-", 2)
+    return not module.startswith("arcuate.") or code_version(module) == version
 
 
 def fingerprint(identity: Any, found: list[Contents] | None = None) -> str:
-    """A key for nested options, tables, arrays and `Contents`. The last are also added to `found`."""
+    """A digest of nested options, tables, arrays and `Contents`. The last are also added to `found`."""
 
     def plain(value: Any) -> Any:
         match value:
@@ -72,7 +70,7 @@ def fingerprint(identity: Any, found: list[Contents] | None = None) -> str:
                 return str(value)
         raise TypeError(f"A {type(value).__name__} cannot be part of a key.")
 
-    return hashlib.sha256(json.dumps([code_version(), identity], default=plain).encode()).hexdigest()[:40]
+    return hashlib.sha256(json.dumps(identity, default=plain).encode()).hexdigest()[:40]
 
 
 def stamp_of(source: Path | str) -> Any:
@@ -107,7 +105,7 @@ def about_files(store: Cache, stamps: Stamps, question: Any, find_out: Callable[
     size = sum(stamp[0] for stamp in stamps.values())
     if size < _WORTH_REMEMBERING_BYTES or not is_settled(stamps, time.time_ns()):
         return find_out()
-    return store.remember(fingerprint([list(stamps.items()), question]), find_out)
+    return store.remember(key_for(READERS, [list(stamps.items()), question]), find_out)
 
 
 def file_contents(store: Cache, path: Path) -> Contents:

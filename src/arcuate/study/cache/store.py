@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,7 +13,9 @@ from typing import Any
 from arcuate.data.drafts import clear_drafts, draft_in
 from arcuate.errors import InputError
 
-_OWN_FILE = re.compile(r"[0-9a-f]{40}\.(zip|fact|log|lock|\w+\.draft)")
+_OWN_FILE = re.compile(
+    r"((?P<module>[\w.]+)-(?P<version>[0-9a-f]*)-)?[0-9a-f]{40}\.(?P<kind>zip|fact|log|lock)"
+)
 
 
 class LostResultError(Exception):
@@ -75,14 +78,26 @@ class Cache:
 
     def remember(self, key: str, find_out: Callable[[], Any]) -> Any:
         """A small fact that takes time to find out, such as a large file's digest."""
+        if (fact := self.recall(key)) is None:
+            self.note(key, fact := find_out())
+        return fact
+
+    def recall(self, key: str) -> Any:
+        """None if the fact is absent or damaged."""
         from arcuate.study.cache.archive import read_archive
 
-        with suppress(Exception):  # absent or damaged
+        with suppress(Exception):
             return read_archive(key, self.path(key, "fact"))
-        fact = find_out()
+        return None
+
+    def note(self, key: str, fact: Any) -> None:
         with suppress(OSError):
             self._write(key, fact, self.path(key, "fact"))
-        return fact
+
+    def mark_used(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            with suppress(OSError):
+                os.utime(self.path(key))
 
     def check_writable(self) -> None:
         with self._writing():
@@ -117,6 +132,19 @@ class Cache:
             shutil.rmtree(self.job_folder, ignore_errors=True)
             for path in self._files():
                 path.unlink(missing_ok=True)
+
+    def drop(self, version_of: Callable[[str], str] | None, days: float | None) -> None:
+        """Remove what was made by other code than `version_of` a module now gives, or is unused for so many days."""
+        with self._writing():
+            for path in self.folder.glob("*"):
+                if not (name := _OWN_FILE.fullmatch(path.name)) or name["kind"] == "lock":
+                    continue
+                is_stale = version_of and (
+                    not name["module"] or version_of(name["module"]) != name["version"]
+                )
+                with suppress(FileNotFoundError):
+                    if is_stale or (days is not None and time.time() - path.stat().st_mtime > days * 86_400):
+                        path.unlink()
 
     def _write(self, key: str, value: Any, path: Path) -> None:
         from arcuate.study.cache.archive import write_archive

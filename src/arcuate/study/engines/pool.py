@@ -2,27 +2,30 @@
 
 import os
 import signal
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from typing import Any
 
 from arcuate.study.cache.store import Cache
-from arcuate.study.engines.schedule import Ending, Engine, InProcess, attempt, logged, portable
-from arcuate.study.plan import Task
+from arcuate.study.engines.schedule import Ending, Engine, InProcess, attempt_in_worker, logged, portable
+from arcuate.study.plan import PlannedTask
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
 # Up to about this many threads, one task uses cores as well as several tasks would.
 THREADS_PER_WORKER = 4
 # A worker whose run was killed ends by itself after this long.
 IDLE_SECONDS = 60
+KILLED = "Its worker was killed, perhaps for want of memory. Run again, or lower workers in [local]."
 WORKER_SETTINGS = {
+    "PYTHONSAFEPATH": "1",  # Python files in the working folder are not imported.
     "TTY_COMPATIBLE": "0",  # Several progress bars cannot share one terminal.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # Tasks differ in size by gigabytes, which loky would report as a leak.
 }
 
 
-def local_engine(cache: Cache, tasks: Sequence[Task], *, workers: int | None, memory: float) -> Engine:
+def local_engine(cache: Cache, tasks: Sequence[PlannedTask], *, workers: int | None, memory: float) -> Engine:
     """`memory` is the gigabytes that a worker may need.
 
     The number of threads changes the rounding. So it follows from all of a study's `tasks` and all of the
@@ -61,9 +64,9 @@ class Pool:
     def __init__(self, cache: Cache, environments: Sequence[dict[str, str]]) -> None:
         self.cache, self.environments = cache, environments
         self._executors: dict[int, Any] = {}
-        self._running: dict[Future[Any], tuple[int, Task]] = {}
+        self._running: dict[Future[Any], tuple[int, PlannedTask]] = {}
 
-    def start(self, ready: Sequence[Task]) -> Sequence[Task]:
+    def start(self, ready: Sequence[PlannedTask]) -> Sequence[PlannedTask]:
         import loky
 
         busy = {worker for worker, _ in self._running.values()}
@@ -76,7 +79,7 @@ class Pool:
                     )
                 try:
                     with _interrupts_held():
-                        future = self._executors[worker].submit(attempt, portable(task), self.cache)
+                        future = self._executors[worker].submit(attempt_in_worker, portable(task), self.cache)
                         self._running[future] = worker, task
                     break
                 except loky.BrokenProcessPool:
@@ -84,13 +87,17 @@ class Pool:
         return [task for _, task in pairs]
 
     def wait(self) -> Iterable[Ending]:
+        from loky.process_executor import TerminatedWorkerError
+
         for future in wait(self._running, return_when=FIRST_COMPLETED).done:
             _, task = self._running.pop(future)
             if (error := future.exception()) is None:
                 yield task, future.result()
             else:
-                reason = "Its worker was killed, perhaps for want of memory. Run again, or lower workers in [local]."
-                yield task, logged(task, self.cache, reason, str(error))
+                reason = f"{type(error).__name__}: {error}"
+                if isinstance(error, TerminatedWorkerError):
+                    reason = KILLED
+                yield task, logged(task, self.cache, reason, "".join(traceback.format_exception(error)))
 
     def stop(self) -> None:
         while self._executors:

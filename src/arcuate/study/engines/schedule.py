@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from arcuate.errors import InputError, spelt
-from arcuate.progress import tell
-from arcuate.results.result import Result
-from arcuate.study.cache.keys import check_unchanged, code_version, fingerprint
+from arcuate.progress import showing_log
+from arcuate.study.cache.keys import check_unchanged, fingerprint, is_current
 from arcuate.study.cache.store import Cache, LostResultError
-from arcuate.study.plan import Analysis, Plan, Task
+from arcuate.study.plan import Plan, PlannedAnalysis, PlannedTask
 
 # A task comes round again only when results vanish, which must not go on for ever.
 MOST_TRIES = 4
@@ -27,11 +26,11 @@ class Failure:
 
 
 #: A task has ended: with a failure, or else with its results or a damaged input removed.
-Ending = tuple[Task, Failure | None]
+Ending = tuple[PlannedTask, Failure | None]
 
 
 class Engine(Protocol):
-    def start(self, ready: Sequence[Task]) -> Sequence[Task]:
+    def start(self, ready: Sequence[PlannedTask]) -> Sequence[PlannedTask]:
         """Start as many as there is room for, and return those."""
 
     def wait(self) -> Iterable[Ending]:
@@ -41,24 +40,22 @@ class Engine(Protocol):
         """End whatever still runs."""
 
 
-def perform(task: Task, cache: Cache) -> None:
+def perform(task: PlannedTask, cache: Cache) -> None:
     with cache.locked(fingerprint(task.keys)):
         if not (missing := [key for key in task.keys if key not in cache]):
             return
-        if task.version != code_version():
+        if not all(map(is_current, missing)):
             raise InputError("arcuate or its libraries changed since the run began. Run the command again.")
         try:
-            results = task.work(cache, missing)
+            for key, result in task.work(cache, missing):
+                # Otherwise the result of the new contents would be filed under the key of the old.
+                check_unchanged(task.stamps[key])
+                cache.store(key, result)
         except LostResultError:
             cache.remove_damaged(task.needs)
-            return
-        # Otherwise the result of the new contents would be filed under the key of the old.
-        check_unchanged(task.stamps)
-        for key in missing:
-            cache.store(key, results[key])
 
 
-def attempt(task: Task, cache: Cache) -> Failure | None:
+def attempt(task: PlannedTask, cache: Cache) -> Failure | None:
     try:
         perform(task, cache)
     except Exception as error:
@@ -71,7 +68,13 @@ def attempt(task: Task, cache: Cache) -> Failure | None:
     return None
 
 
-def logged(task: Task, cache: Cache, reason: str, details: str) -> Failure:
+def attempt_in_worker(task: PlannedTask, cache: Cache) -> Failure | None:
+    """Its progress goes to the worker's own stderr, which on a cluster is the job's log."""
+    with showing_log(f"{task.name}: "):
+        return attempt(task, cache)
+
+
+def logged(task: PlannedTask, cache: Cache, reason: str, details: str) -> Failure:
     log = cache.path(task.keys[0], "log")
     with suppress(OSError):  # The disk may be full.
         log.write_text(f"{task.name}\n{reason}\n\n{details}", encoding="utf-8")
@@ -79,7 +82,7 @@ def logged(task: Task, cache: Cache, reason: str, details: str) -> Failure:
     return Failure(reason, None)
 
 
-def portable(task: Task) -> Task:
+def portable(task: PlannedTask) -> PlannedTask:
     return replace(task, check=None)
 
 
@@ -88,10 +91,10 @@ class InProcess:
     """One task at a time, with every core."""
 
     cache: Cache
-    do: Callable[[Task, Cache], Failure | None] = attempt
-    _started: list[Task] = field(default_factory=list)
+    do: Callable[[PlannedTask, Cache], Failure | None] = attempt
+    _started: list[PlannedTask] = field(default_factory=list)
 
-    def start(self, ready: Sequence[Task]) -> Sequence[Task]:
+    def start(self, ready: Sequence[PlannedTask]) -> Sequence[PlannedTask]:
         self._started = list(ready[:1])
         return self._started
 
@@ -103,18 +106,18 @@ class InProcess:
 
 
 @dataclass
-class Schedule:
+class Scheduler:
     """`tell` hears of each task as it starts and ends."""
 
     plan: Plan
     engine: Engine
-    tell: Callable[[str, Task], object] = lambda event, task: None
-    failures: dict[Task, Failure] = field(default_factory=dict)
-    tries: Counter[Task] = field(default_factory=Counter)
+    tell: Callable[[str, PlannedTask], object] = lambda event, task: None
+    failures: dict[PlannedTask, Failure] = field(default_factory=dict)
+    tries: Counter[PlannedTask] = field(default_factory=Counter)
 
     def complete(self, keys: Sequence[str]) -> None:
         """Run all that these results need, but for what depends on a task that failed."""
-        running: set[Task] = set()
+        running: set[PlannedTask] = set()
         try:
             while (ready := self._ready(keys, running)) or running:
                 for task in self.engine.start(ready):
@@ -131,25 +134,21 @@ class Schedule:
         finally:
             self.engine.stop()
 
-    def result_of(self, analysis: Analysis) -> Any:
+    def result_of(self, analysis: PlannedAnalysis) -> Any:
         """None if a task that it needs has failed."""
         while True:
             self.complete(analysis.needs)
             if not self._has(analysis.needs):
                 return None
             try:
-                result = analysis.assemble(self.plan.cache)
+                return analysis.assemble(self.plan.cache)
             except LostResultError:
                 self.plan.cache.remove_damaged(analysis.needs)
-                continue
-            if isinstance(result, Result):
-                result.provenance["account"] = analysis.account()
-            return result
 
     def _has(self, keys: Sequence[str]) -> bool:
         return all(key in self.plan.cache for key in keys)
 
-    def _ready(self, keys: Sequence[str], running: set[Task]) -> list[Task]:
+    def _ready(self, keys: Sequence[str], running: set[PlannedTask]) -> list[PlannedTask]:
         missing = self.plan.tasks_for(keys, only_missing=True)
         idle = [task for task in missing if task not in running and task not in self.failures]
         for task in idle:
@@ -159,13 +158,11 @@ class Schedule:
         return [task for task in idle if task not in self.failures and self._has(task.needs)]
 
 
-def run_alone(plan: Plan, analysis: Analysis, *, quietly: bool = False) -> Any:
+def run_alone(plan: Plan, analysis: PlannedAnalysis) -> Any:
     """Run one command's tasks in this process. The first error ends it."""
-    for task in plan.tasks_for(analysis.needs, only_missing=True):
-        plan.check(task)
-    tell([] if quietly else analysis.account())
-    schedule, earlier_fault = Schedule(plan, InProcess(plan.cache, perform)), plan.cache.fault
+    schedule, earlier_fault = Scheduler(plan, InProcess(plan.cache, perform)), plan.cache.fault
     result = schedule.result_of(analysis)
+    plan.mark_used()
     if result is None:
         raise InputError(next(iter(schedule.failures.values())).reason)
     if plan.cache.fault and not earlier_fault:

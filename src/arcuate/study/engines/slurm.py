@@ -12,9 +12,9 @@ from typing import Any
 from arcuate.errors import InputError
 from arcuate.study.cache.store import Cache
 from arcuate.study.engines.pool import THREAD_LIMITS
-from arcuate.study.engines.schedule import Ending, Failure, attempt, portable
-from arcuate.study.plan import Task
-from arcuate.study.tables import Slurm
+from arcuate.study.engines.schedule import Ending, Failure, attempt_in_worker, portable
+from arcuate.study.plan import PlannedTask
+from arcuate.study.schemas import Slurm
 
 ENDED = {
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED"),
@@ -27,10 +27,10 @@ SILENCE_SECONDS = 900
 LAG_SECONDS = 90
 
 
-def _job(task: Task, cache: Cache) -> Failure | None:
+def _job(task: PlannedTask, cache: Cache) -> Failure | None:
     # submitit ignores this signal, and a cancelled job would hold its node until it is killed.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    return attempt(task, cache)
+    return attempt_in_worker(task, cache)
 
 
 class Cluster:
@@ -42,9 +42,9 @@ class Cluster:
                 "SLURM's commands are not here. Run this on a login node, or use --engine=local."
             )
         self.cache, self.settings = cache, settings
-        self._running: dict[Task, Any] = {}
+        self._running: dict[PlannedTask, Any] = {}
 
-    def start(self, ready: Sequence[Task]) -> Sequence[Task]:
+    def start(self, ready: Sequence[PlannedTask]) -> Sequence[PlannedTask]:
         room = self.settings.max_jobs - len(self._running)
         ready = ready[: min(room, LONGEST_ARRAY)]
         for gpus in {self.settings.gpus * (task.device != "cpu") for task in ready}:
@@ -53,10 +53,13 @@ class Cluster:
             )
         return ready
 
-    def _submit(self, tasks: list[Task], gpus: int) -> None:
+    def _submit(self, tasks: list[PlannedTask], gpus: int) -> None:
         import submitit
 
         settings = self.settings
+        # With PYTHONSAFEPATH, Python files in the working folder are not imported.
+        environment: dict[str, Any] = {"PYTHONSAFEPATH": 1, **dict.fromkeys(THREAD_LIMITS, settings.cpus)}
+        environment |= {} if gpus else {"CUDA_VISIBLE_DEVICES": ""}
         executor = submitit.SlurmExecutor(self.cache.job_folder)
         executor.update_parameters(
             job_name="arcuate",
@@ -67,8 +70,7 @@ class Cluster:
             stderr_to_stdout=True,
             use_srun=False,
             wckey=None,  # submitit would send its own, which a cluster that checks these keys refuses.
-            setup=[f"export {name}={settings.cpus}" for name in THREAD_LIMITS]
-            + ["export CUDA_VISIBLE_DEVICES="] * (not gpus),
+            setup=[f"export {name}={value}" for name, value in environment.items()],
             additional_parameters=settings.model_dump(
                 include={"partition", "time", "account", "qos", "constraint"}, exclude_none=True
             ),
@@ -102,7 +104,7 @@ class Cluster:
             if ended:
                 return [(task, self._failure(task, states)) for task in ended]
 
-    def _failure(self, task: Task, states: dict[str, str]) -> Failure | None:
+    def _failure(self, task: PlannedTask, states: dict[str, str]) -> Failure | None:
         job = self._running.pop(task)
         state = states.get(job.job_id, "gone from the queue")
         deadline = time.monotonic() + LAG_SECONDS * (state == "COMPLETED")

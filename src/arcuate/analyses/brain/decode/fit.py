@@ -1,24 +1,28 @@
 """Decoding: how well each representation can be predicted from each participant's responses."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from arcuate.analyses.brain.beyond import Bases
+from arcuate.analyses.brain.cells import Block, Scored, check_names, ordering_of
+from arcuate.analyses.brain.decode.options import DecodeOptions
 from arcuate.analyses.brain.method import Method
-from arcuate.analyses.brain.parts import Part, stacked
-from arcuate.analyses.brain.recordings import Recording, cohorts
+from arcuate.analyses.brain.protocols import PROTOCOLS
+from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
 from arcuate.analyses.brain.splitting import Split
+from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.representations import Representations, are_final
+from arcuate.analyses.steps import Cell
 from arcuate.numerics.arrays import FloatArray, IntArray, batched_by_size, threaded_map
 from arcuate.numerics.decoding import THIN_TARGETS, Decoded, decode_kernels
 from arcuate.numerics.gram import (
+    centred_factor,
     centred_units,
     orthonormal_basis,
     principal_components,
@@ -27,6 +31,7 @@ from arcuate.numerics.gram import (
 )
 from arcuate.numerics.intervals import mean_of_seen
 from arcuate.numerics.ridge import Kernels, cheapest_ridge
+from arcuate.progress import progress_bar
 
 METRICS = ("pairwise_accuracy", "rank", "mse", "r2")
 KERNELS_BYTES = 400_000_000
@@ -79,7 +84,7 @@ class _Targets:
 
 
 def _targets(vectors: NDArray[Any], covariates: FloatArray | None, split: Split, method: Method) -> _Targets:
-    standardize = method.standardize and method.protocol.components is None
+    standardize = method.options.standardize and method.protocol.components is None
     targets = split.centred(centred_units(vectors, standardize=standardize))
     if covariates is not None:
         targets = unless_erased(targets - covariates @ (covariates.T @ targets), targets)
@@ -94,7 +99,7 @@ class _Decoders:
     """One recording's solver, and the scores that it fills in."""
 
     def __init__(
-        self, recording: Recording[FloatArray], method: Method, shape: tuple[int, int], n_orders: int
+        self, recording: ReducedRecording[FloatArray], method: Method, shape: tuple[int, int], n_orders: int
     ) -> None:
         self.rows, self.share, self.method = recording.rows, recording.share, method
         self.split = method.split(recording)
@@ -136,7 +141,7 @@ class _Decoders:
             ("rank", decoded.rank, (len(self.rows) - 1) / 2),
             (
                 "mse",
-                (relative if self.method.standardize else error) / targets.n_units,
+                (relative if self.method.options.standardize else error) / targets.n_units,
                 chance_error / targets.n_units,
             ),
             ("r2", 1 - relative / targets.spread, 1 - chance_error / targets.spread),
@@ -154,11 +159,11 @@ class _Job(NamedTuple):
     for_verdict: bool = False  # whether it only serves the verdict on the controls
 
 
-def _jobs(representations: Representations, bases: Bases) -> list[_Job]:
-    jobs = [_Job(number, bases.get(number, ())) for number in range(len(representations))]
+def _jobs(representations: Representations, wanted: list[int], bases: Bases) -> list[_Job]:
+    jobs = [_Job(number, bases.get(number, ())) for number in wanted]
     if controls := tuple(np.flatnonzero(representations.controls).tolist()):
         judged = are_final(representations.labels) & ~representations.controls
-        jobs += [_Job(number, controls, for_verdict=True) for number in np.flatnonzero(judged).tolist()]
+        jobs += [_Job(number, controls, for_verdict=True) for number in wanted if judged[number]]
     return jobs
 
 
@@ -172,6 +177,7 @@ def _decode_cohort(
     """Score recordings that have the same stimuli, prepared alike, and so share every kernel."""
     rows, split, method, tested = cohort[0].rows, cohort[0].split, cohort[0].method, ~representations.controls
     n, complete, protocol = len(rows), len(rows) == len(representations.stimuli), method.protocol
+    n_fits = len(jobs) + len(orders) * sum(tested[job.number] and not job.for_verdict for job in jobs)
     only_reordered = complete and not split.centring_runs.size
 
     @cache
@@ -196,7 +202,7 @@ def _decode_cohort(
                 decoders,
                 decode_kernels(decoders.ridge, kernels, thin, [one.covariates for one in sets], **choices),
             )
-            advance(decoders.share * len(sets) / (len(jobs) + tested.sum() * len(orders)))
+            advance(decoders.share * len(sets) / n_fits)
 
     def decode_chunk(chunk: list[_Job]) -> None:
         observed = dict(zip(chunk, threaded_map(targets_of, chunk, 24 * n**2), strict=True))
@@ -231,34 +237,33 @@ def _decode_cohort(
         decode_chunk(chunk)
 
 
-def decode_recordings(
-    recordings: Iterable[Recording[FloatArray]],
-    representations: Representations,
-    orders: IntArray,
-    bases: Bases,
-    method: Method,
-    advance: Callable[[float], None],
-) -> Part:
-    """Decode each representation, less its `bases`, from each recording: as it is and in each of `orders`.
+def _method(inputs: Inputs, options: DecodeOptions) -> Method:
+    ordering, protocol = ordering_of(inputs, options), PROTOCOLS[options.protocol]
+    return Method(options=options, ordering=ordering, protocol=protocol, components=options.components)
+
+
+def check(inputs: Inputs, options: DecodeOptions) -> list[str]:
+    _method(inputs, options).check()
+    return check_names(inputs, options)
+
+
+def fit(inputs: Inputs, options: DecodeOptions) -> Iterator[tuple[Cell, Any]]:
+    block = Block(inputs, options)
+    with progress_bar("Decoding", len(block.participants)) as advance:
+        yield from block.cells(_decoded(block, _method(inputs, options), advance))
+
+
+def _decoded(block: Block, method: Method, advance: Callable[[float], None]) -> Iterator[Scored]:
+    """Decode each representation, less its bases, from each recording: as it is and in each permutation.
 
     Making a kernel costs about as much as decoding it, so recordings share kernels, as many as memory allows.
-    `advance` is told of progress in participants.
     """
-    inputs, shape = representations.check_and_hash(), (len(representations), len(representations.stimuli))
-    jobs = _jobs(representations, bases)
-    prepared = (_Decoders(recording, method, shape, len(orders)) for recording in recordings)
-    everyone: list[_Decoders] = []
+    representations, orders = block.representations, block.exchanges()
+    shape = len(representations), len(representations.stimuli)
+    jobs = _jobs(representations, block.wanted, block.bases)
+    prepared = (_Decoders(one, method, shape, len(orders)) for one in block.recordings(centred_factor))
     for batch in batched_by_size(prepared, lambda decoders: 8 * len(decoders.rows) ** 2, SOLVERS_BYTES):
         for cohort in cohorts(batch, lambda decoders: [decoders.rows, decoders.split.centring_runs]):
             _decode_cohort(cohort, representations, jobs, orders, advance)
-        for decoders in batch:
-            del decoders.ridge
-        everyone += batch
-    return Part(
-        pd.DataFrame([decoders.facts for decoders in everyone]),
-        representations.labels,
-        representations.stimuli,
-        stacked([decoders.arrays | {"alphas": decoders.alphas} for decoders in everyone]),
-        stacked([decoders.scores for decoders in everyone]),
-        inputs,
-    )
+        yield from [Scored(one.facts, one.arrays | {"alphas": one.alphas}, one.scores) for one in batch]
+        batch.clear()

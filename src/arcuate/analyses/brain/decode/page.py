@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.brain.pages.findings import findings, input_notes, score_notes
+from arcuate.analyses.brain.pages.findings import findings, score_notes
 from arcuate.analyses.brain.pages.folds import beyond_names, fold_notes, folds_method, grid_method
 from arcuate.analyses.brain.pages.methods import data_method, inference_method
 from arcuate.analyses.brain.pages.sections import headline_and_sections
 from arcuate.analyses.brain.protocols import PROTOCOLS
+from arcuate.results.input_phrases import input_notes
 from arcuate.results.page import Page, Section, Table
 from arcuate.results.phrases import counted, joined, number, span
 from arcuate.results.scores import Metric, Scores
@@ -76,7 +77,7 @@ def _decoder_method(scores: Scores) -> str:
             f"{kept[1]:.0%} of their variance), and each row was scaled to length 1."
         )
     else:
-        scaled = "Units were scaled to variance 1. " * options["standardize"]
+        scaled = "Units were scaled to variance 1. " if options["standardize"] else ""
         reduced = f", and responses reduced to {components} principal components," if components else ""
         preparation = f"{scaled}Responses and features were centred{reduced} in each training fold."
     return (

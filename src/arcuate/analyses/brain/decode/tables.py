@@ -1,18 +1,22 @@
 """The tables of a decoding analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.brain.decode.fit import METRICS
-from arcuate.analyses.brain.parts import Part, repeated
-from arcuate.analyses.brain.protocols import Protocol
+from arcuate.analyses.brain.decode.fit import METRICS, fit
+from arcuate.analyses.brain.decode.options import DecodeOptions
+from arcuate.analyses.brain.parts import Part, joined, repeated
+from arcuate.analyses.brain.protocols import PROTOCOLS
 from arcuate.analyses.brain.score_tables import score_tables, summary_table
+from arcuate.analyses.brain.shuffling import with_shuffled
 from arcuate.analyses.brain.splitting import UNSEEN
-from arcuate.analyses.references import Reference
+from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.representations import are_controls, are_final
+from arcuate.analyses.steps import Cell, Summary
 
 
 def _penalties(part: Part, places: np.ndarray, decoders: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -61,20 +65,21 @@ def _beyond_controls(part: Part, seed: int) -> pd.DataFrame:
     return summary_table(remainders.select(are_final(part.labels) & ~controls), seed)
 
 
-def decode_tables(
-    part: Part,
-    *,
-    protocol: Protocol,
-    reference: Reference,
-    pool_tasks: Sequence[str],
-    permuted: bool,
-    seed: int,
-) -> dict[str, pd.DataFrame]:
-    scored, models = (
-        part.scored(METRICS, permuted=permuted, pool_runs=protocol.pools_runs),
-        ~are_controls(part.labels),
-    )
-    tables = score_tables(scored, reference, pool_tasks, seed)
+def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: DecodeOptions) -> Summary:
+    part = joined(cells, inputs, options)
+    tables = with_shuffled(_tables(part, options), inputs, options, _analyse, keep_bases=True)
+    kept = {"covariates_kept": float(part.by_pair["covariates_kept"].min())}
+    return Summary(tables, part.facts(part.recordings.groups.iloc[0]) | kept)
+
+
+def _analyse(inputs: Inputs, options: DecodeOptions) -> dict[str, pd.DataFrame]:
+    return _tables(joined(dict(fit(inputs, options)), inputs, options), options)
+
+
+def _tables(part: Part, options: DecodeOptions) -> dict[str, pd.DataFrame]:
+    protocol, models = PROTOCOLS[options.protocol], ~are_controls(part.labels)
+    scored = part.scored(METRICS, permuted=options.permutations > 0, pool_runs=protocol.pools_runs)
+    tables = score_tables(scored, options)
     scores = tables["scores"]
     decoders = scores.filter([*scored.recordings, *part.labels])
     penalties, by_decoder = _penalties(part, part.by_pair["alpha"][:, models], decoders)
@@ -85,7 +90,7 @@ def decode_tables(
         scores["variance_kept"] = part.by_pair["variance_kept"][:, models].ravel()
     return tables | {
         "scores": scores,
-        "beyond_controls": _beyond_controls(part, seed),
+        "beyond_controls": _beyond_controls(part, options.seed),
         "ranks": _ranks(part, models, decoders),
         "penalties": penalties,
         "participants": part.recordings,

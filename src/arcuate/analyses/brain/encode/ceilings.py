@@ -1,15 +1,19 @@
 """How well responses could be predicted at all: from their repetitions, from other participants, or as given."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.brain.encode.fit import Voxels, prepared_voxels
+from arcuate.analyses.brain.cells import ordering_of
+from arcuate.analyses.brain.encode.fit import VoxelFacts, Voxels, prepared_voxels, reduction
+from arcuate.analyses.brain.encode.options import EncodeOptions
 from arcuate.analyses.brain.method import RELATIVE_ALPHAS, Method
-from arcuate.analyses.brain.recordings import Recording
+from arcuate.analyses.brain.parts import Part
+from arcuate.analyses.brain.recordings import Reader, ReducedRecording
+from arcuate.analyses.inputs import Inputs
 from arcuate.data.brain import Brain
 from arcuate.data.matching import match_rows
 from arcuate.data.spellings import ABSENT
@@ -52,39 +56,44 @@ def read_ceiling(ceiling: Any) -> str | dict[str | None, FloatArray]:
     return given
 
 
-def given_reliabilities(
-    given: Mapping[str | None, FloatArray], brain: Brain, recordings: Sequence[Recording[Voxels]]
+def reliabilities_of(part: Part, inputs: Inputs, options: EncodeOptions) -> list[Reliability]:
+    """For each recording."""
+    ceiling = read_ceiling(options.ceiling)
+    if not isinstance(ceiling, str):
+        return _given_reliabilities(ceiling, inputs.brain, part)
+    if ceiling == "participants":
+        ordering = ordering_of(inputs, options)
+        reader = Reader(inputs.brain, inputs.features([]), ordering, options)
+        read = partial(reader.recordings, inputs.brain, reduction(options))
+        return _shared_reliabilities(read, len(part.stimuli), Method(options=options, ordering=ordering))
+    whole = cache(lambda participant: _voxel_reliabilities(inputs.brain, participant, part.stimuli))
+    return [
+        None if (found := whole(participant)) is None else found[voxels.names.index]
+        for participant, voxels in zip(part.recordings.participant, part.details, strict=True)
+    ]
+
+
+def _given_reliabilities(
+    given: Mapping[str | None, FloatArray], brain: Brain, part: Part
 ) -> list[Reliability]:
     """A participant's ceiling comes before a region's. An array has a value for each of a participant's voxels."""
+    labels = part.recordings.filter(["participant", "region"]).to_numpy()
     for name in filter(None, given):
-        check_choice(
-            "ceiling", name, list(dict.fromkeys(name for one in recordings for name in one.label.values()))
-        )
+        check_choice("ceiling", name, list(dict.fromkeys(labels.ravel())))
     n_voxels = cache(lambda participant: brain[participant].sizes["voxel"])
 
-    def of_recording(recording: Recording[Voxels]) -> Reliability:
-        participant = recording.label["participant"]
-        ceiling = next((given[name] for name in [*recording.label.values(), None] if name in given), None)
+    def of_recording(label: Sequence[str], voxels: VoxelFacts) -> Reliability:
+        ceiling = next((given[name] for name in [*label, None] if name in given), None)
         if ceiling is None or ceiling.ndim == 0:
             return None if ceiling is None else float(ceiling) ** 2
-        if len(ceiling) != n_voxels(participant) or np.isnan(ceiling[recording.voxels.index]).any():
+        if len(ceiling) != n_voxels(label[0]) or np.isnan(ceiling[voxels.names.index]).any():
             raise InputError(
-                f'The ceiling has {np.isfinite(ceiling).sum():,} values, and "{participant}" has '
-                f"{n_voxels(participant):,} voxels. Give one for each voxel, or one for all."
+                f'The ceiling has {np.isfinite(ceiling).sum():,} values, and "{label[0]}" has '
+                f"{n_voxels(label[0]):,} voxels. Give one for each voxel, or one for all."
             )
-        return ceiling[recording.voxels.index] ** 2
+        return ceiling[voxels.names.index] ** 2
 
-    return [of_recording(recording) for recording in recordings]
-
-
-def repetition_reliabilities(
-    brain: Brain, stimuli: pd.DataFrame, recordings: Sequence[Recording[Voxels]]
-) -> list[Reliability]:
-    whole = cache(lambda participant: _voxel_reliabilities(brain, participant, stimuli))
-    return [
-        None if (own := whole(one.label["participant"])) is None else own[one.voxels.index]
-        for one in recordings
-    ]
+    return list(map(of_recording, labels, part.details))
 
 
 def check_shared_ceiling(n_participants: int) -> None:
@@ -95,8 +104,8 @@ def check_shared_ceiling(n_participants: int) -> None:
         )
 
 
-def shared_reliabilities(
-    read: Callable[[], Iterable[Recording[Voxels]]], n_stimuli: int, method: Method
+def _shared_reliabilities(
+    read: Callable[[], Iterable[ReducedRecording[Voxels]]], n_stimuli: int, method: Method
 ) -> list[Reliability]:
     """The share of each recording's variance that it has in common with other participants.
 
@@ -116,7 +125,7 @@ def shared_reliabilities(
         variances, axes = np.linalg.eigh(total)
         return axes * np.sqrt(np.maximum(variances, 0) * n_stimuli / len(names))
 
-    def of_recording(recording: Recording[Voxels]) -> float:
+    def of_recording(recording: ReducedRecording[Voxels]) -> float:
         split, voxels = prepared_voxels(recording, method), recording.reduced
         others = tuple(name for name in kernels if name != recording.label["participant"])
         predictions = []
@@ -145,16 +154,11 @@ def _voxel_reliabilities(brain: Brain, participant: str, stimuli: pd.DataFrame) 
     return reliabilities(trials.values, codes) if (np.bincount(codes) > 1).sum() >= FEWEST_REPEATED else None
 
 
-def agreements(recordings: Sequence[Recording[Voxels]], n_stimuli: int) -> FloatArray:
-    """The mean, over each recording's voxels, of their r with the other participants' mean in that region.
-
-    `reduced` holds the mean of each recording's standardised voxels, which is all that this needs.
-    """
-    means = np.full((len(recordings), n_stimuli), np.nan)
-    for mean, one in zip(means, recordings, strict=True):
-        mean[one.rows] = one.reduced.values[:, 0]
+def agreements(part: Part) -> FloatArray:
+    """The mean, over each recording's voxels, of their r with the other participants' mean in that region."""
+    means = np.stack([voxels.mean for voxels in part.details])
     regions, found = (
-        np.array([one.label.get("region", "") for one in recordings]),
+        part.recordings.get("region", pd.Series([""] * len(means))).to_numpy(),
         np.full(len(means), np.nan),
     )
     for place, own in enumerate(means):

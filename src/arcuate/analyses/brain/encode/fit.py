@@ -1,25 +1,29 @@
 """Encoding: how well each representation predicts each voxel."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arcuate.analyses.brain.beyond import Bases
+from arcuate.analyses.brain.cells import Block, Scored
+from arcuate.analyses.brain.encode.options import EncodeOptions
 from arcuate.analyses.brain.method import RELATIVE_ALPHAS, Method
-from arcuate.analyses.brain.parts import Part, stacked
-from arcuate.analyses.brain.recordings import Recording, cohorts
+from arcuate.analyses.brain.recordings import Reduce, ReducedRecording, cohorts
 from arcuate.analyses.brain.splitting import Split
+from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.representations import Representations
+from arcuate.analyses.steps import Cell
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import FloatArray, IntArray, Outcome, batched_by_size, slices, threaded_map
 from arcuate.numerics.encoding import Encoded, encode_voxels, voxel_shares
 from arcuate.numerics.folds import Fold
 from arcuate.numerics.gram import Screening, centred_units, screened_block
 from arcuate.numerics.ridge import SpectralRidge
+from arcuate.progress import progress_bar
 
 RESPONSES_BYTES = 250_000_000
 SCORED_VOXELS = 1024
@@ -52,7 +56,7 @@ def standardised_voxels(responses: NDArray[Any], screening: Screening, *, by_var
     return Voxels(values, (weights / weights.mean()).astype(np.float32))
 
 
-def prepared_voxels(recording: Recording[Voxels], method: Method) -> Split:
+def prepared_voxels(recording: ReducedRecording[Voxels], method: Method) -> Split:
     """The recording's folds. Its responses lose their trend, in place, if the folds call for that."""
     split, values = method.split(recording), recording.reduced.values
     if (smallest := min(len(fold.test) for fold in split.folds)) < FEWEST_TESTED:
@@ -80,16 +84,16 @@ def _correlations(encoded: Encoded, responses: FloatArray, folds: list[Fold]) ->
 
 @dataclass(frozen=True)
 class Encoders:
-    """One recording's scores. Once it is fitted, its voxels' `values` are only their mean, as one column."""
+    """One recording, and the scores that are filled in."""
 
-    recording: Recording[Voxels]
+    recording: ReducedRecording[Voxels]
     split: Split
     scores: dict[str, FloatArray]  # each (n_representations, ...), as in `Part.by_pair`
     voxels: dict[str, FloatArray]  # each (n_representations, n_voxels)
 
 
 def _encoders(
-    recording: Recording[Voxels],
+    recording: ReducedRecording[Voxels],
     method: Method,
     shape: tuple[int, int],
     metrics: list[str],
@@ -125,7 +129,7 @@ class _Cohort:
 
     def features(self, vectors: NDArray[Any], order: IntArray | None = None) -> FloatArray:
         taken = vectors[self.rows if order is None else order[self.rows]]
-        return self.split.centred(centred_units(taken, standardize=self.method.standardize))
+        return self.split.centred(centred_units(taken, standardize=self.method.options.standardize))
 
     def ridge(self, features: FloatArray, alphas: FloatArray | None = None) -> SpectralRidge:
         alphas = self.method.penalties(features) if alphas is None else alphas
@@ -218,18 +222,12 @@ class _Cohort:
         )
 
 
-def _encode_cohort(
-    cohort: _Cohort,
-    representations: Representations,
-    orders: IntArray,
-    bases: Bases,
-    advance: Callable[[float], None],
-) -> None:
+def _encode_cohort(cohort: _Cohort, block: Block, orders: IntArray, advance: Callable[[float], None]) -> None:
+    representations, bases = block.representations, block.bases
     tested, alone = ~representations.controls, {}
-    step = sum(member.recording.share for member in cohort.members) / (
-        len(tested) + tested.sum() * len(orders)
-    )
-    for number in range(len(representations)):
+    n_fits = len(block.wanted) + tested[block.wanted].sum() * len(orders)
+    step = sum(member.recording.share for member in cohort.members) / max(n_fits, 1)
+    for number in block.wanted:
         vectors = representations.vectors(number)
         ridge = cohort.ridge(cohort.features(vectors))
         cohort.encode(number, ridge)
@@ -251,39 +249,53 @@ def _shared_fit(split: Split) -> list[NDArray[Any]]:
     return [split.fold_of_stimuli, *withheld, split.centring_runs, trend]
 
 
-def _released(encoders: Encoders) -> Encoders:
-    voxels = encoders.recording.reduced
-    mean = voxels.values @ voxels.weights[:, None] / len(voxels.weights)
-    return replace(encoders, recording=replace(encoders.recording, reduced=replace(voxels, values=mean)))
+@dataclass(frozen=True)
+class VoxelFacts:
+    """What the tables and ceilings need of a recording's usable voxels."""
+
+    names: pd.DataFrame  # with their positions if they have any, indexed by their column
+    space: dict[str, Any] | None
+    weights: FloatArray
+    mean: FloatArray  # (n_stimuli,): the weighted mean of the standardised voxels; NaN where there is no response
 
 
-def encode_recordings(
-    recordings: Iterable[Recording[Voxels]],
-    representations: Representations,
-    orders: IntArray,
-    bases: Bases,
-    method: Method,
-    advance: Callable[[float], None],
-) -> tuple[Part, list[Encoders]]:
-    """Predict each recording from each representation, as it is and in each of `orders`.
+def _scored(encoders: Encoders, method: Method) -> Scored:
+    recording, voxels = encoders.recording, encoders.recording.reduced
+    mean = np.full(len(recording.order.places), np.nan)
+    mean[recording.rows] = (voxels.values @ voxels.weights[:, None] / len(voxels.weights))[:, 0]
+    return Scored(
+        recording.label | recording.counts | encoders.split.facts,
+        method.by_stimulus(encoders.split),
+        encoders.scores,
+        encoders.voxels,
+        VoxelFacts(recording.voxels, recording.space, voxels.weights, mean),
+    )
 
-    `bases` gives, for each representation whose unique variance is wanted, those that it must go beyond.
-    """
-    inputs, shape = representations.check_and_hash(), (len(representations), len(representations.stimuli))
-    metrics = ["r", "r2", "unique_r2"] if bases else ["r", "r2"]
-    prepared = (_encoders(recording, method, shape, metrics, len(orders)) for recording in recordings)
-    everyone: list[Encoders] = []
+
+def reduction(options: EncodeOptions) -> Reduce[Voxels]:
+    return partial(standardised_voxels, by_variance=options.weighting == "variance")
+
+
+def fit(inputs: Inputs, options: EncodeOptions) -> Iterator[tuple[Cell, Any]]:
+    block = Block(inputs, options)
+    with progress_bar("Encoding", len(block.participants)) as advance:
+        yield from block.cells(_encoded(block, options, advance))
+
+
+def _encoded(block: Block, options: EncodeOptions, advance: Callable[[float], None]) -> Iterator[Scored]:
+    """Predict each recording from each representation, as it is and in each permutation."""
+    method, orders = Method(options=options, ordering=block.ordering), block.exchanges()
+    shape = len(block.representations), len(block.representations.stimuli)
+    recordings = block.recordings(reduction(options), with_voxels=True)
+    prepared = (
+        _encoders(recording, method, shape, metrics_of(options), len(orders)) for recording in recordings
+    )
     for batch in batched_by_size(prepared, lambda one: one.recording.reduced.values.nbytes, RESPONSES_BYTES):
         for members in cohorts(batch, lambda one: _shared_fit(one.split)):
-            _encode_cohort(_Cohort(members, method), representations, orders, bases, advance)
-        everyone += map(_released, batch)
+            _encode_cohort(_Cohort(members, method), block, orders, advance)
+        yield from [_scored(encoders, method) for encoders in batch]
         batch.clear()
-    part = Part(
-        pd.DataFrame([one.recording.label | one.recording.counts | one.split.facts for one in everyone]),
-        representations.labels,
-        representations.stimuli,
-        stacked([method.by_stimulus(one.split) for one in everyone]),
-        stacked([one.scores for one in everyone]),
-        inputs,
-    )
-    return part, everyone
+
+
+def metrics_of(options: EncodeOptions) -> list[str]:
+    return ["r", "r2", "unique_r2"] if options.beyond else ["r", "r2"]

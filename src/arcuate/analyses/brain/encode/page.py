@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from arcuate.analyses.brain.encode.maps import map_sections
-from arcuate.analyses.brain.pages.findings import MOST_FINDINGS, findings, input_notes, score_notes
+from arcuate.analyses.brain.pages.findings import MOST_FINDINGS, findings, score_notes
 from arcuate.analyses.brain.pages.folds import beyond_names, fold_notes, folds_method, grid_method
 from arcuate.analyses.brain.pages.methods import data_method, inference_method
 from arcuate.analyses.brain.pages.sections import headline_and_sections
 from arcuate.numerics.permutation import holm
+from arcuate.results.input_phrases import input_notes
 from arcuate.results.page import Page
 from arcuate.results.phrases import counted, interval, number, span
 from arcuate.results.scores import Metric, Scores
@@ -73,7 +74,7 @@ def _unique_findings(scores: Scores) -> list[str]:
 
 def _encoder_method(scores: Scores) -> str:
     options = scores.provenance["options"]
-    text = "Units were scaled to variance 1. " * options["standardize"] + (
+    text = ("Units were scaled to variance 1. " if options["standardize"] else "") + (
         f"Ridge regression with an intercept predicted each voxel from the features. {folds_method(scores)} "
         f"Each voxel's penalty was chosen from {grid_method(scores)}, by the inner folds' mean squared error. "
         "Pearson's r of predictions and responses was taken within each test fold, and averaged by the folds' "

@@ -1,26 +1,62 @@
 """The tables of an encoding analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.brain.encode.ceilings import Reliability, agreements
-from arcuate.analyses.brain.encode.fit import Encoders
+from arcuate.analyses.brain.cells import check_names, ordering_of
+from arcuate.analyses.brain.encode.ceilings import (
+    Reliability,
+    agreements,
+    check_shared_ceiling,
+    read_ceiling,
+    reliabilities_of,
+)
+from arcuate.analyses.brain.encode.fit import fit, metrics_of
+from arcuate.analyses.brain.encode.options import EncodeOptions
 from arcuate.analyses.brain.inference import cells_of
-from arcuate.analyses.brain.parts import Part, repeated
+from arcuate.analyses.brain.method import Method
+from arcuate.analyses.brain.parts import Part, joined, repeated
 from arcuate.analyses.brain.score_tables import score_tables
-from arcuate.analyses.references import Reference
+from arcuate.analyses.brain.shuffling import with_shuffled
+from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.representations import are_controls
+from arcuate.analyses.steps import Cell, Summary
+
+
+def check(inputs: Inputs, options: EncodeOptions) -> list[str]:
+    Method(options=options, ordering=ordering_of(inputs, options)).check()
+    if read_ceiling(options.ceiling) == "participants":
+        check_shared_ceiling(len(inputs.brain))
+    return check_names(inputs, options)
+
+
+def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: EncodeOptions) -> Summary:
+    part = joined(cells, inputs, options)
+    tables = with_shuffled(_tables(part, inputs, options), inputs, options, _analyse)
+    spaces = {
+        name: one.space
+        for name, one in zip(part.recordings.participant, part.details, strict=True)
+        if one.space
+    }
+    return Summary(tables, part.facts(part.recordings.groups.iloc[0]) | {"spaces": spaces})
+
+
+def _analyse(inputs: Inputs, options: EncodeOptions) -> dict[str, pd.DataFrame]:
+    part = joined(dict(fit(inputs, options)), inputs, options)
+    return _tables(part, inputs, replace(options, ceiling="repetitions"))
 
 
 def _voxels(
-    everyone: list[Encoders], encoders: pd.DataFrame, models: np.ndarray, reliability: list[Reliability]
+    part: Part, encoders: pd.DataFrame, models: np.ndarray, reliability: list[Reliability]
 ) -> pd.DataFrame:
     n_sets = models.sum()
     places = [
-        one.recording.voxels.assign(**({"reliability": found} if isinstance(found, np.ndarray) else {}))
-        for one, found in zip(everyone, reliability, strict=True)
+        voxels.names.assign(**({"reliability": found} if isinstance(found, np.ndarray) else {}))
+        for voxels, found in zip(part.details, reliability, strict=True)
     ]
     described = pd.concat(places, ignore_index=True)
     described = described.astype({"voxel": "category"} if described.voxel.dtype.kind == "O" else {})
@@ -29,8 +65,7 @@ def _voxels(
         [np.tile(own, n_sets) for own in np.split(np.arange(len(described)), np.cumsum(widths)[:-1])]
     )
     scores = {
-        name: np.concatenate([one.voxels[name][models] for one in everyone], axis=None)
-        for name in everyone[0].voxels
+        name: np.concatenate([one[name][models] for one in part.voxels], axis=None) for name in part.voxels[0]
     }
     return repeated(encoders, widths.repeat(n_sets), **described.take(rows).reset_index(drop=True), **scores)
 
@@ -41,26 +76,16 @@ def _against_ceiling(r2: pd.Series, reliability: pd.Series) -> dict[str, pd.Seri
     return {"ceiling": np.sqrt(known), "r_normalised": np.sqrt(r2.clip(lower=0) / known)}
 
 
-def encode_tables(
-    part: Part,
-    everyone: list[Encoders],
-    reliability: list[Reliability],
-    *,
-    reference: Reference,
-    pool_tasks: Sequence[str],
-    permuted: bool,
-    seed: int,
-) -> dict[str, pd.DataFrame]:
-    metrics = [name for name in everyone[0].voxels if name != "alpha"]
-    scored, models = part.scored(metrics, permuted=permuted), ~are_controls(part.labels)
-    tables = score_tables(scored, reference, pool_tasks, seed, merits=part.by_pair["merit"])
-    recordings = [one.recording for one in everyone]
+def _tables(part: Part, inputs: Inputs, options: EncodeOptions) -> dict[str, pd.DataFrame]:
+    scored = part.scored(metrics_of(options), permuted=options.permutations > 0)
+    models, reliability = ~are_controls(part.labels), reliabilities_of(part, inputs, options)
+    tables = score_tables(scored, options, merits=part.by_pair["merit"])
     bounds = scored.recordings.assign(
         reliability=[
-            np.nan if found is None else float(np.mean(found * one.reduced.weights.astype(float)))
-            for found, one in zip(reliability, recordings, strict=True)
+            np.nan if found is None else float(np.mean(found * voxels.weights.astype(float)))
+            for found, voxels in zip(reliability, part.details, strict=True)
         ],
-        agreement=agreements(recordings, len(part.stimuli)),
+        agreement=agreements(part),
     )
     highest = part.by_pair["share_highest_alpha"][:, models].ravel()
     scores = tables["scores"].assign(share_highest_alpha=highest).merge(bounds)
@@ -76,6 +101,6 @@ def encode_tables(
             columns="reliability"
         ),
         "summary": tables["summary"].merge(means.reset_index()),
-        "voxels": _voxels(everyone, encoders, models, reliability),
+        "voxels": _voxels(part, encoders, models, reliability),
         "participants": part.recordings.merge(bounds.assign(ceiling=ceilings).drop(columns="reliability")),
     }

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from arcuate.analyses.brain.pages.charts import MOST_PANELS, add_legend, titled_figure
+from arcuate.analyses.brain.pages.charts import MOST_PANELS, titled_figure
 from arcuate.numerics.intervals import estimate, sampling_noise
 from arcuate.results.scores import Scores
-from arcuate.results.style import CHANCE_LINE, colours
+from arcuate.results.style import CHANCE_LINE, add_legend, colours
 
 
 def final_changes(scores: Scores) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from arcuate.results.scores import Metric, Scores
-from arcuate.results.style import CHANCE_LINE, colours, new_figure
+from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure
 
 MOST_PANELS = 3
 MOST_ROWS = 40
@@ -107,12 +107,6 @@ def _curves(
                 curve.sort_values(along),
                 {"color": colour[model], "linestyle": dashes, "linewidth": 1.4},
             )
-
-
-def add_legend(figure: Figure, lines: dict[str, Line2D]) -> None:
-    columns = max(1, min(len(lines), int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, lines))))))
-    figure.set_figheight(figure.get_figheight() + 0.2 * ((len(lines) - 1) // columns))
-    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=columns)
 
 
 def draw_layers(scores: Scores) -> Figure:

@@ -203,22 +203,6 @@ def findings(scores: Scores) -> list[str]:
     return [*found, *_shuffled_findings(scores), *_comparison_findings(scores), *_control_findings(scores)]
 
 
-def input_notes(provenance: Any) -> list[str]:
-    """What the readers and models said of the inputs."""
-    brain, features = provenance["inputs"].get("brain", {}), provenance["inputs"]["features"]
-    notes = (
-        [f"The participants are simulated, so this says nothing about brains. {brain['simulated']}"]
-        if "simulated" in brain
-        else []
-    )
-    notes += [brain["note"]] if brain.get("note") else []
-    return notes + [
-        note if note.startswith(model) else f"{model}: {note}"
-        for model, facts in features.items()
-        if (note := facts.get("note"))
-    ]
-
-
 def score_notes(scores: Scores) -> list[str]:
     people, summary, notes = scores.tables["participants"], scores.summary, []
     if missing := people.n_voxels_missing.sum():

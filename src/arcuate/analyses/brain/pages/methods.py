@@ -1,33 +1,12 @@
 """The sentences of a methods paragraph that analyses of models share."""
 
 from statistics import median_high
-from typing import Any
 
 import pandas as pd
 
+from arcuate.results.input_phrases import models_method
 from arcuate.results.phrases import counted, joined, span
 from arcuate.results.scores import Scores
-
-
-def models_method(provenance: Any, scores: pd.DataFrame) -> str:
-    """A sentence of the methods on each model's layers and pooling."""
-    parts = []
-    for model, rows in scores.groupby("model", sort=False):
-        facts = provenance["inputs"]["features"][model]
-        details = [counted(facts["units"], "unit")]
-        for name in ("layer", "pooling", "step"):
-            if name in rows and len(values := rows[name].dropna().unique()):
-                ends = (
-                    joined(values)
-                    if len(values) <= 4
-                    else f"{values[0]} to {values[-1]} ({len(values)} in all)"
-                )
-                details.append(
-                    f"{ends} pooling" if name == "pooling" else f"{name}{'s' * (len(values) > 1)} {ends}"
-                )
-        details += [f"{name} {facts[name]}" for name in ("context", "precision") if facts.get(name)]
-        parts.append(f"{model} ({'; '.join(details)})")
-    return f"Features came from {joined(parts)}."
 
 
 def data_method(scores: Scores) -> str:

@@ -41,10 +41,10 @@ def _sections(scores: Scores) -> list[Section]:
     caption = (
         f"Each model{' at its last ' + joined(swept) if swept else ''}. Diamonds are means, and bars are "
         f"95% intervals over {sources}. "
-        + f"Each dot is one {scores.participant}. " * bool(scores.summary.n_participants.max() > 1)
+        + (f"Each dot is one {scores.participant}. " if scores.summary.n_participants.max() > 1 else "")
         + "The dotted line is chance."
-        + " Grey rows are controls." * bool(len(scores.tables["controls"]))
-        + " The dashed line is the model before fine-tuning." * scores.varies("step")
+        + (" Grey rows are controls." if len(scores.tables["controls"]) else "")
+        + (" The dashed line is the model before fine-tuning." if scores.varies("step") else "")
     )
     sections = [Section("Scores", [Chart("scores", partial(draw_scores, scores), caption)])]
     if len(shuffled := scores.tables["shuffled"]):
@@ -105,7 +105,7 @@ def _best_layers(scores: Scores) -> list[str | Table]:
 
 def _fine_tuning_section(scores: Scores) -> Section:
     sources, tasks = scores.noise_sources, scores.tables["tasks"]
-    bars = " Bars are 95% intervals over runs." * bool(scores.summary.n_runs.max() > 1)
+    bars = " Bars are 95% intervals over runs." if scores.summary.n_runs.max() > 1 else ""
     charts = []
     if scores.varies("step") and len(step_changes(scores)):
         caption = f"The difference from the reference over fine-tuning, with 95% intervals over {sources}."

@@ -1,6 +1,6 @@
 """Representational similarity: how alike two sets of distances between the same stimuli are."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,16 +9,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arcuate.analyses.brain.grouping import Grouping
-from arcuate.analyses.brain.inference import StimulusScores, cells_of
-from arcuate.analyses.brain.order import Order, shared_stretches
-from arcuate.analyses.brain.recordings import Recording, cohorts
+from arcuate.analyses.brain.cells import Block, Scored, check_names
+from arcuate.analyses.brain.grouping import find_grouping
+from arcuate.analyses.brain.inference import cells_of
+from arcuate.analyses.brain.order import Order
+from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
+from arcuate.analyses.brain.rsa.options import RsaOptions
+from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.representations import Representations
+from arcuate.analyses.steps import Cell, Summary
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import BoolArray, FloatArray, IntArray, batched_by_size, threaded_map
 from arcuate.numerics.dissimilarity import correlation_ready, dissimilarities, stimulus_shares
 from arcuate.numerics.drift import PlaceEffects, without_trend
 from arcuate.numerics.gram import Screening, centred_units, screened_gram
+from arcuate.progress import progress_bar
 
 HELD_BYTES = 600_000_000
 FEWEST_PAIRS = 3
@@ -58,10 +63,14 @@ class Geometry:
     def check_width(self, n_columns: int, whose: str) -> None:
         if self.distance != "euclidean" and n_columns < (3 if self.distance == "correlation" else 2):
             raise InputError(
-                f"{whose} only {n_columns} usable column{'s' * (n_columns != 1)}, and the {self.distance} "
+                f"{whose} only {n_columns} usable column{'s' if n_columns != 1 else ''}, and the {self.distance} "
                 "distance between so few numbers says no more than their sign. Pass --distance=euclidean, "
                 "or use more columns."
             )
+
+    def check_features(self, representations: Representations) -> None:
+        for model, array in representations.arrays.items():
+            self.check_width(array.sizes["unit"], f'The features of "{model}" have')
 
     def of_responses(self, responses: NDArray[Any], screening: Screening) -> FloatArray:
         """Inner products of shape (n, n). Voxels are never rescaled: they may be principal components."""
@@ -158,7 +167,9 @@ class BrainDistances:
     distances: FloatArray
 
 
-def brain_distances(recordings: Iterable[Recording[FloatArray]], geometry: Geometry) -> list[BrainDistances]:
+def brain_distances(
+    recordings: Iterable[ReducedRecording[FloatArray]], geometry: Geometry
+) -> list[BrainDistances]:
     """`reduced` holds each recording's inner products."""
     everyone = []
     shared: dict[bytes, Pairs] = {}
@@ -222,64 +233,56 @@ def _against_cohort(
     return shares, null
 
 
-def against_brains(
-    everyone: list[BrainDistances],
-    representations: Representations,
-    orders: IntArray | None,
-    grouping: Grouping,
-    geometry: Geometry,
-    advance: Callable[[float], None],
-) -> StimulusScores:
-    """Correlate each recording with each representation, as it is and in each of `orders`."""
-    n = len(representations.stimuli)
-    drawn = np.empty((0, n), dtype=int) if orders is None else orders
-    shares = np.full((len(everyone), len(representations), n), np.nan)
-    null = np.empty((len(drawn), *shares.shape[:2]))
-    for places in map(
-        np.array, cohorts(range(len(everyone)), lambda at: [everyone[at].rows, *everyone[at].pairs.arrays])
-    ):
-        cohort = [everyone[place] for place in places]
-        for numbers in batched_by_size(range(len(representations)), lambda _: 20 * n**2, HELD_BYTES):
-            found = _against_cohort(cohort, representations, numbers, drawn, geometry)
-            (
-                shares[np.ix_(places, np.array(numbers), cohort[0].rows)],
-                null[:, places[:, None], numbers],
-            ) = found
-            advance(len(places) * len(numbers) / shares[..., 0].size)
-    return StimulusScores(
-        pd.DataFrame([one.label for one in everyone]),
-        representations.labels,
-        {"rho": shares},
-        shared_stretches(grouping.clusters, everyone[0].order.places, [one.order.reach for one in everyone]),
-        null=None if orders is None else null,
-        chance={"rho": np.zeros(shares.shape[:2])},
+def geometry_of(options: RsaOptions) -> Geometry:
+    return Geometry(
+        distance=options.distance, ranked=options.method == "spearman", standardize=options.standardize
     )
 
 
-def agreements(everyone: list[BrainDistances], n_stimuli: int, geometry: Geometry) -> FloatArray:
-    """Each recording's correlation with the mean of the other participants in its region, over shared pairs."""
+def check(inputs: Inputs, options: RsaOptions) -> list[str]:
+    if inputs.brain and not (grouping := find_grouping(inputs.stimuli, options.groups)).by_run:
+        pairs_across(grouping.linked)
+    return check_names(inputs, options)
 
-    def places_of(one: BrainDistances) -> IntArray:
-        first, second = np.nonzero(one.pairs.mask)
-        return one.rows[first] * n_stimuli + one.rows[second]
 
-    def on_one_scale(one: BrainDistances) -> FloatArray:
-        return np.nan_to_num(one.distances) * np.sqrt(len(one.distances))
+def fit(inputs: Inputs, options: RsaOptions) -> Iterator[tuple[Cell, Any]]:
+    geometry = geometry_of(options)
+    if not inputs.brain:
+        yield Cell(), _without_brain(inputs.features().extended(inputs.controls), geometry)
+        return
+    block = Block(inputs, options)
+    geometry.check_features(block.representations)
+    with progress_bar("Correlating", len(block.participants)) as advance:
+        yield from block.cells(_against_brains(block, geometry, advance))
 
-    found = np.full(len(everyone), np.nan)
-    for region in dict.fromkeys(one.label.get("region") for one in everyone):
-        members = {place: one for place, one in enumerate(everyone) if one.label.get("region") == region}
-        total, count = np.zeros((2, n_stimuli**2))
-        for one in members.values():
-            places = places_of(one)
-            total[places] += on_one_scale(one)
-            count[places] += 1
-        for place, one in members.items():
-            places = places_of(one)
-            if (shared := count[places] > 1).sum() >= FEWEST_PAIRS:
-                own = on_one_scale(one)[shared]
-                others = (total[places[shared]] - own) / (count[places[shared]] - 1)
-                found[place] = correlation_ready(own, ranked=geometry.ranked) @ correlation_ready(
-                    others, ranked=geometry.ranked
-                )
-    return found
+
+def _without_brain(representations: Representations, geometry: Geometry) -> Summary:
+    geometry.check_features(representations)
+    inputs = representations.facts()
+    if len(representations) < 2:
+        raise InputError("RSA needs two things to compare. Give a second model, several layers, or a brain.")
+    scores = between_models(representations, geometry)
+    return Summary({"scores": scores}, {"inputs": inputs, "labels": list(representations.labels)})
+
+
+def _against_brains(block: Block, geometry: Geometry, advance: Callable[[float], None]) -> Iterator[Scored]:
+    """Correlate each recording with each representation, as it is and in each permutation."""
+    everyone = brain_distances(block.recordings(geometry.of_responses), geometry)
+    representations, orders = block.representations, block.exchanges(one.order for one in everyone)
+    n, groups = len(representations.stimuli), block.ordering.grouping.clusters
+    shares = np.full((len(everyone), len(representations), n), np.nan)
+    null = np.empty((len(orders), *shares.shape[:2]))
+    for members in cohorts(range(len(everyone)), lambda at: [everyone[at].rows, *everyone[at].pairs.arrays]):
+        cohort, places = [everyone[place] for place in members], np.array(members)
+        for numbers in batched_by_size(block.wanted, lambda _: 20 * n**2, HELD_BYTES):
+            found, permuted = _against_cohort(cohort, representations, numbers, orders, geometry)
+            shares[np.ix_(places, np.array(numbers), cohort[0].rows)] = found
+            null[:, places[:, None], numbers] = permuted
+            advance(len(block.participants) * len(places) * len(numbers) / len(everyone) / len(block.wanted))
+    for place, one in enumerate(everyone):
+        yield Scored(
+            one.label | one.counts,
+            {"place": one.order.places, "own_group": groups},
+            {"rho": shares[place], "chance_rho": np.zeros(len(representations)), "null": null[:, place].T},
+            details=(one.rows, one.pairs.mask, one.distances),
+        )

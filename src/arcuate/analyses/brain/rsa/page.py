@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from arcuate.analyses.brain.pages.findings import findings, input_notes, score_notes
+from arcuate.analyses.brain.pages.findings import findings, score_notes
 from arcuate.analyses.brain.pages.folds import DETRENDED, ORDERS, rows_apart
-from arcuate.analyses.brain.pages.methods import data_method, inference_method, models_method
+from arcuate.analyses.brain.pages.methods import data_method, inference_method
 from arcuate.analyses.brain.pages.sections import headline_and_sections
+from arcuate.results.input_phrases import input_notes, models_method
 from arcuate.results.page import Chart, Page, Section, Table
 from arcuate.results.phrases import counted, number
 from arcuate.results.scores import Metric, Scores
@@ -28,7 +29,11 @@ def _metric(provenance: Mapping[str, Any]) -> Metric:
 
 def _distance_method(provenance: Mapping[str, Any]) -> str:
     options, against_brain = provenance["options"], "brain" in provenance["inputs"]
-    scaled = f"Units were standardised{', and voxels centred' * against_brain}. " * options["standardize"]
+    scaled = (
+        f"Units were standardised{', and voxels centred' if against_brain else ''}. "
+        if options["standardize"]
+        else ""
+    )
     distance = options["distance"].replace("euclidean", "Euclidean")
     name = _metric(provenance).name
     return (

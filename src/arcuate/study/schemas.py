@@ -6,20 +6,15 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from arcuate.analyses.brain.decode import decode
-from arcuate.analyses.brain.encode import encode
-from arcuate.analyses.brain.rsa import rsa
-from arcuate.analyses.finetune import finetune
-from arcuate.analyses.pairs import compare_pairs
-from arcuate.analyses.probe import probe
-from arcuate.analyses.surprisal import surprisal
+from arcuate.analyses import ANALYSES
+from arcuate.analyses.record import Analysis
 from arcuate.api.embedding import embed
-from arcuate.api.reading import read_brain
+from arcuate.api.reading import read_brain, read_features, read_stimuli
 from arcuate.api.simulating import simulate_brain
-from arcuate.study.options import is_word, members, options_of
+from arcuate.options import is_word, members, options_of
 
 
-class Table(BaseModel):
+class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
 
@@ -37,51 +32,59 @@ def _in_toml(hint: Any) -> Any:
     def either(hints: list[Any]) -> Any:
         return Union[tuple(hints)]  # noqa: UP007
 
-    items = [either(words(get_args(one)[0])) for one in members(hint) if get_origin(one) in (Sequence, list)]
+    elements = [words(get_args(one)[0]) for one in members(hint) if get_origin(one) in (Sequence, list)]
+    items = [either(spellable) for spellable in elements if spellable]
     lists = [list[item] if words(hint) else _several(item) for item in items]  # type: ignore[valid-type]
     tables = [dict[str, Any] for one in members(hint) if get_origin(one) is Mapping]
     return either(words(hint) + lists + tables)
 
 
-def _table(function: Callable[..., Any], required: Sequence[str] = (), **own: Any) -> type[Table]:
-    """Only what the file says is passed on, so the defaults stay the function's."""
-    options = {name: _in_toml(option.annotation) for name, (option, _) in options_of(function).items()}
+def _schema(*sources: Callable[..., Any], required: Sequence[str] = (), **own: Any) -> type[Schema]:
+    """Only what the file says is passed on, so the defaults stay the functions'."""
+    options = {name: option for source in sources for name, option in options_of(source).items()}
     options.pop("level", None)  # Analyses take a row for each stimulus.
-    fields: Any = {name: (hint, ... if name in required else None) for name, hint in (own | options).items()}
-    return create_model(function.__name__, __base__=Table, **fields)
+    hints = own | {name: _in_toml(option.hint) for name, option in options.items()}
+    # A fine-tuning's task may be its table's name.
+    needed = {*required, *(name for name, option in options.items() if option.is_required)} - {"task"}
+    fields: Any = {name: (hint, ... if name in needed else None) for name, hint in hints.items()}
+    return create_model(sources[0].__name__, __base__=Schema, **fields)
 
 
 _Words = _several(str)
-_Files = str | Annotated[list[str], Field(min_length=1)]
 _Values: Any = _several(int | str)
 _Select = dict[Literal["layer", "pooling", "run", "step"], Annotated[_Values, Field(min_length=1)]]
-_OF_FEATURES = {"data": str, "models": _Words, "select": _Select}
 
-Simulation = _table(simulate_brain, ["model"], model=str)
-INPUTS = {
-    "data": _table(read_brain, stimuli=str, brain=str, where=_Words, conditions=_Words, simulate=Simulation),
-    "models": _table(embed, model=str, features=str, columns=_Words, match=_Words),
+Simulation = _schema(simulate_brain, required=["model"], model=str)
+_INPUTS = {
+    "data": _schema(read_brain, read_stimuli, stimuli=str, brain=str, simulate=Simulation),
+    "models": _schema(embed, read_features, model=str, features=str),
 }
-ANALYSES = {
-    "finetune": _table(finetune, ["model", "train"], model=str, task=str, train=_Files, dev=_Files, data=str),
-    "decode": _table(decode, **_OF_FEATURES),
-    "encode": _table(encode, **_OF_FEATURES),
-    "rsa": _table(rsa, **_OF_FEATURES, against_brain=bool),
-    "pairs": _table(compare_pairs, **_OF_FEATURES),
-    "probe": _table(probe, ["train"], models=_Words, train=str, test=str),
-    "surprisal": _table(surprisal, data=str, models=_Words),
-}
+
+
+def _schema_of(analysis: Analysis[Any]) -> type[Schema]:
+    inputs = {*analysis.needs, *analysis.may_take}
+    own: dict[str, Any] = {"data": str} if inputs & {"stimuli", "features"} else {}
+    own |= {"models": _Words} if inputs & {"features", "model", "models"} else {}
+    own |= {"select": _Select} if "features" in inputs else {}
+    own |= {"against_brain": bool} if "brain" in analysis.may_take else {}
+    return _schema(analysis.options, **own)
+
+
+def schemas() -> dict[str, type[Schema]]:
+    """By the kind of table."""
+    return _INPUTS | {analysis.name: _schema_of(analysis) for analysis in ANALYSES}
+
 
 # These go into a job's script, so they hold nothing that a shell or SLURM could read as more.
 _Setting = Annotated[str, Field(pattern=r"^[\w.,:&|*+\[\]()-]+$")]
 
 
-class Local(Table):
+class Local(Schema):
     workers: int | None = Field(default=None, ge=1, le=1024)
     memory: float = Field(default=6, gt=0)
 
 
-class Slurm(Table):
+class Slurm(Schema):
     partition: _Setting | None = None
     time: Annotated[int, Field(ge=1)] | Annotated[str, Field(pattern=r"^(\d+-)?\d+(:\d+){0,2}$")] = "4:00:00"
     memory: float | None = Field(default=None, gt=0)
@@ -93,7 +96,7 @@ class Slurm(Table):
     max_jobs: int = Field(default=200, ge=1)
 
 
-class Settings(Table):
+class Settings(Schema):
     title: str = ""
     note: str = ""
     local: Local = Field(default_factory=Local)

@@ -1,0 +1,50 @@
+"""The options of `decode`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from arcuate.analyses.brain.options import RegressionOptions
+from arcuate.analyses.brain.protocols import PROTOCOLS
+from arcuate.errors import check_count
+from arcuate.options import Unused, unused_unless
+
+if TYPE_CHECKING:
+    from arcuate.analyses.inputs import Inputs
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodeOptions(RegressionOptions):
+    """Those of all regressions, and these.
+
+    Parameters
+    ----------
+    protocol
+        "paper" is Gauthier and Levy's: PCA on all stimuli and shuffled folds. Its scores are optimistic.
+    components
+        Keep this many principal components of the responses, fitted in each training fold. Under the paper's
+        protocol, this replaces its 256.
+    """
+
+    protocol: Literal["strict", "paper"] = "strict"
+    components: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.components is not None:
+            check_count("components", self.components, 1)
+
+    @property
+    def ignores_order(self) -> bool:
+        return super().ignores_order or PROTOCOLS[self.protocol].shuffles_stimuli
+
+    def unused(self, inputs: Inputs) -> Unused:
+        protocol, reason = PROTOCOLS[self.protocol], "changes nothing under the paper's protocol, which"
+        return (
+            self._gap_overruled(protocol.shuffles_stimuli, "under the paper's protocol, which shuffles")
+            | super().unused(inputs)
+            | unused_unless(
+                not protocol.components, "standardize", f"{reason} never scales units. Leave it out."
+            )
+        )

@@ -1,0 +1,35 @@
+"""The options of `encode`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from arcuate.analyses.brain.options import RegressionOptions
+
+if TYPE_CHECKING:
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodeOptions(RegressionOptions):
+    """Those of all regressions, and these.
+
+    Parameters
+    ----------
+    region
+        The regions to score: names, patterns such as "lang*", or "all". "auto" scores every voxel, and
+        averages by region where there are any; "none" averages over all voxels.
+    weighting
+        How voxels count in a mean. Principal components need "variance", since most of them hold almost none.
+    ceiling
+        The r that a perfect model would reach. It is estimated from "repetitions" or between "participants", or
+        given: one number, or one for each region or participant, as in IFG=0.6. In Python, also one for each voxel.
+    """
+
+    region: str | Sequence[str] | None = "auto"
+    weighting: Literal["equal", "variance"] = "equal"
+    ceiling: float | str | Sequence[str] | Mapping[str, Any] = "repetitions"
+
+    FOR_TABLES: ClassVar = (*RegressionOptions.FOR_TABLES, "ceiling")

@@ -1,0 +1,113 @@
+"""What an analysis is about, whether a function was handed it or a task loads it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pandas as pd
+import xarray as xr
+
+from arcuate.analyses.representations import Representations, as_representations, in_order
+from arcuate.analyses.steps import Cell
+from arcuate.data.account import features_account, stimuli_account
+from arcuate.data.brain import Brain, as_brain
+from arcuate.models.opening import NamedModel, distinctly_named, name_model
+from arcuate.models.word_rows import table_of
+
+if TYPE_CHECKING:
+    from arcuate.aliases import BrainLike, FeaturesLike, ModelLike, StimuliLike
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """Whatever an analysis does not take is empty.
+
+    Attributes
+    ----------
+    stimuli
+        The rows of the analysis.
+    outlines
+        Each model's features, but perhaps without their units, and before they are made without their layers.
+    load
+        Gives the features of some models. `features` also puts their rows in order.
+    models
+        Those that the analysis runs itself, on each set of stimuli `to_read`.
+    cells
+        The cells to fit, or None for all.
+    """
+
+    stimuli: pd.DataFrame = field(default_factory=pd.DataFrame)
+    outlines: Mapping[str, xr.DataArray] = field(default_factory=dict)
+    load: Callable[[Sequence[str]], Mapping[str, xr.DataArray]] = lambda _: {}
+    brain: Brain = field(default_factory=lambda: Brain({}))
+    models: Sequence[NamedModel] = ()
+    to_read: Sequence[StimuliLike] = ()
+    controls: Mapping[str, xr.DataArray] = field(default_factory=dict)
+    cells: Collection[Cell] | None = None
+    _found: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of_features(cls, features: FeaturesLike, brain: BrainLike | None = None) -> Inputs:
+        responses = None if brain is None else as_brain(brain)
+        ordered = as_representations(features, responses)
+        return cls(
+            stimuli=ordered.stimuli,
+            outlines=ordered.arrays,
+            load=lambda models: {model: ordered.arrays[model] for model in models},
+            brain=responses or Brain({}),
+        )
+
+    @classmethod
+    def of_models(cls, models: Iterable[ModelLike], stimuli: StimuliLike | None = None) -> Inputs:
+        named = distinctly_named([name_model(model) for model in models])
+        if stimuli is None:
+            return cls(models=named)
+        return cls(models=named, stimuli=table_of(stimuli), to_read=[stimuli])
+
+    def features(self, models: Collection[str] | None = None) -> Representations:
+        """Some models' features, or all, with the rows of the stimuli."""
+        names = [model for model in self.outlines if models is None or model in models]
+        return in_order(self.load(names), self.stimuli)
+
+    def transformers(self) -> list[str]:
+        """The features that say which transformer they came from."""
+        return [
+            name
+            for name, array in self.outlines.items()
+            if "layer" in array.coords and "source" in array.attrs
+        ]
+
+    def wants(self, cell: Cell) -> bool:
+        return self.cells is None or cell in self.cells
+
+    def with_controls(self, controls: Mapping[str, xr.DataArray]) -> Inputs:
+        return replace(self, controls=controls)
+
+    def once(self, find: Callable[[Inputs, Any], Value], options: Any) -> Value:
+        """What `find` gives, kept so that the fit need not read again what the check has read."""
+        if find not in self._found:
+            self._found[find] = find(self, options)
+        return self._found[find]
+
+    def account(self) -> list[str]:
+        lines = stimuli_account(self.stimuli) if len(self.stimuli) else []
+        features = {model: array.attrs for model, array in self.outlines.items()}
+        return [
+            *lines,
+            *self.brain.attrs.get("account", []),
+            *(features_account(features) if features else []),
+        ]
+
+    def origins(self, *, one_model: bool) -> dict[str, Any]:
+        """Where the inputs came from, as the provenance says it."""
+        inputs: dict[str, Any] = {"brain": self.brain.attrs} if self.brain else {}
+        if self.outlines:
+            inputs["features"] = {model: array.attrs for model, array in self.outlines.items()}
+        models = {model.name: {"source": model.source, "revision": model.revision} for model in self.models}
+        if models and one_model:
+            return {"inputs": inputs, "model": {"name": self.models[0].name, **models[self.models[0].name]}}
+        return {"inputs": inputs | ({"models": models} if models else {})}

@@ -1,0 +1,46 @@
+"""What reports say of the features and responses that went in."""
+
+from typing import Any
+
+import pandas as pd
+
+from arcuate.results.phrases import counted, joined
+
+
+def models_method(provenance: Any, scores: pd.DataFrame) -> str:
+    """A sentence of the methods on each model's layers and pooling."""
+    parts = []
+    for model, rows in scores.groupby("model", sort=False):
+        facts = provenance["inputs"]["features"][model]
+        details = [counted(facts["units"], "unit")]
+        for name in ("layer", "pooling", "step"):
+            if name in rows and len(values := rows[name].dropna().unique()):
+                ends = (
+                    joined(values)
+                    if len(values) <= 4
+                    else f"{values[0]} to {values[-1]} ({len(values)} in all)"
+                )
+                details.append(
+                    f"{ends} pooling"
+                    if name == "pooling"
+                    else f"{name}{'s' if len(values) > 1 else ''} {ends}"
+                )
+        details += [f"{name} {facts[name]}" for name in ("context", "precision") if facts.get(name)]
+        parts.append(f"{model} ({'; '.join(details)})")
+    return f"Features came from {joined(parts)}."
+
+
+def input_notes(provenance: Any) -> list[str]:
+    """What the readers and models said of the inputs."""
+    brain, features = provenance["inputs"].get("brain", {}), provenance["inputs"]["features"]
+    notes = (
+        [f"The participants are simulated, so this says nothing about brains. {brain['simulated']}"]
+        if "simulated" in brain
+        else []
+    )
+    notes += [brain["note"]] if brain.get("note") else []
+    return notes + [
+        note if note.startswith(model) else f"{model}: {note}"
+        for model, facts in features.items()
+        if (note := facts.get("note"))
+    ]
