@@ -32,8 +32,8 @@ def with_himalaya(n_voxels, backend):
                 ALPHAS, cv=FOLDS, fit_intercept=True, solver_params={"n_targets_batch": 4096}
             )
             predicted = np.asarray(model.fit(vectors[train], responses[train]).predict(vectors[test]))
-            error += np.square(predicted - responses[test]).sum(axis=0)
-            baseline += np.square(responses[train].mean(axis=0) - responses[test]).sum(axis=0)
+            error += len(test) * np.var(predicted - responses[test], axis=0)
+            baseline += len(test) * np.var(responses[test], axis=0)
         return 1 - error / baseline
 
     return job
