@@ -159,7 +159,7 @@ def test_small_memory_budgets_change_nothing(related, monkeypatch):
     for budget in (
         "analyses.brain.decode.fit.KERNELS_BYTES",
         "analyses.brain.decode.fit.SOLVERS_BYTES",
-        "numerics.ridge.FORMS_BYTES",
+        "numerics.ridge.kernels.FORMS_BYTES",
     ):
         monkeypatch.setattr(f"arcuate.{budget}", 1)
     monkeypatch.setattr("arcuate.numerics.gram.CHUNK_VALUES", 1)

@@ -12,7 +12,7 @@ import arcuate
 from arcuate import InputError, encode
 from arcuate.numerics.encoding import encode_voxels
 from arcuate.numerics.folds import nested_folds, splitter_split
-from arcuate.numerics.ridge import SpectralRidge
+from arcuate.numerics.ridge.choice import ridge_for_columns
 
 ALPHAS = np.array([0.1, 10.0, 100.0, 1e4])
 
@@ -54,9 +54,9 @@ def test_every_voxel_equals_its_own_nested_scikit_learn(n_units):
 def test_predictions_equal_himalayas():
     brain, vectors = related(64, 80, 600)
     folds = nested_folds(64, splitter_split(KFold(4), np.arange(64)), resplit=True)
-    ridge = SpectralRidge(vectors - vectors.mean(axis=0), folds, ALPHAS, intercept=True)
+    ridge = ridge_for_columns(vectors - vectors.mean(axis=0), folds, ALPHAS, n_columns=600)
 
-    predictions = encode_voxels([ridge], (brain - brain.mean(axis=0)).astype(np.float32)).predictions
+    predictions = encode_voxels(ridge, (brain - brain.mean(axis=0)).astype(np.float32))[0].predictions
 
     for fold in folds:
         peer = KernelRidgeCV(ALPHAS, cv=KFold(4), fit_intercept=True, warn=False).fit(
@@ -115,9 +115,12 @@ def test_chunks_batches_and_torch_change_nothing(monkeypatch):
     brain, vectors = related(40, 6, 30)
     people = {"A": brain[:, :13], "B": brain[:, 13:]}
     expected = encode(people, vectors, cv=4, permutations=4)
-    monkeypatch.setattr("arcuate.numerics.encoding.CHUNK_VOXELS", 5)
-    monkeypatch.setattr("arcuate.numerics.encoding.CHUNK_VALUES", 1)
-    monkeypatch.setattr("arcuate.analyses.brain.encode.fit.SCORED_VOXELS", 7)
+    monkeypatch.setattr("arcuate.numerics.ridge.columns.FEWEST_COLUMNS", 5)
+    monkeypatch.setattr("arcuate.numerics.ridge.columns.CHUNK_VALUES", 1)
+    monkeypatch.setattr("arcuate.numerics.ridge.columns.OPERATORS_BYTES", 1)
+    monkeypatch.setattr("arcuate.numerics.arrays.CACHED_VALUES", 1)
+    monkeypatch.setattr("arcuate.numerics.arrays.FEWEST_CACHED_COLUMNS", 4)
+    monkeypatch.setattr("arcuate.analyses.brain.encode.fit.FEWEST_IN_SLAB", 7)
     monkeypatch.setattr("arcuate.analyses.brain.encode.fit.RESPONSES_BYTES", 1)
 
     for device in ("cpu", "cpu:0"):

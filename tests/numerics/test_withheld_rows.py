@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from arcuate.numerics.encoding import inner_losses
 from arcuate.numerics.folds import copies_and_neighbours, nested_folds, stretch_split
-from arcuate.numerics.ridge import Kernels, RefittedRidge, SpectralRidge
+from arcuate.numerics.ridge.kernels import Kernels, RefittedKernelRidge, SpectralKernelRidge
 
 ALPHAS = np.array([0.5, 20.0, 400.0])
 ROWS = np.arange(53)
@@ -29,12 +28,12 @@ def test_inner_losses_and_predictions_equal_scikit_learn(n_predictors, gap):
 
     losses = np.array([[loss(fold, alpha) for fold in folds] for alpha in ALPHAS])
     outer = np.vstack([predicted(fold, ALPHAS[1]) - targets[fold.train].mean(axis=0) for fold in folds])
-    spectral = SpectralRidge(predictors, folds, ALPHAS, intercept=True)
-    refitted = RefittedRidge(predictors, folds, ALPHAS, intercept=True, components=None)
+    spectral = SpectralKernelRidge(predictors, folds, ALPHAS, intercept=True)
+    refitted = RefittedKernelRidge(predictors, folds, ALPHAS, intercept=True, components=None)
     kernel, chosen = targets @ targets.T, np.ones((5, 1), dtype=int)
     weights = [np.array([[1 / len(one.test) / len(fold.inner)] for one in fold.inner]) for fold in folds]
 
-    np.testing.assert_allclose(inner_losses(spectral, targets), losses)
+    np.testing.assert_allclose(spectral.column_losses(targets), losses)
     for ridge in (spectral, refitted):
         found = ridge.inner_losses(Kernels([kernel]), weights)[..., 0]
         np.testing.assert_allclose(np.diff(found, axis=0), np.diff(losses.sum(axis=2), axis=0))

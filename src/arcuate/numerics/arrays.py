@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 WORKSPACE_BYTES = 800_000_000
+CACHED_VALUES, FEWEST_CACHED_COLUMNS = 400_000, 128
 
 
 def beside(values: Any, other: Array) -> Array:
@@ -28,6 +29,12 @@ def beside(values: Any, other: Array) -> Array:
 
 def on_host(values: Array) -> NDArray[Any]:
     return np.asarray(to_device(values, "cpu"))
+
+
+def taken_block(matrices: Array, rows: IntArray, columns: IntArray) -> Array:
+    """Some rows and columns of the last two axes, as a new array."""
+    xp = array_namespace(matrices)
+    return xp.take(xp.take(matrices, beside(rows, matrices), axis=-2), beside(columns, matrices), axis=-1)
 
 
 @cache
@@ -55,6 +62,12 @@ def threaded_map(work: Callable[[Item], Outcome], items: Sequence[Item], bytes_e
 
 def slices(count: int, width: int) -> list[slice]:
     return [slice(start, start + width) for start in range(0, count, width)]
+
+
+def over_columns(work: Callable[[slice], Outcome], shape: tuple[int, ...]) -> list[Outcome]:
+    """Elementwise `work` for chunks of a matrix's columns, each small enough for the cache."""
+    width = max(FEWEST_CACHED_COLUMNS, CACHED_VALUES // max(shape[0], 1))
+    return threaded_map(work, slices(shape[1], width), 40 * shape[0] * width)
 
 
 def batched_by_size(

@@ -7,9 +7,8 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from arcuate.numerics.arrays import Array, FloatArray, IntArray, beside, on_host, threaded_map
-from arcuate.numerics.encoding import inner_losses
 from arcuate.numerics.folds import Fold, fold_of_rows
-from arcuate.numerics.ridge import Kernels, Predictor, Ridge, SpectralRidge
+from arcuate.numerics.ridge.kernels import KernelRidge, Kernels, Predictor, SpectralKernelRidge
 
 # Cosines closer than this differ by rounding alone, and tie.
 SAME_COSINE = 1e-9
@@ -43,7 +42,7 @@ def _mean_r2_weights(fold: Fold, kernels: Kernels) -> FloatArray:
 
 
 class _Scorer:
-    def __init__(self, ridge: Ridge, predict: Predictor, *, pooled_centre: bool) -> None:
+    def __init__(self, ridge: KernelRidge, predict: Predictor, *, pooled_centre: bool) -> None:
         self.predict, self.means, self.pooled_centre = predict, ridge.means, pooled_centre
         self.outer = ridge.folds
         stimulus_of_row = np.concatenate([fold.test for fold in ridge.folds])
@@ -107,7 +106,7 @@ class _Scorer:
 
 
 def decode_kernels(
-    ridge: Ridge,
+    ridge: KernelRidge,
     kernels: Kernels,
     targets: Sequence[FloatArray],
     covariates: Sequence[FloatArray | None],
@@ -129,9 +128,9 @@ def decode_kernels(
         Centre the pooled predictions before they are ranked.
     """
     chosen = np.zeros((len(ridge.folds), len(kernels.matrices)), dtype=np.intp)
-    if len(ridge.alphas) > 1 and targets and isinstance(ridge, SpectralRidge) and not by_r2:
+    if len(ridge.alphas) > 1 and targets and isinstance(ridge, SpectralKernelRidge) and not by_r2:
         starts = np.cumsum([0, *(one.shape[1] for one in targets[:-1])])
-        by_unit = inner_losses(ridge, beside(np.hstack(targets), ridge.means))
+        by_unit = ridge.column_losses(np.hstack(targets))
         chosen = np.add.reduceat(by_unit, starts, axis=2).argmin(axis=0)
     elif len(ridge.alphas) > 1:
         weights = [

@@ -88,7 +88,8 @@ def training_share(folds: list[Fold]) -> float:
 
 
 def fold_of_rows(folds: list[Fold]) -> IntArray:
-    numbers = np.empty(len(folds[0].left_out) + len(folds[0].train), dtype=np.intp)
+    """The fold that tests each row, or -1."""
+    numbers = np.full(len(folds[0].left_out) + len(folds[0].train), -1, dtype=np.intp)
     for number, fold in enumerate(folds):
         numbers[fold.test] = number
     return numbers

@@ -16,6 +16,11 @@ from arcuate.numerics.arrays import Array, FloatArray, IntArray
 RELATIVE_ALPHAS = np.logspace(-3, 4, 15)
 
 
+def mean_square_length(predictors: FloatArray) -> float:
+    """The mean of the kernel's diagonal, which the default penalties scale with; or 1 if that is 0."""
+    return float(np.einsum("ij,ij->", predictors, predictors)) / len(predictors) or 1.0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Method:
     options: RegressionOptions
@@ -77,4 +82,4 @@ class Method:
             return alphas
         if self.protocol.alphas is not None:
             return np.array(self.protocol.alphas)
-        return RELATIVE_ALPHAS * (np.sum(predictors**2) / len(predictors) or 1)
+        return RELATIVE_ALPHAS * mean_square_length(predictors)

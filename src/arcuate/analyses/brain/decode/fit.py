@@ -30,7 +30,8 @@ from arcuate.numerics.gram import (
     unless_erased,
 )
 from arcuate.numerics.intervals import mean_of_seen
-from arcuate.numerics.ridge import Kernels, cheapest_ridge
+from arcuate.numerics.ridge.choice import ridge_for_kernels
+from arcuate.numerics.ridge.kernels import Kernels
 from arcuate.progress import progress_bar
 
 METRICS = ("pairwise_accuracy", "rank", "mse", "r2")
@@ -109,7 +110,7 @@ class _Decoders:
         if method.protocol.components:
             self.facts["variance_kept"] = variance_kept
         self.alphas = method.penalties(predictors)
-        self.ridge = cheapest_ridge(
+        self.ridge = ridge_for_kernels(
             method.move(predictors),
             self.split.folds,
             self.alphas,

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from arcuate.analyses.brain.cells import ordering_of
-from arcuate.analyses.brain.encode.fit import VoxelFacts, Voxels, prepared_voxels, reduction
 from arcuate.analyses.brain.encode.options import EncodeOptions
+from arcuate.analyses.brain.encode.voxels import VoxelFacts, Voxels, prepared_voxels, reduction
 from arcuate.analyses.brain.method import RELATIVE_ALPHAS, Method
 from arcuate.analyses.brain.parts import Part
 from arcuate.analyses.brain.recordings import Reader, ReducedRecording
@@ -21,7 +21,7 @@ from arcuate.errors import InputError, check_choice
 from arcuate.numerics.arrays import FloatArray
 from arcuate.numerics.encoding import encode_voxels, reliabilities, shared_variance
 from arcuate.numerics.gram import centred_units
-from arcuate.numerics.ridge import SpectralRidge
+from arcuate.numerics.ridge.choice import ridge_for_columns
 
 FEWEST_REPEATED = 10
 FEWEST_PARTICIPANTS = 3
@@ -131,8 +131,10 @@ def _shared_reliabilities(
         predictions = []
         for half in (others[::2], others[1::2]):
             predictors = split.centred(centred_units(axes_of(half)[recording.rows], standardize=False))
-            ridge = SpectralRidge(method.move(predictors), split.folds, RELATIVE_ALPHAS, intercept=True)
-            predictions.append(encode_voxels([ridge], method.move(voxels.values)).predictions)
+            ridge = ridge_for_columns(
+                method.move(predictors), split.folds, RELATIVE_ALPHAS, n_columns=len(voxels.weights)
+            )
+            predictions.append(encode_voxels(ridge, voxels.values)[0].predictions)
         return shared_variance(voxels.values, predictions[0], predictions[1], voxels.weights, split.folds)
 
     return [of_recording(recording) for recording in read()]

@@ -1,8 +1,8 @@
-"""Nested cross-validated ridge regression, for targets that are given by their kernel ``K = Y Yᵀ``.
+"""Ridge for targets that are given by their kernel ``K = Y Yᵀ``.
 
 Ridge predictions are linear in the targets, so each squared error is an inner product of ``K`` with a
 matrix that depends on the predictors alone. Two solvers give the same answers at different costs:
-`SpectralRidge` never refits, and `RefittedRidge` refits every fold in the space of a few predictors.
+`SpectralKernelRidge` never refits, and `RefittedKernelRidge` refits every fold in the space of a few predictors.
 """
 
 from collections.abc import Callable, Iterator, Sequence, Sized
@@ -26,6 +26,7 @@ from arcuate.numerics.arrays import (
 )
 from arcuate.numerics.folds import Fold
 from arcuate.numerics.gram import EPSILON
+from arcuate.numerics.ridge.spectral import SpectralRidge, mean_weights
 
 FORMS_BYTES = 120_000_000
 
@@ -61,37 +62,7 @@ class Kernels:
         return triangles
 
 
-def mean_weights(trains: Sequence[IntArray], n: int, *, intercept: bool) -> FloatArray:
-    """Shape (n_splits, n): the weights that average each training set, or zeros without an intercept."""
-    weights = np.zeros((len(trains), n))
-    for row, train in zip(weights, trains, strict=True):
-        row[train] = intercept / len(train)
-    return weights
-
-
-class SpectralRidge:
-    """All folds of both loops from one eigendecomposition of the predictors' Gram matrix.
-
-    ``R = U diag(α/(s+α)) Uᵀ`` makes the residuals of the fit to all rows. Leaving a block S out, its
-    residuals are ``R[S,S]⁻¹ R[S] Y``, and the Schur complement of that block is the R of the other rows.
-    A fold's block is its tested and its withheld rows, and only the former's residuals are kept.
-    """
-
-    def __init__(self, predictors: Array, folds: list[Fold], alphas: FloatArray, *, intercept: bool) -> None:
-        self.xp = xp = array_namespace(predictors)
-        self.folds, self.alphas, self.n = folds, alphas, predictors.shape[0]
-        variances, basis = xp.linalg.eigh(predictors @ predictors.mT)
-        self.variances = xp.where(variances > variances[-1] * self.n * EPSILON, variances, 0.0)
-        self.basis = basis - xp.mean(basis, axis=0) if intercept else basis
-        self.means = beside(mean_weights([fold.train for fold in folds], self.n, intercept=intercept), basis)
-
-    def _unexplained(self, alpha: int) -> Array:
-        return float(self.alphas[alpha]) / (self.variances + float(self.alphas[alpha]))
-
-    def residual_maker(self, alpha: int) -> Array:
-        root = self.basis * self.xp.sqrt(self._unexplained(alpha))
-        return root @ root.mT
-
+class SpectralKernelRidge(SpectralRidge):
     def inner_residuals(self, maker: Array, fold: Fold, scales: FloatArray) -> Array:
         """Shape (n_tested, n): turns targets into the held-out residuals of each inner fold in turn, scaled."""
         xp, blocks = self.xp, [inner.left_out for inner in fold.inner]
@@ -177,7 +148,7 @@ class _Fit:
     gains: Array  # (n_alphas, k): 1/(s+α)
 
 
-class RefittedRidge:
+class RefittedKernelRidge:
     """Refits every fold of both loops, on its leading `components` if given."""
 
     def __init__(
@@ -230,7 +201,7 @@ class RefittedRidge:
         )
 
     def inner_losses(self, kernels: Kernels, weights: Sequence[FloatArray]) -> FloatArray:
-        """As `SpectralRidge.inner_losses`, less a term that is the same for every penalty."""
+        """As `SpectralKernelRidge.inner_losses`, less a term that is the same for every penalty."""
         jobs = list(zip(self.folds, weights, strict=True))
         bytes_each = 48 * len(weights[0]) * self.rank * self.n
         return np.stack(
@@ -260,29 +231,10 @@ class RefittedRidge:
         return predict
 
 
-Ridge = SpectralRidge | RefittedRidge
+KernelRidge = SpectralKernelRidge | RefittedKernelRidge
 
 
 def _consecutive(parts: Sequence[Sized]) -> list[slice]:
     """Where each part lies once all are laid end to end."""
     ends = list(accumulate(map(len, parts)))
     return [slice(end - len(part), end) for end, part in zip(ends, parts, strict=True)]
-
-
-def cheapest_ridge(
-    predictors: Array,
-    folds: list[Fold],
-    alphas: FloatArray,
-    *,
-    intercept: bool,
-    components: int | None,
-    n_sets: int,
-) -> Ridge:
-    """The solver that takes fewer operations for `n_sets` sets of targets."""
-    n, rank = predictors.shape
-    n_fits = sum(len(fold.inner) for fold in folds)
-    refitted = n_fits * (30 * rank**3 + 4 * n * rank**2 + n_sets * 2 * n * rank * (n + rank))
-    spectral = 10 * n**3 + len(alphas) * len(folds) * (1.5 * n**3 + n_sets * n**2)
-    if (components is not None and components < rank) or refitted < spectral:
-        return RefittedRidge(predictors, folds, alphas, intercept=intercept, components=components)
-    return SpectralRidge(predictors, folds, alphas, intercept=intercept)

@@ -1,0 +1,112 @@
+"""What the solvers share whose targets are columns, each with a penalty of its own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arcuate.numerics.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    Item,
+    Outcome,
+    batched_by_size,
+    slices,
+    threaded_map,
+)
+from arcuate.numerics.folds import Fold
+
+# Is told which share of some work has just been done.
+Advance = Callable[[float], None]
+
+# The operators that are held at once. The targets are read once for each such batch.
+OPERATORS_BYTES = 600_000_000
+CHUNK_VALUES = 100_000
+FEWEST_COLUMNS, GPU_COLUMNS = 512, 32_768
+
+
+def silently(_: float) -> None:
+    """The `Advance` that tells nobody."""
+
+
+def share_of(advance: Advance, share: float) -> Advance:
+    return lambda done: advance(done * share)
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """A few further predictors, with a penalty of their own. They are a low-rank change to every fit."""
+
+    values: Array  # (n_rows, n_covariates), centred
+    penalties: FloatArray  # (n_pairs, 2): on the predictors, and on the covariates
+
+
+class Validation(NamedTuple):
+    """An inner fold, the number of its outer one, and the weight of its squared errors in that one's loss."""
+
+    inner: Fold
+    outer: int
+    weight: float
+
+
+def validations_by_fit(folds: list[Fold]) -> list[list[Validation]]:
+    """The inner folds, in lists that train on the same rows. So 8 folds take 28 fits, not 56."""
+    found: dict[bytes, list[Validation]] = {}
+    for number, fold in enumerate(folds):
+        for inner in fold.inner:
+            weight = 1 / (len(inner.test) * len(fold.inner))
+            found.setdefault(inner.train.tobytes(), []).append(Validation(inner, number, weight))
+    return list(found.values())
+
+
+def chunk_width(height: int, like: Array) -> int:
+    """Columns enough for fast products, and if they are short, few enough to stay in a core's cache."""
+    return max(FEWEST_COLUMNS, CHUNK_VALUES // height) if isinstance(like, np.ndarray) else GPU_COLUMNS
+
+
+class ColumnRidge(ABC):
+    """Targets are NumPy arrays of shape (n_rows, n_columns). Chunks of them go to the predictors' device.
+
+    A candidate is one of `alphas`, or after those a pair of the covariates' penalties.
+    """
+
+    def __init__(self, folds: list[Fold], alphas: FloatArray, height: int, like: Array) -> None:
+        self.folds, self.alphas, self._width = folds, alphas, chunk_width(height, like)
+        self._height = height
+        self._kept: dict[Any, list[Any]] = {}
+
+    @abstractmethod
+    def column_losses(self, targets: FloatArray, advance: Advance = silently) -> FloatArray:
+        """Shape (n_candidates, n_folds, n_columns): the mean of the inner folds' MSEs, in the targets' precision."""
+
+    @abstractmethod
+    def predictions(self, targets: FloatArray, chosen: IntArray, advance: Advance = silently) -> FloatArray:
+        """Held-out predictions less their training mean, with NaN in rows that no fold tests.
+
+        `chosen` has shape (n_choices, n_folds, n_columns), and the predictions (n_choices, n_rows, n_columns).
+        """
+
+    def _prepared(
+        self, name: Any, prepare: Callable[[Item], Outcome], items: Sequence[Item], bytes_each: int
+    ) -> Iterator[list[Outcome]]:
+        """`prepare` for each item, in batches that fit the budget. A single batch is kept for the next targets."""
+        if name in self._kept:
+            yield self._kept[name]
+            return
+        batches = list(batched_by_size(items, lambda _: bytes_each, OPERATORS_BYTES - bytes_each))
+        for batch in batches:
+            prepared = threaded_map(prepare, batch, 4 * bytes_each)
+            if len(batches) == 1:
+                self._kept[name] = prepared.copy()
+            yield prepared
+            prepared.clear()
+
+    def _over_chunks(self, work: Callable[[slice], None], n_columns: int, advance: Advance) -> None:
+        def of_chunk(chunk: slice) -> None:
+            work(chunk)
+            advance(len(range(n_columns)[chunk]) / n_columns)
+
+        threaded_map(of_chunk, slices(n_columns, self._width), 64 * self._height * self._width)

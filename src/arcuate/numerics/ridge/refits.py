@@ -1,0 +1,131 @@
+"""Ridge to columns that fits every training set on its own, with one decomposition for all penalties."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arcuate.numerics.arrays import Array, FloatArray, IntArray, beside, on_host
+from arcuate.numerics.folds import Fold
+from arcuate.numerics.gram import EPSILON
+from arcuate.numerics.ridge.columns import (
+    Advance,
+    ColumnRidge,
+    Covariates,
+    Validation,
+    share_of,
+    silently,
+    validations_by_fit,
+)
+from arcuate.numerics.ridge.fits import Candidates, DiagonalFit, Fit
+from arcuate.numerics.ridge.systems import PredictorSpace, RowSpace, Space
+
+
+def _candidates(alphas: FloatArray, covariates: Covariates | None) -> Candidates:
+    pairs = np.empty((0, 2)) if covariates is None else covariates.penalties
+    every = np.concatenate([alphas, pairs[:, 0]])
+    _, firsts, places = np.unique(np.log(every).round(11), return_index=True, return_inverse=True)
+    return Candidates(every[firsts], places, pairs[:, 1])
+
+
+class RefittedRidge(ColumnRidge):
+    """`predictors`, of shape (n_rows, n_predictors), are centred and in float64. Every fit has an intercept."""
+
+    def __init__(
+        self,
+        predictors: Array,
+        folds: list[Fold],
+        alphas: FloatArray,
+        covariates: Covariates | None = None,
+        *,
+        space: type[Space] = PredictorSpace,
+        fit: type[Fit] = DiagonalFit,
+    ) -> None:
+        self.xp = xp = array_namespace(predictors)
+        self.n, self.like = predictors.shape[0], xp.zeros_like(predictors[:0])
+        # In these units, no square leaves float32's range.
+        self.scale = float(xp.linalg.vector_norm(predictors)) / self.n**0.5 or 1.0
+        own = predictors[:, :0] if covariates is None else covariates.values
+        self.space = space(predictors / self.scale, own, folds)
+        candidates = _candidates(alphas, covariates)
+        self.candidates = Candidates(
+            candidates.alphas / self.scale**2, candidates.places, candidates.on_covariates
+        )
+        self.kind = fit
+        super().__init__(folds, alphas, max(self.space.size, self.n // 8), predictors)
+
+    def fit(self, train: IntArray, tests: list[IntArray], targets: FloatArray) -> Fit:
+        dtype = beside(targets[:0], self.like).dtype
+        # The variances add up to the number of rows.
+        rounding = 8 * self.n * EPSILON
+        return self.kind(self.space.system(train), self.candidates, tests, dtype, rounding)
+
+    def column_losses(self, targets: FloatArray, advance: Advance = silently) -> FloatArray:
+        losses = np.zeros((len(self.candidates.places), len(self.folds), targets.shape[1]), targets.dtype)
+        jobs = validations_by_fit(self.folds)
+
+        def prepare(job: list[Validation]) -> tuple[Fit, list[Validation]]:
+            fit = self.fit(job[0].inner.train, [one.inner.test for one in job], targets)
+            advance(0.5 / len(jobs))
+            return fit, job
+
+        def apply(prepared: list[tuple[Fit, list[Validation]]], columns: slice) -> None:
+            chunk = self.space.chunk(beside(targets[:, columns], self.like))
+            for fit, job in prepared:
+                for validation, errors in zip(job, fit.squared_errors(chunk), strict=True):
+                    losses[:, validation.outer, columns] += on_host(errors) * validation.weight
+
+        bytes_each = 4 * targets.itemsize * self.space.size**2
+        for prepared in self._prepared(("inner", targets.dtype), prepare, jobs, bytes_each):
+            share = share_of(advance, 0.5 * len(prepared) / len(jobs))
+            self._over_chunks(partial(apply, prepared), targets.shape[1], share)
+        return losses
+
+    def predictions(self, targets: FloatArray, chosen: IntArray, advance: Advance = silently) -> FloatArray:
+        predictions = np.full((len(chosen), *targets.shape), np.nan, targets.dtype)
+
+        def prepare(number: int) -> tuple[int, Fit, Array]:
+            fit = self.fit(self.folds[number].train, [], targets)
+            return number, fit, self.xp.astype(fit.system.design(self.folds[number].test), fit.dtype)
+
+        def apply(prepared: list[Any], columns: slice) -> None:
+            chunk = self.space.chunk(beside(targets[:, columns], self.like))
+            for number, fit, design in prepared:
+                for choice, weights in enumerate(fit.coefficients(chunk, chosen[:, number, columns])):
+                    predictions[choice, self.folds[number].test, columns] = on_host(design @ weights)
+
+        size, numbers = self.space.size, range(len(self.folds))
+        bytes_each = targets.itemsize * size * (size + max(len(fold.test) for fold in self.folds))
+        for prepared in self._prepared(("outer", targets.dtype), prepare, numbers, bytes_each):
+            share = share_of(advance, len(prepared) / len(numbers))
+            self._over_chunks(partial(apply, prepared), targets.shape[1], share)
+        return predictions
+
+
+def ridge_weights(predictors: FloatArray, targets: FloatArray, alphas: FloatArray) -> FloatArray:
+    """One fit to all rows, with an intercept, whichever solver chose the penalties.
+
+    Parameters
+    ----------
+    predictors, targets : arrays of shape (n_rows, n_predictors) and (n_rows, n_columns)
+    alphas : array of shape (n_columns,)
+
+    Returns
+    -------
+    weights : array of shape (n_predictors, n_columns)
+        They turn predictors less their mean into targets less theirs.
+    """
+    centred, rows = predictors - predictors.mean(axis=0, dtype=np.float64), np.arange(len(predictors))
+    (grid, chosen), wide = np.unique(alphas, return_inverse=True), centred.shape[1] > len(rows)
+    everything = [Fold(rows[:0], rows, rows[:0])]
+    ridge = RefittedRidge(centred, everything, grid, space=RowSpace if wide else PredictorSpace)
+    fit = ridge.fit(rows, [], targets)
+    weights = np.empty((centred.shape[1], targets.shape[1]), targets.dtype)
+
+    def fill(columns: slice) -> None:
+        (found,) = fit.coefficients(ridge.space.chunk(targets[:, columns]), chosen[None, columns])
+        weights[:, columns] = centred.T @ found / ridge.scale**2 if wide else found / ridge.scale
+
+    ridge._over_chunks(fill, targets.shape[1], silently)
+    return weights

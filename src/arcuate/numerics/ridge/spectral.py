@@ -1,0 +1,192 @@
+"""Ridge that never refits: all folds of both loops follow from one eigendecomposition of the rows' kernel."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from arcuate.numerics.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    beside,
+    on_host,
+    slices,
+    taken_block,
+    threaded_map,
+)
+from arcuate.numerics.folds import Fold
+from arcuate.numerics.gram import EPSILON
+from arcuate.numerics.ridge.columns import (
+    Advance,
+    ColumnRidge,
+    Validation,
+    share_of,
+    silently,
+    validations_by_fit,
+)
+
+# Penalties are stacked until their residual makers have so many values, since small arrays cost mostly calls.
+STACKED_VALUES = 600_000
+
+
+def mean_weights(trains: list[IntArray], n: int, *, intercept: bool) -> FloatArray:
+    """Shape (n_splits, n): the weights that average each training set, or zeros without an intercept."""
+    weights = np.zeros((len(trains), n))
+    for row, train in zip(weights, trains, strict=True):
+        row[train] = intercept / len(train)
+    return weights
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """An inner fold, and perhaps its twin, which trains on the same rows and tests some of this one's outer fold."""
+
+    validation: Validation
+    twin: Validation | None = None
+    twin_rows: Any = None  # the twin's places among the outer fold's rows
+
+
+def _pairs_by_outer(folds: list[Fold]) -> list[list[_Pair]]:
+    pairs: list[list[_Pair]] = [[] for _ in folds]
+    for first, *others in validations_by_fit(folds):
+        tested = folds[first.outer].test
+        if len(others) == 1 and (shared := np.isin(tested, others[0].inner.test)).sum() == len(
+            others[0].inner.test
+        ):
+            pairs[first.outer].append(
+                _Pair(first, others[0], slice(len(tested)) if shared.all() else np.flatnonzero(shared))
+            )
+        else:
+            for validation in (first, *others):
+                pairs[validation.outer].append(_Pair(validation))
+    return pairs
+
+
+def _as_slice(rows: IntArray) -> slice | IntArray:
+    """Unbroken rows need no copy."""
+    return slice(int(rows[0]), int(rows[-1]) + 1) if (np.diff(rows) == 1).all() else rows
+
+
+class SpectralRidge(ColumnRidge):
+    """``R = U diag(α/(s+α)) Uᵀ`` makes the residuals of the fit to all rows.
+
+    Leaving a block S out, its residuals are ``R[S,S]⁻¹ R[S] Y``, and the Schur complement of that block is the R of
+    the other rows. A fold's block is its tested and its withheld rows, and only the former's residuals are kept.
+    """
+
+    def __init__(
+        self, predictors: Array, folds: list[Fold], alphas: FloatArray, *, intercept: bool = True
+    ) -> None:
+        self.xp = xp = array_namespace(predictors)
+        self.n = predictors.shape[0]
+        variances, basis = xp.linalg.eigh(predictors @ predictors.mT)
+        self.variances = xp.where(variances > variances[-1] * self.n * EPSILON, variances, 0.0)
+        self.basis = basis - xp.mean(basis, axis=0) if intercept else basis
+        self.means = beside(mean_weights([fold.train for fold in folds], self.n, intercept=intercept), basis)
+        super().__init__(folds, alphas, self.n, predictors)
+
+    def _unexplained(self, alpha: int) -> Array:
+        return float(self.alphas[alpha]) / (self.variances + float(self.alphas[alpha]))
+
+    def residual_maker(self, alpha: int) -> Array:
+        root = self.basis * self.xp.sqrt(self._unexplained(alpha))
+        return root @ root.mT
+
+    @cached_property
+    def _pairs(self) -> list[list[_Pair]]:
+        return _pairs_by_outer(self.folds)
+
+    def _inner_operators(self, makers: Array, dtype: Any) -> list[Any]:
+        """Block elimination, for a stack of residual makers: first an outer fold's rows, then each inner fold's."""
+        xp, found = self.xp, []
+        cast = partial(xp.astype, copy=False)
+        for fold, pairs in zip(self.folds, self._pairs, strict=True):
+            if not pairs:
+                continue
+            outer = xp.take(makers, beside(fold.left_out, makers), axis=1)
+            inverse, steps = xp.linalg.inv(xp.take(outer, beside(fold.left_out, makers), axis=2)), []
+            for pair in pairs:
+                rows, n_tested = pair.validation.inner.left_out, len(pair.validation.inner.test)
+                cross = xp.take(outer, beside(rows, makers), axis=2)
+                leaning = inverse @ cross
+                solver = xp.linalg.inv(taken_block(makers, rows, rows) - cross.mT @ leaning)
+                back = None if pair.twin is None else cast(leaning[:, pair.twin_rows], dtype)
+                solver = solver[:, :n_tested] if back is None else solver
+                steps.append((pair, _as_slice(rows), cast(cross.mT, dtype), cast(solver, dtype), back))
+            found.append((_as_slice(fold.left_out), cast(inverse, dtype), steps))
+        return found
+
+    def column_losses(self, targets: FloatArray, advance: Advance = silently) -> FloatArray:
+        xp, dtype = self.xp, beside(targets[:0], self.basis).dtype
+        losses = np.zeros((len(self.alphas), len(self.folds), targets.shape[1]), targets.dtype)
+        stacks = slices(len(self.alphas), max(1, STACKED_VALUES // self.n**2))
+
+        def prepare(stack: slice) -> tuple[slice, Array, list[Any]]:
+            makers = xp.stack([self.residual_maker(alpha) for alpha in range(len(self.alphas))[stack]])
+            # The operators undo R's scale, which may lie outside float32's range.
+            makers /= xp.max(makers, axis=(1, 2), keepdims=True)
+            return stack, xp.astype(makers, dtype, copy=False), self._inner_operators(makers, dtype)
+
+        def apply(prepared: list[Any], columns: slice) -> None:
+            def add(stack: slice, validation: Validation, errors: Array) -> None:
+                squares = on_host(xp.einsum("asv,asv->av", errors, errors))
+                losses[stack, validation.outer, columns] += squares * validation.weight
+
+            chunk = beside(targets[:, columns], self.basis)
+            for stack, makers, operators in prepared:
+                residuals = xp.reshape(xp.reshape(makers, (-1, self.n)) @ chunk, (len(makers), self.n, -1))
+                for outer_rows, inverse, steps in operators:
+                    held_out = inverse @ residuals[:, outer_rows]
+                    for pair, rows, cross, solver, back in steps:
+                        # The inner fold's errors come out negated, which their squares forget.
+                        rest = cross @ held_out
+                        rest -= residuals[:, rows]
+                        errors = solver @ rest
+                        add(stack, pair.validation, errors[:, : len(pair.validation.inner.test)])
+                        if back is not None:
+                            errors = back @ errors
+                            errors += held_out[:, pair.twin_rows]
+                            add(stack, pair.twin, errors)
+
+        bytes_each = 3 * targets.itemsize * self.n**2 * min(stacks[0].stop, len(self.alphas))
+        for prepared in self._prepared(("inner", targets.dtype), prepare, stacks, bytes_each):
+            share = share_of(advance, len(prepared) / len(stacks))
+            self._over_chunks(partial(apply, prepared), targets.shape[1], share)
+        return losses
+
+    def _outer_operator(self, fold: int, alpha: int) -> Array:
+        """Shape (n_test, n): turns ``UᵀY`` into a fold's predictions, less the training mean."""
+        left_out, n_tested = self.folds[fold].left_out, len(self.folds[fold].test)
+        own = self.basis[left_out]
+        scaled = own * self._unexplained(alpha)
+        errors = self.xp.linalg.inv(scaled @ own.mT)[:n_tested] @ scaled
+        return own[:n_tested] - self.means[fold] @ self.basis - errors
+
+    def predictions(self, targets: FloatArray, chosen: IntArray, advance: Advance = silently) -> FloatArray:
+        xp, dtype = self.xp, beside(targets[:0], self.basis).dtype
+        predictions = np.full((len(chosen), *targets.shape), np.nan, targets.dtype)
+        # A row for each column, since those of one penalty are gathered.
+        rotated = np.empty(targets.shape[::-1], targets.dtype)
+        basis = xp.astype(self.basis, dtype, copy=False)
+
+        def rotate(columns: slice) -> None:
+            rotated[columns] = on_host(beside(targets[:, columns], basis).mT @ basis)
+
+        def of_fold(number: int) -> None:
+            test = self.folds[number].test
+            found = np.empty((*chosen[:, number].shape, len(test)), targets.dtype)
+            for alpha in np.unique(chosen[:, number]).tolist():
+                operator = xp.astype(self._outer_operator(number, alpha), dtype, copy=False)
+                choices, columns = np.nonzero(chosen[:, number] == alpha)
+                for part in slices(len(columns), 4 * self._width):
+                    taken = beside(rotated[columns[part]], basis)
+                    found[choices[part], columns[part]] = on_host(taken @ operator.mT)
+            predictions[:, test] = found.mT
+            advance(0.5 / len(self.folds))
+
+        self._over_chunks(rotate, targets.shape[1], share_of(advance, 0.5))
+        threaded_map(of_fold, range(len(self.folds)), 8 * self.n**2 + targets.nbytes // len(self.folds))
+        return predictions
