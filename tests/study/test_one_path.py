@@ -211,5 +211,6 @@ def test_progress_reaches_a_log_within_a_participant(lab, monkeypatch, caplog):
     features = {name: np.load(f"{name}.npy") for name in ("good", "noisy")}
     with caplog.at_level(logging.INFO, "arcuate"):
         arcuate.encode(np.load("responses/A.npy"), features, cv=4)
-    assert caplog.messages[0] == "Encoding: 50%"
+    assert {"Encoding: 50%", "Encoding: 100%"} < set(caplog.messages)
+    assert caplog.messages.index("Encoding: 50%") > 1  # and within one fit
     assert caplog.messages[-1] == "Encoding: 100%"
