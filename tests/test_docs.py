@@ -67,8 +67,10 @@ def test_every_key_of_a_study_is_described():
         (ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("studies.md", "reference.md")
     )
     kinds = [*schemas.schemas().values(), schemas.Simulation, schemas.Settings]
-    keys = {key for kind in (*kinds, schemas.Local, schemas.Slurm) for key in kind.model_fields}
-    assert [key for key in keys if not re.search(rf"`\[?{key}\b", manual)] == []
+    keys = {
+        key for kind in (*kinds, schemas.Local, schemas.Slurm, schemas.GpuJob) for key in kind.model_fields
+    }
+    assert [key for key in keys if not re.search(rf"`(\[|\[slurm\.)?{key}\b", manual)] == []
 
 
 def test_the_lower_bounds_are_the_versions_that_are_tested():

@@ -69,4 +69,4 @@ def test_the_hubs_errors_are_its_clients_and_conversion_can_be_switched_off():
 def test_submitit_names_a_jobs_files_and_its_refusal(tmp_path):
     paths = submitit.SlurmJob(tmp_path, "7_1").paths
     assert paths.result_pickle.parent == paths.stdout.parent == tmp_path
-    assert issubclass(submitit.core.utils.FailedJobError, Exception)
+    assert issubclass(submitit.core.utils.FailedJobError, RuntimeError)

@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,6 +43,13 @@ def study(lab):
         return lab / "study.toml"
 
     return write
+
+
+@pytest.fixture
+def slurm():
+    if not os.environ.get("ARCUATE_TEST_SLURM"):
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("needs a SLURM to test on: .ci/run starts one, and sets ARCUATE_TEST_SLURM")
 
 
 @pytest.fixture

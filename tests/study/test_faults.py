@@ -40,13 +40,6 @@ PATIENCE_SECONDS = 120
 
 
 @pytest.fixture
-def slurm():
-    if not os.environ.get("ARCUATE_TEST_SLURM"):
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("needs a SLURM to test on: .ci/run starts one, and sets ARCUATE_TEST_SLURM")
-
-
-@pytest.fixture
 def tasks(study, monkeypatch):
     """The tasks of the study, by name."""
     for name in THREAD_LIMITS:
@@ -261,26 +254,3 @@ def test_a_run_on_slurm_is_stopped_in_three_ways_and_resumes_to_the_local_tables
     status, errors = finish(launch(*arguments))
     assert (status, re.findall("started +(.*)", errors)) == (0, ["decode: make the tables"])
     assert tables("out") == undisturbed(launch, monkeypatch)
-
-
-@pytest.mark.usefixtures("slurm")
-def test_a_refused_job_is_explained(study, command):
-    done = command("run", study('[rsa]\n[slurm]\npartition = "absent"'), "--engine", "slurm")
-    assert done.status == 2
-    assert "invalid partition" in done.err.lower()
-
-
-@pytest.mark.parametrize(("queue", "message"), [("", "gone from the queue"), ("7 TIMEOUT", "Raise time")])
-def test_the_wait_ends_for_a_job_that_timed_out_or_no_longer_exists(
-    study, command, monkeypatch, queue, message
-):
-    Path("bin").mkdir()
-    for name, answer in [("sbatch", "Submitted batch job 7"), ("squeue", queue), ("srun", "")]:
-        Path("bin", name).write_text(f"#!/bin/sh\necho '{answer}'\n")
-        Path("bin", name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(Path("bin").absolute()))
-
-    done = command("run", study("[rsa]"), "--engine", "slurm")
-
-    assert done.status == 1
-    assert message in done.err

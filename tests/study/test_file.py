@@ -22,6 +22,23 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "gauthier-levy-small.toml"
         ("[decoding]", ['Did you mean "decode"']),
         ("[decode]\n[slurm]\npartiton = 'a'", ['"slurm.partiton" is not a key', '"partition"']),
         ('[decode]\n[slurm]\npartition = "a\\nrm x"', ["slurm.partition cannot be"]),
+        ("[decode]\n[slurm.gpu]\ntyp = 'a'\ncpus = 0", ['Did you mean "type"', "slurm.gpu.cpus cannot be 0"]),
+        (
+            "[decode]\n[slurm]\ngpu = 1\ncpu = { type = 'a' }",
+            ["Expected: a table", '"slurm.cpu.type" is not'],
+        ),
+        ("[decode]\n[slurm]\ngpus = 0\n[slurm.gpu]", ["no use beside gpus = 0"]),
+        (
+            "[decode]\n[slurm]\nsbatch = ['--part=a', '--array=1', '--gres=gpu:1']\ncpu.sbatch = '-N 1'",
+            [
+                'the key "partition"',
+                "could not run or follow",
+                '"type" says which',
+                "[slurm.cpu] sbatch cannot",
+            ],
+        ),
+        ('[decode]\n[slurm]\nsbatch = "--comment=a\\nrm x"', ["a list of long options"]),
+        ("[decode]\n[slurm]\nsbatch = '--nice=5 --exclusive'", ["a list of long options"]),
         ("[decode]\ncv = '8'\nstandardize = 1", ["cv cannot be '8'", "standardize cannot be 1"]),
         ("[decode]\nprotocol = 'lenient'", ["'strict' or 'paper'"]),
         ("[decode]\ncv = 11\n[encode]\ngroups = 'story'", ["Too few groups", "no such column"]),

@@ -5,6 +5,9 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import reduce
+from itertools import takewhile
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +20,18 @@ from arcuate.data.formats.naming import PLACEHOLDER
 from arcuate.data.text.items import BUILT_IN
 from arcuate.errors import InputError, suggestion
 from arcuate.models.static import SUFFIXES
-from arcuate.study.schemas import Local, Schema, Settings, Simulation, Slurm, schemas
+from arcuate.study.engines.sbatch import problems_of
+from arcuate.study.schemas import GpuJob, Job, Local, Schema, Settings, Simulation, Slurm, schemas
 from arcuate.study.sections import Study, StudySection
 
 MOST_CHARACTERS = 1_000_000
-_NESTED: dict[Any, type[Schema]] = {"local": Local, "slurm": Slurm, "simulate": Simulation}
+_NESTED: dict[Any, type[Schema]] = {
+    "local": Local,
+    "slurm": Slurm,
+    "cpu": Job,
+    "gpu": GpuJob,
+    "simulate": Simulation,
+}
 # These may be sought among the responses, or name something that is no file.
 _NEED_NOT_EXIST = ("trials", "mask", "atlas", "atlas_labels", "tagger")
 
@@ -62,6 +72,7 @@ def read_study(path: Path) -> Study:
         problems.append(
             '[local] "memory" only bounds the default number of workers. Leave out it or "workers".'
         )
+    problems += problems_of(settings.slurm) if settings else []
     if not problems and not any(Study(sections).analyses()):
         problems.append(
             f"It asks for no analysis. Add one of {', '.join(f'[{one.name}]' for one in ANALYSES)}."
@@ -106,13 +117,14 @@ def _checked(
     by_key: dict[tuple[Any, ...], list[Any]] = {}
     for fault in faults:
         if (not partial) if fault["type"] == "missing" else (only is None or fault["loc"][0] in only):
-            by_key.setdefault(fault["loc"][: 1 + (fault["loc"][0] in _NESTED)], []).append(fault)
+            depth = len(list(takewhile(_NESTED.__contains__, fault["loc"])))
+            by_key.setdefault(fault["loc"][: depth + 1], []).append(fault)
     for (*outer, key), (first, *others) in by_key.items():
-        name, table = ".".join([*outer, key]), given[outer[0]] if outer else given
+        name, table = ".".join([*outer, key]), reduce(getitem, outer, given)
         if first["type"] == "missing":
             problems.append(f'{place}needs "{name}".')
         elif first["type"] == "extra_forbidden":
-            known = [*_NESTED[outer[0]].model_fields] if outer else [*model.model_fields, *further_keys]
+            known = [*_NESTED[outer[-1]].model_fields] if outer else [*model.model_fields, *further_keys]
             problems.append(f'{place}"{name}" is not a key here. {suggestion(key, known)}')
         else:
             wants = dict.fromkeys(

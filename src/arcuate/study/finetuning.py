@@ -47,6 +47,8 @@ class Finetuning:
         ]
         #: By its digest, each set of stimuli that is followed, or WEIGHTS, or None for the curves; and each run's key.
         self._outputs: dict[str, tuple[Any, list[str]]] = {}
+        if precision == "auto":
+            self._keys(None)  # A run's curves record what its first job chose.
 
     @property
     def followed(self) -> list[pd.DataFrame]:
@@ -143,9 +145,13 @@ def _train(
     options: FinetuneOptions,
     run: int,
     outputs: Mapping[str, Any],
-    _: Cache,
+    store: Cache,
     missing: list[str],
 ) -> Iterator[tuple[str, Any]]:
+    for key, output in outputs.items():
+        if options.precision == "auto" and output is None and key not in missing:
+            # The run is trained again for a further output, perhaps on other hardware, and must stay the same run.
+            options = replace(options, precision=store.load(key).facts["precision"])
     followed = [key for key in missing if isinstance(outputs[key], pd.DataFrame)]
     inputs = Inputs(models=inputs.models, to_read=[outputs[key] for key in followed], cells=[Cell(run=run)])
     with draft_in(Path(tempfile.gettempdir())) as folder:

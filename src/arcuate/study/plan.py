@@ -141,7 +141,7 @@ class Plan:
             choose_device(task.device)
         elif task.device != "cpu" and not (task.device == "cuda" and self.cluster_gpus):
             raise InputError(
-                f'On a cluster, device cannot be "{task.device}". Leave it out, and set gpus = 1 in [slurm].'
+                f'On a cluster, device cannot be "{task.device}". Leave it out. For GPUs, add a [slurm.gpu] table.'
             )
         if task.check is not None and self.has_inputs_of(task.keys):
             task.check()
@@ -173,8 +173,8 @@ class Plan:
         return "cuda" if has_gpu else "cpu"
 
     def training_precision(self, asked: str, device: str) -> str:
-        """A cluster's cards cannot be asked from here, so this machine's hardware decides for them too."""
-        if asked != "auto":
+        """On a cluster, "auto" stays, in the key too: only a job can see the hardware of its node."""
+        if asked != "auto" or self.cluster_gpus is not None:
             return asked
         return "bfloat16" if self._bfloat16_by_device.get(kind_of(device)) else "float32"
 

@@ -77,7 +77,7 @@ def planned(path: Path, engine: str, out: str | Path | None, *, fetch: bool) -> 
 
     check_choice("engine", engine, ["local", "slurm"])
     study = with_files_found(read_study(path.expanduser()), path.expanduser())
-    gpus = study.settings.slurm.gpus if engine == "slurm" else None
+    gpus = study.settings.slurm.cards if engine == "slurm" else None
     planner = Planner(study, Plan(Cache(), cluster_gpus=gpus, fetch=fetch))
     planner.plan_all()
     if planner.problems:

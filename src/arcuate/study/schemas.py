@@ -84,16 +84,42 @@ class Local(Schema):
     memory: float = Field(default=6, gt=0)
 
 
-class Slurm(Schema):
+class Job(Schema):
+    """What one job asks of SLURM."""
+
     partition: _Setting | None = None
     time: Annotated[int, Field(ge=1)] | Annotated[str, Field(pattern=r"^(\d+-)?\d+(:\d+){0,2}$")] = "4:00:00"
     memory: float | None = Field(default=None, gt=0)
     cpus: int = Field(default=2, ge=1)
-    gpus: int = Field(default=0, ge=0, le=1)
     account: _Setting | None = None
     qos: _Setting | None = None
     constraint: _Setting | None = None
+    sbatch: _several(str) = Field(default_factory=list)  # type: ignore[valid-type]
+
+
+class GpuJob(Job):
+    type: Annotated[str, Field(pattern=r"^[\w.+-]+$")] | None = None
+
+
+class Slurm(Job):
+    """The keys of a `Job` hold for all jobs, unless `cpu` or `gpu` says otherwise for its kind."""
+
+    gpus: int = Field(default=0, ge=0, le=1)
     max_jobs: int = Field(default=200, ge=1)
+    cpu: Job = Field(default_factory=Job)
+    gpu: GpuJob = Field(default_factory=GpuJob)
+
+    @property
+    def cards(self) -> int:
+        """How many a job that runs a model asks for."""
+        return self.gpus or int("gpu" in self.model_fields_set)
+
+    def job(self, *, on_gpu: bool) -> Job:
+        table = self.gpu if on_gpu else self.cpu
+        shared = self.model_dump(include=set(Job.model_fields))
+        return type(table)(
+            **shared | table.model_dump(exclude_unset=True) | {"sbatch": self.sbatch + table.sbatch}
+        )
 
 
 class Settings(Schema):

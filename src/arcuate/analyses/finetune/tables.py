@@ -42,7 +42,8 @@ def one_run(
 def summarise(cells: Mapping[Cell, Run], inputs: Inputs, options: FinetuneOptions) -> Summary:
     """The features are those of the first set of stimuli. They have the dimension `run` if several were asked for."""
     runs, features = list(cells.values()), None
-    facts, pretrained = runs[-1].facts, inputs.models[0]
+    facts: dict[str, Any] = runs[-1].facts | {"precision": _precision_of(cells)}
+    pretrained = inputs.models[0]
     if runs[-1].features:
         by_run = {cell.run: run.features[0] for cell, run in cells.items()}
         features = _stacked("run", by_run) if options.runs > 1 else runs[-1].features[0]
@@ -60,6 +61,19 @@ def summarise(cells: Mapping[Cell, Run], inputs: Inputs, options: FinetuneOption
         pd.concat([getattr(run, name) for run in runs], ignore_index=True) for name in ("curves", "probes")
     )
     return Summary({"curves": curves, "probes": probes, "features": features}, facts)
+
+
+def _precision_of(cells: Mapping[Cell, Run]) -> str:
+    """Such as "float32". The nodes of a cluster may differ: "bfloat16 (runs 1, 3) and float32 (run 2)"."""
+    runs: dict[str, list[str]] = {}
+    for cell, run in cells.items():
+        runs.setdefault(run.facts["precision"], []).append(str(cell.run))
+    if len(runs) == 1:
+        return next(iter(runs))
+    return " and ".join(
+        f"{precision} ({'run' if len(numbers) == 1 else 'runs'} {', '.join(numbers)})"
+        for precision, numbers in runs.items()
+    )
 
 
 def _stacked(dimension: str, arrays: Mapping[Any, xr.DataArray]) -> xr.DataArray:

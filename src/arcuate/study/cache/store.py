@@ -125,7 +125,7 @@ class Cache:
 
     def _files(self) -> list[Path]:
         own = [path for path in self.folder.glob("*") if _OWN_FILE.fullmatch(path.name)]
-        return [*own, *self.job_folder.glob("*")]
+        return [*own, *self.job_folder.rglob("*")]
 
     def clear(self) -> None:
         with self._writing():

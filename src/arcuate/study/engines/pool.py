@@ -12,7 +12,13 @@ from arcuate.study.cache.store import Cache
 from arcuate.study.engines.schedule import Ending, Engine, InProcess, attempt_in_worker, logged, portable
 from arcuate.study.plan import PlannedTask
 
-THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
+THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "RAYON_NUM_THREADS",
+)
 # Up to about this many threads, one task uses cores as well as several tasks would.
 THREADS_PER_WORKER = 4
 # A worker whose run was killed ends by itself after this long.

@@ -34,7 +34,7 @@ class Engine(Protocol):
         """Start as many as there is room for, and return those."""
 
     def wait(self) -> Iterable[Ending]:
-        """Wait until a task has ended."""
+        """Wait until a task has ended, or there may be room for more."""
 
     def stop(self) -> None:
         """End whatever still runs."""
