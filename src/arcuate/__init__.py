@@ -11,7 +11,7 @@ from arcuate.analyses.probe import ParseResult, ProbeResult, parse, probe
 from arcuate.analyses.surprisal import SurprisalResult, surprisal
 from arcuate.api.datasets import datasets, fetch
 from arcuate.api.embedding import embed
-from arcuate.api.reading import read_brain, read_features, read_stimuli
+from arcuate.api.reading import read_brain, read_features, read_stimuli, read_words
 from arcuate.api.simulating import simulate_brain
 from arcuate.errors import InputError
 from arcuate.results.saving import save
@@ -46,6 +46,7 @@ __all__ = [
     "read_brain",
     "read_features",
     "read_stimuli",
+    "read_words",
     "rsa",
     "run",
     "save",

@@ -52,10 +52,11 @@ class ContextOptions(Options):
     Parameters
     ----------
     context
-        How many of the passage's preceding sentences the model reads first, or "all".
+        How many preceding sentences of the passage the model reads first, or for words how many words; or "all".
+        By default a sentence is read alone, and a word after all of its story so far.
     """
 
-    context: int | Literal["all"] = 0
+    context: int | Literal["all"] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,9 +85,12 @@ class EmbedOptions(ModelOptions, VectorOptions):
     level
         With "word", a row for each word: the mean of its pieces, without attached punctuation. Words are
         what lies between spaces, the characters of a sentence that has none, or a treebank's own.
+    lookahead
+        Let a masked model see the words that follow each word of running text, as the participants could not.
     """
 
     level: Literal["sentence", "word"] = "sentence"
+    lookahead: bool = False
 
 
 @takes(EmbedOptions)
@@ -99,7 +103,7 @@ def embed(model: ModelLike, stimuli: StimuliLike, *, options: EmbedOptions) -> x
         A Hugging Face name or folder, or a file of static word vectors (GloVe's or word2vec's text form,
         zipped or not). Static vectors are averaged over the words found, whatever the options below.
     stimuli
-        A list of texts, a table from `read_stimuli`, or a treebank's sentences.
+        A list of texts, a table from `read_stimuli` or `read_words`, or a treebank's sentences.
 
     Returns
     -------
@@ -127,11 +131,12 @@ def _extraction(model: Model, stimuli: StimuliLike, options: EmbedOptions) -> Ex
         pooling=options.pooling,
         context=options.context,
         level=options.level,
+        lookahead=options.lookahead,
     )
 
 
 def unused_without_transformer(device: str | None) -> Unused:
     """What static vectors and bare matrices have no use for. They do honour a request for the CPU."""
     reason = "applies to a transformer, and none is run. Name one with --model, or leave this out."
-    unused = dict.fromkeys(["layers", "pooling", "context", "precision", "trust_remote_code"], reason)
+    unused = dict.fromkeys(["layers", "pooling", "context", "lookahead", "precision", "trust_remote_code"], reason)
     return unused | unused_unless(device == "cpu", "device", reason)

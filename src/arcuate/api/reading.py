@@ -76,6 +76,79 @@ def read_stimuli(
     return select_rows(stimuli, where)
 
 
+def read_words(
+    path: str | Path | pd.DataFrame,
+    *,
+    story: str | None = None,
+    sentence: str | Sequence[str] = (),
+    order: str | None = None,
+    text: str | None = None,
+    onset: str | None = None,
+    offset: str | None = None,
+    time_unit: str = "s",
+    tier: str | None = None,
+    where: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Read running text, with a row for each word in reading order. Pauses are left out.
+
+    Parameters
+    ----------
+    path : str, Path or DataFrame
+        A table, BIDS events, a TextGrid, Gentle's or Whisper's output, or plain text. A folder or a pattern
+        gives a file for each story.
+    story : str
+        The words' column of stories, or "none". By default story or the like, else the file is one story.
+    sentence : str or list of str
+        The words' column of sentences, or "none". They stand alone unless a story joins them.
+    order : str
+        The words' column of positions in the story or the sentence. By default position or the like.
+    text : str
+        The stimuli's column of texts. By default text, sentence, word or concept.
+    onset : str
+        The column of the words' onsets, or "none". By default onset, start or the like.
+    offset : str
+        The column of the words' offsets. By default offset, end or the like, else a duration gives them.
+    time_unit : str
+        The unit of the words' times: "s", "ms", or for samples their rate, such as "512Hz".
+    tier : str
+        The tier of a TextGrid that has the words.
+    where : list of str
+        Keep only the stimuli that meet conditions such as reversible=True or topic!=music.
+
+    Returns
+    -------
+    words : DataFrame
+        Stimuli with `text`, `position`, `story` or `sentence`, `onset` and `offset` in seconds if known, and
+        the file's other columns. Its column `text_before` has what a model reads between one row and the next.
+    """
+    import pandas as pd
+
+    from arcuate.data.selection import select_rows
+    from arcuate.data.stories.roles import WordOptions
+    from arcuate.data.stories.running import BEFORE, ONLY_STORY
+    from arcuate.data.stories.tables import as_words
+    from arcuate.data.stories.word_files import read_word_files, with_ids
+
+    options = WordOptions(
+        text=text,
+        story=story,
+        sentence=as_names(sentence),
+        order=order,
+        onset=onset,
+        offset=offset,
+        time_unit=time_unit,
+        tier=tier,
+    )
+    if isinstance(path, pd.DataFrame):
+        table = path.drop(columns=BEFORE, errors="ignore").rename(columns=str).set_axis(range(1, len(path) + 1))
+        words = with_ids(as_words(table, options, "The table of words", ONLY_STORY, alone=True))
+    else:
+        words = read_word_files(Path(path).expanduser(), options)
+        words.attrs["source"] = str(path)
+    words.attrs["n_read"] = len(words)
+    return select_rows(words, where)
+
+
 def read_brain(
     path: str | Path,
     stimuli: StimuliSource | None = None,

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from arcuate.data.columns import ROW_NAMES, find_column, group_column, trial_columns
-from arcuate.data.passages import PLACE, SKIPPED
+from arcuate.data.passages import SKIPPED
+from arcuate.data.stories.running import BEFORE, PLACE, are_words, omitted_count, sentence_codes
 from arcuate.errors import listed
 
 if TYPE_CHECKING:
@@ -37,16 +38,32 @@ def span(counts: Iterable[int]) -> str:
 
 def stimuli_account(stimuli: pd.DataFrame) -> list[str]:
     roles, source = stimuli.attrs.get("roles", {}), stimuli.attrs.get("source")
-    line = f"Stimuli: {len(stimuli):,}" + (f" from {source}" if source else "")
+    line = f"{'Words' if are_words(stimuli) else 'Stimuli'}: {len(stimuli):,}" + (f" from {source}" if source else "")
     if (read := stimuli.attrs.get("n_read", len(stimuli))) > len(stimuli):
         line += f", selected from {read:,}"
-    taken = [f'{role}s in "{column}"' for role, column in roles.items() if column]
-    line += f", with {' and '.join(taken)}." if taken else "."
-    if len(others := stimuli.columns.drop(["text", PLACE, SKIPPED], errors="ignore")):
+    taken = [f'{role.replace("story", "storie")}s in "{column}"' for role, column in roles.items() if column]
+    line += f", with {(', ' if len(taken) > 2 else ' and ').join(taken)}." if taken else "."
+    of_words = [BEFORE, *roles.values(), "text_label", "sentence_text", "story", "sentence", "position", "onset", "offset"] * are_words(stimuli)
+    if len(others := stimuli.columns.drop(["text", PLACE, SKIPPED, *of_words], errors="ignore")):
         line += f" Other columns: {named(others, 12)}."
+    if are_words(stimuli):
+        return [line, _passages_account(stimuli), *stimuli.attrs.get("account", [])]
     if "text" in stimuli and (repeats := int(stimuli.text.duplicated().sum())):
         line += f" Texts that repeat an earlier one: {repeats:,}."
     return [line, *stimuli.attrs.get("account", [])]
+
+
+def _passages_account(words: pd.DataFrame) -> str:
+    sentences = sentence_codes(words)
+    if "story" in words:
+        stories = words.story.unique()
+        line = f"Stories: {len(stories):,} ({named(stories, 8)})"
+        line += "." if sentences is None else f", in {sentences.max() + 1:,} sentences."
+    else:
+        line = "" if sentences is None else f"Sentences: {sentences.max() + 1:,}, each read alone: no story joins them."
+    if omitted := words[BEFORE].map(omitted_count).sum():
+        line += f" Words that have no row, and are read all the same: {omitted:,}."
+    return line
 
 
 def groups_account(stimuli: pd.DataFrame, groups: Any = "auto") -> str:

@@ -7,12 +7,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from arcuate.data.columns import STORY, as_strings, columns_for, find_column, passage_column
+from arcuate.data.stories.running import PLACE, are_words, keep_words
 from arcuate.errors import InputError
 
 #: The texts of the passage that a selection left out just before a row, as a JSON list, or else empty.
 SKIPPED = "skipped_before"
-#: A row's place, from 1, in its passage before any selection.
-PLACE = "place_in_whole_passage"
 _POSITIONS = ("position_in_passage", "position")
 
 
@@ -68,6 +67,8 @@ def places_in_passage(stimuli: pd.DataFrame) -> NDArray[np.float64] | None:
 
 def keep_rows(stimuli: pd.DataFrame, keep: NDArray[np.bool_]) -> pd.DataFrame:
     """The rows of the mask, with the columns `PLACE` and `SKIPPED` where they would lose what came before them."""
+    if are_words(stimuli):
+        return keep_words(stimuli, keep)
     kept, passages, places = stimuli[keep], passages_of(stimuli), places_in_passage(stimuli)
     if passages is None or places is None:
         return kept

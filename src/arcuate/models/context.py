@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from arcuate.data.passages import check_reading_order, passages_of, skipped_texts
+from arcuate.data.stories.running import are_words
 from arcuate.errors import InputError, listed
 from arcuate.models.unknown import check_known
 
@@ -81,10 +82,16 @@ def with_note(facts: dict[str, Any], note: str) -> dict[str, Any]:
 
 
 def check_context(context: object) -> None:
-    if context != "all" and (
+    if context not in ("all", None) and (
         isinstance(context, bool) or not isinstance(context, Integral) or int(context) < 0
     ):
-        raise InputError(f'--context cannot be "{context}". Give a number of sentences, or "all".')
+        raise InputError(f'--context cannot be "{context}". Give a number of sentences or words, or "all".')
+
+
+def context_for(stimuli: pd.DataFrame, context: int | str | None) -> int | str:
+    """By default a sentence is read alone, and a word after all of its story."""
+    check_context(context)
+    return context if context is not None else "all" if are_words(stimuli) else 0
 
 
 def _preceding(stimuli: pd.DataFrame, context: int | str, most_characters: int) -> list[str]:

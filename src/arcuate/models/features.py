@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +13,17 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from arcuate.data.labelled import stimulus_coords
+from arcuate.data.stories.running import are_words
 from arcuate.data.text.words import UNSPACED_RUN
 from arcuate.errors import InputError, check_choice, listed
-from arcuate.models.context import Reading, check_context, read_in_context, with_note
+from arcuate.models.context import Reading, context_for, read_in_context, with_note
 from arcuate.models.opening import Model, resolve_layers
 from arcuate.models.static import StaticVectors, look_up
+from arcuate.models.stories import read_words_in_context
 from arcuate.models.word_rows import Words, split_words, table_of
 
 if TYPE_CHECKING:
+    from arcuate.models.forward import Tokens
     from arcuate.models.transformer import Transformer
 
 POOLINGS = ("mean", "cls", "last")
@@ -34,17 +38,27 @@ def plan_features(
     *,
     layers: int | str | Sequence[int] = -1,
     pooling: str | Sequence[str] = "mean",
-    context: int | str = 0,
+    context: int | str | None = None,
     level: str = "sentence",
+    lookahead: bool = False,
 ) -> Extraction:
     """Check and tokenize the stimuli once, for any number of passes. The options are those of `embed`."""
-    check_context(context)
+    table = table_of(stimuli)
+    context = context_for(table, context)
     poolings = [pooling] if isinstance(pooling, str) else list(dict.fromkeys(pooling))
     for name in poolings or [""]:
         check_choice("pooling", name, POOLINGS)
     by_word = level == "word"
+    if lookahead and not (are_words(table) and context == "all" and not getattr(model, "causal", True)):
+        raise InputError(
+            "--lookahead is for a masked model that reads a table of words with all their context. Leave it out."
+        )
     if isinstance(model, StaticVectors):
-        features = _static_features(model, split_words(stimuli, cut_unspaced=False), by_word)
+        features = (
+            _static_words(model, table)
+            if are_words(table)
+            else _static_features(model, split_words(stimuli, cut_unspaced=False), by_word)
+        )
         return lambda _: features
 
     if by_word and poolings != ["mean"]:
@@ -55,6 +69,43 @@ def plan_features(
             'says nothing about a sentence. Use "last" or "mean".'
         )
     numbers = resolve_layers(model, layers)
+    if are_words(table):
+        pooled = _pooled_words(model, table, poolings, context, lookahead)
+    else:
+        pooled = _pooled_sentences(model, stimuli, poolings, context, by_word)
+
+    coords = {
+        "model": model.name,
+        "layer": numbers,
+        "depth": ("layer", np.divide(numbers, model.n_layers)),
+        "pooling": poolings,
+        **stimulus_coords(pooled.rows),
+    }
+    attrs = {"source": model.source, "precision": model.precision, "context": context, "level": level}
+    if model.revision:
+        attrs["revision"] = model.revision
+    attrs |= pooled.facts
+    single = {
+        "layer": np.ndim(layers) == 0 and not isinstance(layers, str),
+        "pooling": isinstance(pooling, str),
+    }
+    return partial(_run, pooled=pooled, coords=coords, attrs=attrs, single=single)
+
+
+@dataclass(frozen=True)
+class _Pooled:
+    """What the model reads, and the ranges of tokens that become vectors: for each row, one for each pooling."""
+
+    rows: pd.DataFrame
+    sequences: list[Tokens]
+    ranges: list[list[tuple[int, int]]]
+    places: NDArray[np.int64]  # the rows that the ranges are of, in turn
+    facts: dict[str, Any]
+
+
+def _pooled_sentences(
+    model: Transformer, stimuli: Any, poolings: list[str], context: int | str, by_word: bool
+) -> _Pooled:
     words = split_words(stimuli) if by_word else None
     table = words.stimuli if words else table_of(stimuli)
     readings, facts = read_in_context(model, table, context, offsets=by_word)
@@ -67,46 +118,49 @@ def plan_features(
         paired = zip(readings, table.text, strict=True)
         ranges = [[_pooled_range(one, text, name, context != 0) for name in poolings] for one, text in paired]
         rows = table.assign(tokens=[reading.own_tokens for reading in readings])
+    return _Pooled(rows, [one.tokenized.tokens for one in readings], ranges, np.arange(len(rows)), facts)
 
-    coords = {
-        "model": model.name,
-        "layer": numbers,
-        "depth": ("layer", np.divide(numbers, model.n_layers)),
-        "pooling": poolings,
-        **stimulus_coords(rows),
-    }
-    attrs = {"source": model.source, "precision": model.precision, "context": context, "level": level}
-    if model.revision:
-        attrs["revision"] = model.revision
-    attrs |= facts
-    single = {
-        "layer": np.ndim(layers) == 0 and not isinstance(layers, str),
-        "pooling": isinstance(pooling, str),
-    }
-    return partial(_run, readings=readings, ranges=ranges, coords=coords, attrs=attrs, single=single)
+
+def _pooled_words(
+    model: Transformer, words: pd.DataFrame, poolings: list[str], context: int | str, lookahead: bool
+) -> _Pooled:
+    from arcuate.models.forward import Tokens
+    from arcuate.models.surprisal import start_id
+
+    if "cls" in poolings:
+        raise InputError('A word is the mean of its pieces, or the last of them. It has no "cls" pooling.')
+    start = tuple(token for token in [start_id(model)] if token is not None) if model.causal else None
+    windows, rows, facts = read_words_in_context(model, words, context, start, lookahead=lookahead)
+    spans = [window.bare[rows[window.words] >= 0].tolist() for window in windows]
+    places = rows[np.concatenate([window.words for window in windows])]
+    places, counts = places[places >= 0], np.array([stop - first for own in spans for first, stop in own])
+    return _Pooled(
+        words.assign(tokens=counts[np.argsort(places)]),
+        [Tokens(window.ids) for window, own in zip(windows, spans, strict=True) if own],
+        [
+            [(first if name == "mean" else stop - 1, stop) for first, stop in own for name in poolings]
+            for own in filter(None, spans)
+        ],
+        places,
+        facts | {"level": "word"} | ({"lookahead": 1} if lookahead else {}),
+    )
 
 
 def _run(
-    model: Transformer,
-    *,
-    readings: list[Reading],
-    ranges: list[list[tuple[int, int]]],
-    coords: dict[str, Any],
-    attrs: dict[str, Any],
-    single: dict[str, bool],
+    model: Transformer, *, pooled: _Pooled, coords: dict[str, Any], attrs: dict[str, Any], single: dict[str, bool]
 ) -> xr.DataArray:
     from arcuate.models.pooling import pool_ranges
 
     layers, n_poolings = coords["layer"], len(coords["pooling"])
-    bounds = np.cumsum([0, *map(len, ranges)])
+    bounds = np.cumsum([0, *map(len, pooled.ranges)])
     values: NDArray[np.float32] | None = None
-    for indices, vectors in pool_ranges(model, [one.tokenized.tokens for one in readings], ranges, layers):
+    for indices, vectors in pool_ranges(model, pooled.sequences, pooled.ranges, layers):
         if values is None:
             values = np.empty(
                 (len(layers), n_poolings, bounds[-1] // n_poolings, vectors.shape[-1]), np.float32
             )
         row, pooling = np.divmod(np.concatenate([np.arange(*bounds[i : i + 2]) for i in indices]), n_poolings)
-        values[:, pooling, row] = vectors
+        values[:, pooling, pooled.places[row]] = vectors
     features = xr.DataArray(values, coords, ("layer", "pooling", "stimulus", "unit"), attrs=attrs)
     return features.isel({dimension: 0 for dimension, is_single in single.items() if is_single})
 
@@ -116,6 +170,15 @@ def _pooled_range(reading: Reading, text: str, pooling: str, in_context: bool) -
     if pooling == "mean" and in_context:
         return reading.tokenized.token_ranges([(reading.start, reading.start + len(text))])[0]
     return {"mean": (0, length), "cls": (0, 1), "last": (length - 1, length)}[pooling]
+
+
+def _static_words(model: StaticVectors, words: pd.DataFrame) -> xr.DataArray:
+    """A word without a vector takes the mean of the others, which says nothing once units are centred."""
+    vectors = look_up(model, list(words.text))
+    if not (known := ~np.isnan(vectors[:, 0])).any():
+        raise InputError(f"{model.name} has no vector for any of the words. Use vectors of their language.")
+    vectors[~known] = vectors[known].mean(axis=0)
+    return _static_array(model, vectors, words.assign(tokens=1), list(words.text), known, "take the mean vector", "word")
 
 
 def _static_features(model: StaticVectors, split: Words, by_word: bool) -> xr.DataArray:
@@ -144,7 +207,12 @@ def _static_features(model: StaticVectors, split: Words, by_word: bool) -> xr.Da
             )
         sums = np.add.reduceat(vectors[known], np.cumsum(counts) - counts, dtype=np.float64)
         vectors = (sums / counts[:, None]).astype(np.float32)
+    return _static_array(model, vectors, rows, words, known, fate, "word" if by_word else "sentence")
 
+
+def _static_array(
+    model: StaticVectors, vectors: NDArray[Any], rows: pd.DataFrame, words: list[str], known: NDArray[np.bool_], fate: str, level: str
+) -> xr.DataArray:
     note = f"The vectors cover {known.sum():,} of the {len(words):,} words ({known.mean():.1%})."
     if not known.all():
         missed = pd.Series(words)[~known].value_counts().index
@@ -152,7 +220,7 @@ def _static_features(model: StaticVectors, split: Words, by_word: bool) -> xr.Da
     attrs = {
         "source": str(model.path / (model.member or "")),
         "precision": "float32",
-        "level": "word" if by_word else "sentence",
+        "level": level,
         "coverage": float(known.mean()),
         "note": note,
     }

@@ -11,14 +11,16 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
+from arcuate.data.stories.running import BEFORE, PLACE, are_words
 from arcuate.errors import InputError
-from arcuate.models.context import Reading, check_context, read_in_context, with_note
+from arcuate.models.context import Reading, context_for, read_in_context, with_note
 from arcuate.models.forward import Batch, Tokens, read_states
 from arcuate.models.inference import in_batches, inference
 from arcuate.models.opening import Model
 from arcuate.models.static import StaticVectors
+from arcuate.models.stories import Window, read_words_in_context
 from arcuate.models.transformer import Transformer
-from arcuate.models.word_rows import Words, split_words
+from arcuate.models.word_rows import Words, split_words, table_of
 
 #: Logits are made for this many tokens at a time, since a vocabulary is wide.
 LOGIT_ROWS = 512
@@ -38,18 +40,58 @@ class Surprisals:
 
 
 def plan_surprisal(
-    model: Model, stimuli: Any, *, start_token: bool = True, context: int | str = 0
+    model: Model, stimuli: Any, *, start_token: bool = True, omitted_too: bool = False, context: int | str | None = None
 ) -> Callable[[], Surprisals]:
-    """Make every refusal, without the weights, and return the function that measures."""
-    check_context(context)
+    """Make every refusal, without the weights, and return the function that measures.
+
+    With `omitted_too`, the result has all the words of a table's passages, as `passages_in` lists them.
+    """
+    table = table_of(stimuli)
+    context = context_for(table, context)
     if isinstance(model, StaticVectors) or not model.causal:
         raise InputError(
             f"{model.name} does not predict each word from those before it, so it gives no surprisal. "
             "Choose a causal model, such as openai-community/gpt2."
         )
-    split = split_words(stimuli)
-    readings, facts = read_in_context(model, split.stimuli, context, offsets=True)
-    return partial(_measure, model, split, readings, _start(model) if start_token else (), facts)
+    start = _start(model) if start_token else ()
+    if are_words(table):
+        windows, rows, facts = read_words_in_context(model, table, context, start, omitted_too=omitted_too)
+        measure = partial(_measure_words, model, table, windows, rows, omitted_too)
+    else:
+        split = split_words(stimuli)
+        readings, facts = read_in_context(model, split.stimuli, context, offsets=True)
+        facts, measure = with_note(facts, split.note), partial(_measure, model, split, readings, start)
+    name = model.tokenizer.convert_ids_to_tokens(start[0]) if start else None
+    return lambda: Surprisals(*measure(), name, facts | {"context": context})
+
+
+def _with_head(model: Transformer) -> Transformer:
+    if model.network is None or model.network.get_output_embeddings() is None:
+        return model.loaded(transformers.AutoModelForCausalLM)
+    return model
+
+
+def _measure_words(
+    model: Transformer, table: pd.DataFrame, windows: list[Window], rows: NDArray[np.int64], omitted_too: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Running text's words, with all their columns; and the sums over its sentences, or else its stories."""
+    values, pieces = np.full(len(rows), np.nan), np.zeros(len(rows), dtype=int)
+    for window, scored in zip(windows, token_surprisals(_with_head(model), [one.ids for one in windows]), strict=True):
+        values[window.words] = [scored[start:stop].sum() if stop > start else np.nan for start, stop in window.pieces]
+        pieces[window.words] = window.pieces[:, 1] - window.pieces[:, 0]
+    if omitted_too:
+        return pd.DataFrame({"surprisal": values, "pieces": pieces}), pd.DataFrame()
+    own = np.flatnonzero(rows >= 0)[np.argsort(rows[rows >= 0])]
+    table = table.rename(columns={name: f"stimulus_{name}" for name in ("word", "surprisal", "pieces")})
+    words = table.assign(surprisal=values[own], pieces=pieces[own]).rename(columns={"text": "word"})
+    parts = words.assign(text=table[BEFORE] + table.text, scored=words.surprisal.where(words.pieces > 0, 0))
+    sentences = parts.groupby(list(words.filter(["story", "sentence"])), sort=False).agg(
+        text=("text", lambda own: "".join(own).strip()),
+        surprisal=("surprisal", "sum"),
+        mean_surprisal=("scored", "mean"),
+        words=("text", "size"),
+    )
+    return words.drop(columns=[BEFORE, PLACE]).reset_index(), sentences.reset_index()
 
 
 def _measure(
@@ -57,13 +99,10 @@ def _measure(
     split: Words,
     readings: Sequence[Reading],
     start: tuple[int, ...],
-    facts: dict[str, Any],
-) -> Surprisals:
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each word's surprisal, the sum over its pieces, and each sentence's, the sum over all that are scored."""
     texts = [_text_tokens(reading) for reading in readings]
-    if model.network is None or model.network.get_output_embeddings() is None:
-        model = model.loaded(transformers.AutoModelForCausalLM)
-    scored = token_surprisals(model, [(*start, *ids) for ids, _ in texts])
+    scored = token_surprisals(_with_head(model), [(*start, *ids) for ids, _ in texts])
 
     by_word, pieces, totals = [], [], []
     for (_, offsets), values, own_spans in zip(texts, scored, split.spans, strict=True):
@@ -85,8 +124,7 @@ def _measure(
     sentences = split.stimuli.assign(
         surprisal=totals, mean_surprisal=means, words=list(map(len, split.forms))
     )
-    name = model.tokenizer.convert_ids_to_tokens(start[0]) if start else None
-    return Surprisals(words, sentences.reset_index(), name, with_note(facts, split.note))
+    return words, sentences.reset_index()
 
 
 def token_surprisals(model: Transformer, sequences: Sequence[tuple[int, ...]]) -> list[NDArray[np.float64]]:

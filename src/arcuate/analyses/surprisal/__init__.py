@@ -24,10 +24,11 @@ class SurprisalResult(Result):
     Attributes
     ----------
     words
-        A row for each word: its `stimulus`, its `position` from 1, its `surprisal` and its `pieces`.
+        A row for each word: its `stimulus`, its `position` from 1, its `surprisal` and its `pieces`. A table
+        of words keeps its own rows and columns.
     sentences
         A row for each stimulus, in order and with its columns: its `surprisal`, and the `mean_surprisal` of
-        its words.
+        its words. For a table of words, a row for each of its sentences, or else its stories.
     """
 
     words: pd.DataFrame

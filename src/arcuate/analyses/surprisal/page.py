@@ -13,6 +13,7 @@ from arcuate.results.phrases import counted, number
 from arcuate.results.style import PALETTE, new_figure
 
 SHOWN_ROWS = 8
+MOST_POSITIONS = 60
 SHOWN_CHARACTERS = 60
 
 
@@ -24,13 +25,12 @@ def surprisal_page(words: pd.DataFrame, sentences: pd.DataFrame, provenance: Map
         if start
         else "No start token was given, so a text's first word has no surprisal, and its first piece is not in the sum."
     )
-    context = {
-        0: "Each stimulus was read alone.",
-        "all": "Each stimulus was read after all of its passage so far.",
-    }.get(
-        options["context"],
-        f"Each stimulus was read after at most {options['context']} of its passage's sentences.",
+    running, amount = "stimulus" not in sentences, provenance["context"]
+    each, earlier = ("word", "words") if running else ("stimulus", "sentences")
+    context = {0: f"Each {each} was read alone.", "all": f"Each {each} was read after all of its passage so far."}.get(
+        amount, f"Each {each} was read after at most {amount} of its passage's {earlier}."
     )
+    passages = ("sentence", "sentences") if "sentence" in sentences else ("story", "stories")
     shown = sentences.head(SHOWN_ROWS)
     texts = shown.text.where(
         shown.text.str.len() <= SHOWN_CHARACTERS, shown.text.str[: SHOWN_CHARACTERS - 1] + "…"
@@ -44,7 +44,7 @@ def surprisal_page(words: pd.DataFrame, sentences: pd.DataFrame, provenance: Map
         title=f"Surprisal under {name}",
         findings=[
             f"The mean surprisal of a word is {number(scored.mean(), 2)} {unit}, over "
-            f"{counted(scored.count(), 'word')} of {counted(len(sentences), 'stimulus', 'stimuli')}. "
+            f"{counted(scored.count(), 'word')} of {counted(len(sentences), *(passages if running else ('stimulus', 'stimuli')))}. "
             + first_word
         ],
         notes=[provenance["note"]] if "note" in provenance else [],
@@ -52,15 +52,18 @@ def surprisal_page(words: pd.DataFrame, sentences: pd.DataFrame, provenance: Map
         sections=[Section("Words", [Chart("positions", partial(draw_positions, words, unit), caption)])],
         methods=(
             f"Surprisal is minus the log probability under {name}, in {unit}, computed in {options['precision']}. A "
-            "word is what lies between spaces (in a script without them, a character), with its punctuation, and its "
-            "surprisal is the sum over its pieces. "
+            "word is "
+            + ("a row of the table" if running else "what lies between spaces (in a script without them, a character)")
+            + ", with its punctuation, and its surprisal is the sum over its pieces. "
             f"A stimulus's surprisal is the sum over all its pieces. {first_word} {context}"
         ),
     )
 
 
 def draw_positions(words: pd.DataFrame, unit: str) -> Figure:
-    by_position = words.groupby("position").surprisal
+    # In a story, each position has a word or a few.
+    step = 1 + words.position.max() // MOST_POSITIONS
+    by_position = words.groupby(words.position // step * step).surprisal
     mean = by_position.mean()
     figure = new_figure(4.5, 3)
     axes = figure.subplots()

@@ -1,0 +1,1 @@
+"""Words of running text, their times, and recordings that run along with them."""
