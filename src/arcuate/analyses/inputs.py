@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pandas as pd
 import xarray as xr
 
-from arcuate.analyses.representations import Representations, as_representations, in_order
+from arcuate.analyses.representations import Representations, as_representations, in_order, named_arrays
 from arcuate.analyses.steps import Cell
 from arcuate.data.account import features_account, stimuli_account
 from arcuate.data.brain import Brain, as_brain
+from arcuate.data.columns import are_words
+from arcuate.data.labelled import stimuli_of
 from arcuate.models.opening import NamedModel, distinctly_named, name_model
 from arcuate.models.word_rows import table_of
 
@@ -52,7 +54,8 @@ class Inputs:
 
     @classmethod
     def of_features(cls, features: FeaturesLike, brain: BrainLike | None = None) -> Inputs:
-        responses = None if brain is None else as_brain(brain)
+        tables = map(stimuli_of, named_arrays(features).values())
+        responses = None if brain is None else as_brain(brain, next(filter(are_words, tables), None))
         ordered = as_representations(features, responses)
         return cls(
             stimuli=ordered.stimuli,

@@ -75,6 +75,8 @@ class Analysis(Generic[SomeResult]):
         How commands and studies run a model for it, unless they are told otherwise.
     positional
         The options that its command takes without their flags.
+    takes_words
+        Whether its stimuli may be the words of running text.
     """
 
     name: str
@@ -92,6 +94,7 @@ class Analysis(Generic[SomeResult]):
     preview: Callable[[Any], str] | None = None
     embedding: Mapping[str, Any] = field(default_factory=dict)
     positional: tuple[str, ...] = ()
+    takes_words: bool = False
 
     def takes(self, kind: Input) -> bool:
         return kind in (*self.needs, *self.may_take)

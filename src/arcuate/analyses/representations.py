@@ -11,11 +11,13 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from arcuate.data.brain import Brain
+from arcuate.data.columns import are_words, hold_sentences
 from arcuate.data.hashes import array_hash, table_hash
 from arcuate.data.labelled import OF_THE_RECORDING, as_labelled, stimuli_of
 from arcuate.data.matching import match_rows
 from arcuate.data.spellings import ABSENT
 from arcuate.data.stimuli import row_ids
+from arcuate.data.stories.responses import rows_are_sentences
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import IntArray, threaded_map
 
@@ -170,13 +172,17 @@ def stack_labels(tables: list[pd.DataFrame]) -> pd.DataFrame:
 def shared_stimuli(own: pd.DataFrame | None, brain: Brain) -> pd.DataFrame | None:
     """The features' stimuli with any columns that only the brain knows, such as passages; else the brain's."""
     theirs = brain.stimuli
-    if theirs is None and (first := stimuli_of(brain[next(iter(brain))])) is not None:
+    if theirs is None and (first := stimuli_of(brain.matrix(next(iter(brain))))) is not None:
         theirs = first.drop(columns=list(OF_THE_RECORDING), errors="ignore")
     if own is None and theirs is not None and brain.attrs.get("orders_differ"):
         theirs = theirs.copy()
         theirs.attrs["orders_differ"] = True
     if own is None or theirs is None:
         return theirs if own is None else own
+    if brain.takes and not are_words(own):
+        return own
+    if are_words(own) and "text" in theirs and hold_sentences(theirs.text):
+        raise rows_are_sentences("The brain data")
     further = theirs.columns.difference(own.columns, sort=False)
     if further.empty:
         return own

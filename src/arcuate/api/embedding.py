@@ -138,5 +138,7 @@ def _extraction(model: Model, stimuli: StimuliLike, options: EmbedOptions) -> Ex
 def unused_without_transformer(device: str | None) -> Unused:
     """What static vectors and bare matrices have no use for. They do honour a request for the CPU."""
     reason = "applies to a transformer, and none is run. Name one with --model, or leave this out."
-    unused = dict.fromkeys(["layers", "pooling", "context", "lookahead", "precision", "trust_remote_code"], reason)
+    unused = dict.fromkeys(
+        ["layers", "pooling", "context", "lookahead", "precision", "trust_remote_code"], reason
+    )
     return unused | unused_unless(device == "cpu", "device", reason)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from arcuate.errors import InputError
-from arcuate.options import as_names
+from arcuate.errors import InputError, check_choice
+from arcuate.options import Unused, as_names, options_of, picked, refuse_unused, unused_unless
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from arcuate.aliases import StimuliSource
+    from arcuate.aliases import BrainLike, StimuliSource
     from arcuate.data.brain import Brain
 
 
@@ -123,9 +123,10 @@ def read_words(
     """
     import pandas as pd
 
+    from arcuate.data.columns import BEFORE
     from arcuate.data.selection import select_rows
     from arcuate.data.stories.roles import WordOptions
-    from arcuate.data.stories.running import BEFORE, ONLY_STORY
+    from arcuate.data.stories.running import ONLY_STORY
     from arcuate.data.stories.tables import as_words
     from arcuate.data.stories.word_files import read_word_files, with_ids
 
@@ -140,7 +141,9 @@ def read_words(
         tier=tier,
     )
     if isinstance(path, pd.DataFrame):
-        table = path.drop(columns=BEFORE, errors="ignore").rename(columns=str).set_axis(range(1, len(path) + 1))
+        table = (
+            path.drop(columns=BEFORE, errors="ignore").rename(columns=str).set_axis(range(1, len(path) + 1))
+        )
         words = with_ids(as_words(table, options, "The table of words", ONLY_STORY, alone=True))
     else:
         words = read_word_files(Path(path).expanduser(), options)
@@ -150,7 +153,7 @@ def read_words(
 
 
 def read_brain(
-    path: str | Path,
+    path: str | Path | BrainLike,
     stimuli: StimuliSource | None = None,
     *,
     columns: Sequence[str] | None = None,
@@ -171,6 +174,11 @@ def read_brain(
     mask: str | Path | None = None,
     atlas: str | Path | None = None,
     atlas_labels: str | Path | None = None,
+    tr: float | None = None,
+    rate: float | None = None,
+    start: float | str | Sequence[str] | Mapping[str, float] | None = None,
+    confounds: Sequence[str] = (),
+    zeros: Literal["auto", "skips", "values"] = "auto",
 ) -> Brain:
     """Read participants' responses. Their labels are checked now, and their values read when used.
 
@@ -178,12 +186,14 @@ def read_brain(
     ----------
     path : str or Path
         A file, a folder with a file or a folder per participant, a pattern with * or {participant}, or the
-        name of a dataset. Tables (wide or long), NumPy, MATLAB, NetCDF and NIfTI files are read.
+        name of a dataset. Tables (wide or long), NumPy, MATLAB, NetCDF, NIfTI and MNE's files are read. In Python,
+        also arrays or MNE's objects, by participant.
     stimuli : DataFrame, list of str or path, optional
-        What the rows are matched to. By default, the texts that the files themselves hold.
+        What the rows are matched to. By default, the texts that the files themselves hold. With words, the
+        files hold a response for each, or continuous recordings.
     columns : list of str
         The columns of a table that are responses, by name or by a pattern such as 'lang_LH_*'.
-        By default, all columns of numbers other than ids and the design.
+        By default, all columns of numbers other than ids and the design. An array's go by their numbers from 0.
     ignore : list of str
         Columns, or arrays of labels, that are to play no part.
     match : list of str
@@ -202,7 +212,7 @@ def read_brain(
     repetition_column : str
         A column that only counts the repetitions of a stimulus, which are then averaged.
     centre_runs : bool
-        Take each scanner run's mean off its responses.
+        Take each scanner run's mean off its responses. Continuous runs are scaled to variance 1 too.
     missing : {"error", "drop"}
         Whether a participant's missing rows stop the run, or are left out for that participant.
     variable : str
@@ -221,19 +231,36 @@ def read_brain(
         name, or the name of an atlas in the files of Pereira et al., such as languageLH.
     atlas_labels : str
         A table of the atlas's values and their names. By default, the table named like the atlas.
+    tr : float
+        The seconds between the samples of a continuous recording. By default, from its header or sidecar.
+    rate : float
+        Or the samples a second, also of an array of epochs.
+    start : float
+        The time of the first sample on the words' clock, such as -10 if the scanner began 10 s before the story;
+        or one for each story, as in tunnel=-4.5. For an array of epochs, the first lag.
+    confounds : list of str
+        The columns of fMRIPrep's tables to regress out of each run, by name or pattern, or "none". By default,
+        motion, white matter, CSF, cosines and the first volumes, where such tables lie beside the recordings.
+    zeros : {"auto", "skips", "values"}
+        Whether a word's response of 0 means that it was skipped. By default it does among reading times in ms.
 
     Returns
     -------
-    brain : mapping of participant to DataArray(stimulus, voxel)
+    brain : mapping of participant to DataArray([lag,] stimulus, voxel)
         With `.stimuli`, `.attrs`, and `.presentations(participant)` for rows before they are averaged.
     """
     from arcuate.data.assembling import assemble
     from arcuate.data.datasets import dataset_named, locate
     from arcuate.data.formats.pereira import CITATION, FILE_NAME
+    from arcuate.data.formats.series import open_series
     from arcuate.data.formats.sources import open_source
+    from arcuate.data.opening import check_not_series, holds_series, open_objects
     from arcuate.data.recordings import ReadingOptions
+    from arcuate.data.stories.takes import read_interval, read_start
 
-    dataset = dataset_named(path)
+    dataset = dataset_named(path) if isinstance(path, str | Path) else None
+    check_choice("zeros", zeros, ["auto", "skips", "values"])
+    check_choice("missing", missing, ["error", "drop"])
     if dataset is not None and dataset.experiment is None:
         raise InputError(
             f"The dataset {path} has no brain responses. `arcuate datasets` lists those that do."
@@ -264,8 +291,17 @@ def read_brain(
         mask=str(mask) if mask else None,
         atlas=str(atlas) if atlas else None,
         atlas_labels=str(atlas_labels) if atlas_labels else None,
+        interval=read_interval(tr, rate),
+        start=read_start(start),
+        confounds=as_names(confounds),
+        zeros=zeros,
     )
-    recordings, account = open_source(locate(path), options)
+    if not isinstance(path, str | Path):
+        return open_objects(path, options, missing)
+    if holds_series(place := locate(path), options):
+        return open_series(place, options, missing)
+    recordings, account = open_source(place, options)
+    check_not_series(recordings, options)
     attrs: dict[str, Any] = {"source": str(path), "account": account}
     if dataset or any(FILE_NAME.fullmatch(recording.files[0].name) for recording in recordings.values()):
         # Their rows are sorted by topic, and were shown in other orders.
@@ -308,6 +344,34 @@ def read_features(
         return read_feature_folder(place, options)
     features = read_feature_file(place, options)
     return features if len(features) > 1 else next(iter(features.values()))
+
+
+def unused_in_reading_texts(given: Mapping[str, Any]) -> Unused:
+    """The options of `read_stimuli` and `read_words` that have no use with the `stimuli` or `words` that are given."""
+    if "stimuli" in given and "words" in given:
+        raise InputError(
+            "--stimuli and --words both give the texts. Keep one: sentences, or a row for each word."
+        )
+    of_words = " ".join(options_of(read_words).keys() - options_of(read_stimuli).keys())
+    return (
+        unused_unless("words" in given, of_words, "needs --words.")
+        | unused_unless("stimuli" in given, "id base conditions", "needs --stimuli.")
+        | unused_unless("stimuli" in given or "words" in given, "text", "needs --stimuli.")
+    )
+
+
+def read_texts(given: Mapping[str, Any]) -> pd.DataFrame | None:
+    """The `stimuli` or the `words` among a command's options, read as the others say."""
+    if "words" not in given and "stimuli" not in given:
+        return None
+    for reader in (read_stimuli, read_words):
+        refuse_unused(reader, picked(reader, given), unused_in_reading_texts(given))
+    if "words" in given:
+        return read_words(given["words"], **picked(read_words, given))
+    stimuli = given["stimuli"]
+    return (
+        read_stimuli(stimuli, **picked(read_stimuli, given)) if isinstance(stimuli, str | Path) else stimuli
+    )
 
 
 def _as_table(

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from arcuate.analyses import ANALYSES
 from arcuate.analyses.record import Analysis
 from arcuate.api.embedding import embed
-from arcuate.api.reading import read_brain, read_stimuli
+from arcuate.api.reading import read_brain, read_stimuli, read_words
 from arcuate.cli.options import Command, with_options
 from arcuate.cli.showing import show_and_save
 from arcuate.errors import InputError
@@ -40,7 +40,7 @@ def __getattr__(name: str) -> Command:
 def _run(analysis: Analysis[Any], out: Path | None, given: dict[str, Any]) -> None:
     from arcuate.study.commands import run_command
 
-    if "features.nc" in analysis.result.other_files and "stimuli" in given and out is None:
+    if "features.nc" in analysis.result.other_files and {"stimuli", "words"} & set(given) and out is None:
         raise InputError("The stimuli's vectors would be lost. Add --out FOLDER, which receives features.nc.")
     show_and_save(run_command(analysis, given, out), out)
 
@@ -67,8 +67,10 @@ def command_of(analysis: Analysis[Any]) -> Command:
         analysis.takes("stimuli") or analysis.takes("features"),
         analysis.takes("features"),
     )
+    has_words = has_stimuli and analysis.takes_words
     offered: dict[str, tuple[Callable[..., Any], bool]] = {
         "Inputs": (Sources, True),
+        "Words": (read_words, has_words),
         "Stimuli": (read_stimuli, has_stimuli),
         "Responses": (read_brain, analysis.takes("brain")),
         "Embedding": (embed, has_features),
@@ -76,6 +78,7 @@ def command_of(analysis: Analysis[Any]) -> Command:
     }
     inputs = {
         "stimuli": has_stimuli,
+        "words": has_words,
         "brain": analysis.takes("brain"),
         "model": has_features
         or analysis.takes("model")
@@ -86,7 +89,7 @@ def command_of(analysis: Analysis[Any]) -> Command:
     changed: dict[str, dict[str, Any]] = {
         name: {"default": value} for name, value in analysis.embedding.items()
     }
-    for name in set(analysis.needs) - {"features"}:
+    for name in set(analysis.needs) - {"features", *(["stimuli"] if has_words else [])}:
         changed[name.replace("models", "model")] = {"default": inspect.Parameter.empty}
     if analysis.takes("model"):
         changed["model"] |= {"hint": str, "description": "A Hugging Face name or folder."}

@@ -8,9 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from arcuate.data.columns import ROW_NAMES, find_column, group_column, trial_columns
+from arcuate.data.columns import (
+    BEFORE,
+    ROW_NAMES,
+    are_words,
+    find_column,
+    group_column,
+    group_labels,
+    is_running,
+    trial_columns,
+)
 from arcuate.data.passages import SKIPPED
-from arcuate.data.stories.running import BEFORE, PLACE, are_words, omitted_count, sentence_codes
+from arcuate.data.stories.running import PLACE, omitted_count, sentence_codes
 from arcuate.errors import listed
 
 if TYPE_CHECKING:
@@ -38,12 +47,24 @@ def span(counts: Iterable[int]) -> str:
 
 def stimuli_account(stimuli: pd.DataFrame) -> list[str]:
     roles, source = stimuli.attrs.get("roles", {}), stimuli.attrs.get("source")
-    line = f"{'Words' if are_words(stimuli) else 'Stimuli'}: {len(stimuli):,}" + (f" from {source}" if source else "")
+    line = f"{'Words' if are_words(stimuli) else 'Stimuli'}: {len(stimuli):,}" + (
+        f" from {source}" if source else ""
+    )
     if (read := stimuli.attrs.get("n_read", len(stimuli))) > len(stimuli):
         line += f", selected from {read:,}"
     taken = [f'{role.replace("story", "storie")}s in "{column}"' for role, column in roles.items() if column]
     line += f", with {(', ' if len(taken) > 2 else ' and ').join(taken)}." if taken else "."
-    of_words = [BEFORE, *roles.values(), "text_label", "sentence_text", "story", "sentence", "position", "onset", "offset"] * are_words(stimuli)
+    of_words = [
+        BEFORE,
+        *roles.values(),
+        "text_label",
+        "sentence_text",
+        "story",
+        "sentence",
+        "position",
+        "onset",
+        "offset",
+    ] * are_words(stimuli)
     if len(others := stimuli.columns.drop(["text", PLACE, SKIPPED, *of_words], errors="ignore")):
         line += f" Other columns: {named(others, 12)}."
     if are_words(stimuli):
@@ -60,7 +81,11 @@ def _passages_account(words: pd.DataFrame) -> str:
         line = f"Stories: {len(stories):,} ({named(stories, 8)})"
         line += "." if sentences is None else f", in {sentences.max() + 1:,} sentences."
     else:
-        line = "" if sentences is None else f"Sentences: {sentences.max() + 1:,}, each read alone: no story joins them."
+        line = (
+            ""
+            if sentences is None
+            else f"Sentences: {sentences.max() + 1:,}, each read alone: no story joins them."
+        )
     if omitted := words[BEFORE].map(omitted_count).sum():
         line += f" Words that have no row, and are read all the same: {omitted:,}."
     return line
@@ -71,9 +96,11 @@ def groups_account(stimuli: pd.DataFrame, groups: Any = "auto") -> str:
     if not isinstance(groups, str | None):
         return f"Groups: {pd.Series(groups).nunique():,}, as given."
     column = group_column(stimuli) if groups == "auto" else groups and find_column(stimuli, groups)
+    if not column and is_running(stimuli) and groups == "auto":
+        return "Groups: whole stories if there are four or more, else unbroken stretches."
     if not column:
         return "Groups: each participant's scanner runs." if groups == "run" else "Groups: none."
-    sizes = stimuli.groupby(column).size()
+    sizes = stimuli.groupby(group_labels(stimuli, column)).size()
     return f'Groups: {len(sizes):,} by "{column}", of {span(sizes)} stimuli.'
 
 

@@ -10,11 +10,12 @@ import pandas as pd
 
 from arcuate.data.account import responses_account, treatment_notes
 from arcuate.data.brain import Brain
-from arcuate.data.columns import find_columns, plain_name
+from arcuate.data.columns import are_words, find_columns, plain_name
 from arcuate.data.layouts import Layout, lay_out
 from arcuate.data.matching import Missing
 from arcuate.data.own_stimuli import own_stimuli, shared_stimuli
 from arcuate.data.recordings import ReadingOptions, Recording
+from arcuate.data.stories.responses import of_readers
 from arcuate.errors import InputError, check_choice, listed
 
 # Columns that agree on this many stimuli are the same column.
@@ -28,6 +29,10 @@ def assemble(
     check_choice("missing", missing, ["error", "drop"])
     _check_ignored(list(recordings.values()), options)
     given, one_order = options.stimuli, True
+    if are_words(given):
+        recordings = of_readers(recordings, options)
+    elif options.zeros != "auto":
+        raise InputError("--zeros is for responses to words. Give them with --words, or leave it out.")
     if given is None:
         spelled = [own for one in recordings.values() if (own := own_stimuli(one, options)) is not None]
         with_texts = [own for own in spelled if own.text]
@@ -113,7 +118,7 @@ def _without_covariates(layouts: dict[str, Layout], stimuli: pd.DataFrame | None
 
 
 def _is_among(source: str | None, layouts: dict[str, Layout]) -> bool:
-    files = {layout.recording.files[0].resolve() for layout in layouts.values()}
+    files = {file.resolve() for layout in layouts.values() for file in layout.recording.files[:1]}
     return source is not None and Path(source).expanduser().resolve() in files
 
 

@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from arcuate.data.formats.mne_objects import is_mne, mne_array
 from arcuate.data.labelled import as_labelled, stimuli_of
+from arcuate.data.lags import as_columns, with_lag_dimension
+from arcuate.data.stories.takes import Takes, only_story, takes_in
 from arcuate.errors import InputError
 
 Loader = Callable[[], xr.DataArray]
 
 
 class Brain(Mapping[str, xr.DataArray]):
-    """A mapping of participant to responses of shape (stimulus, voxel).
+    """A mapping of participant to responses of shape ([lag,] stimulus, voxel).
 
     Each look-up reads the participant anew and keeps nothing, so only one need be in memory.
 
@@ -31,6 +34,9 @@ class Brain(Mapping[str, xr.DataArray]):
         For each participant who was read from a file, each row's place among the stimuli, or -1.
     files : dict
         For each such participant, every file that went into their responses.
+    takes : dict
+        For continuous recordings, each participant's. The rows are then samples, with their `story`, `run` and
+        `time`, and `stimuli` are the words.
     """
 
     def __init__(
@@ -41,7 +47,9 @@ class Brain(Mapping[str, xr.DataArray]):
         presentations: Mapping[str, Loader] | None = None,
         places: Mapping[str, np.ndarray] | None = None,
         files: Mapping[str, tuple[Path, ...]] | None = None,
+        takes: Takes | None = None,
     ) -> None:
+        self.takes = dict(takes or {})
         self._loaders = dict(loaders)
         self._presentations = dict(presentations or {})
         self.places = dict(places or {})
@@ -50,7 +58,11 @@ class Brain(Mapping[str, xr.DataArray]):
         self.attrs = dict(attrs or {})
 
     def __getitem__(self, participant: str) -> xr.DataArray:
-        return self._loaders[participant]()
+        return with_lag_dimension(self._loaders[participant]())
+
+    def matrix(self, participant: str) -> xr.DataArray:
+        """The responses with each lag's voxels as further columns."""
+        return as_columns(self._loaders[participant]())
 
     def __contains__(self, participant: object) -> bool:
         return participant in self._loaders
@@ -74,12 +86,15 @@ class Brain(Mapping[str, xr.DataArray]):
     def presentations(self, participant: str) -> xr.DataArray:
         """Responses before repetitions are averaged: (presentation, voxel), with a `stimulus` coordinate."""
         if participant in self._presentations:
-            return self._presentations[participant]()
+            return with_lag_dimension(self._presentations[participant]())
         return self[participant].swap_dims(stimulus="presentation")
 
 
-def as_brain(brain: Any) -> Brain:
-    """A matrix, DataArray or DataFrame, or a mapping of participant to one, as a `Brain`."""
+def as_brain(brain: Any, words: pd.DataFrame | None = None) -> Brain:
+    """A matrix, DataArray or DataFrame, or a mapping of participant to one, as a `Brain`.
+
+    Beside `words`, rows that have a time and no word are samples.
+    """
     if isinstance(brain, Brain):
         return brain
     if isinstance(brain, xr.DataArray) and "participant" in brain.dims:
@@ -89,12 +104,17 @@ def as_brain(brain: Any) -> Brain:
         raise InputError("The brain data has no participants.")
     loaders = {str(name): partial(_responses, participants, name) for name in participants}
     first = next(iter(loaders.values()))()
-    stimuli = stimuli_of(first)
-    # One participant's rows stand for everybody's only when there is nobody else.
-    known = len(loaders) == 1 and stimuli is not None and "text" in stimuli
     attrs = {
         name: first.attrs[name] for name in ["simulated", "shuffle", "centred_runs"] if name in first.attrs
     }
+    if words is not None and takes_in(first, "the responses", ""):
+        takes = {
+            name: takes_in(load(), f'"{name}"', only_story(words)) or [] for name, load in loaders.items()
+        }
+        return Brain(loaders, words, {"centred_runs": True} | attrs, takes=takes)
+    stimuli = stimuli_of(first)
+    # One participant's rows stand for everybody's only when there is nobody else.
+    known = len(loaders) == 1 and stimuli is not None and "text" in stimuli
     if isinstance(participants, dict) and stimuli is not None:
         tables = (stimuli_of(load()) for load in loaders.values())
         if any(table is not None and _orders_differ(table, stimuli) for table in tables):
@@ -108,9 +128,10 @@ def _orders_differ(first: pd.DataFrame, second: pd.DataFrame) -> bool:
 
 
 def _responses(participants: Mapping[Any, Any], name: Any) -> xr.DataArray:
-    responses = as_labelled(participants[name], "voxel")
-    if responses.ndim != 2:
+    given = participants[name]
+    responses = as_labelled(mne_array(given, f'"{name}"') if is_mne(given) else given, "voxel")
+    if responses.dims[:-2] not in [(), ("lag",)]:
         raise InputError(
-            f'The responses of "{name}" have dimensions {responses.dims}, not (stimulus, voxel).'
+            f'The responses of "{name}" have dimensions {responses.dims}, not ([lag,] stimulus, voxel).'
         )
     return responses

@@ -16,6 +16,13 @@ ITEM_COLUMNS = ("item_id", "item", "item_number", "item_no", "item_no_", "item_#
 #: What a table's first column is called where it has no name.
 ROW_NAMES = "row names"
 NOT_GIVEN = ("", "n/a")
+#: What stands between a word and the row of its passage before it: a space, punctuation, or words without a row.
+#: This column is what makes a table one of words.
+BEFORE = "text_before"
+#: In a table of a recording's samples, a code that is equal for those at one time of one text.
+MOMENT = "moment_in_text"
+# With fewer stories than this, their sentences or stretches are the groups, though folds keep them whole if they can.
+MANY_STORIES = 16
 
 
 def _role(*stems: str) -> re.Pattern[str]:
@@ -41,6 +48,15 @@ ONSET = re.compile(r"(stim|stimulus|trial|word)?onsets?(time|s|sec|ms)?|\w+start
 TRIAL = _role(r"\w*trial(inrun)?|\w*order|seq|sequence|event|epoch|volume|presented|\w*thisn")
 ROW_NUMBER = _role("row|index|idx|level0|x|n|no|nr|number")
 OF_THE_DESIGN = (PASSAGE, ITEM, CONDITION, PLACE)
+
+
+def are_words(stimuli: pd.DataFrame | None) -> bool:
+    return stimuli is not None and BEFORE in stimuli
+
+
+def is_running(stimuli: pd.DataFrame) -> bool:
+    """Whether the rows are words of running text, or the samples of its recording."""
+    return BEFORE in stimuli or MOMENT in stimuli
 
 
 def plain_name(name: Hashable) -> str:
@@ -184,11 +200,26 @@ def passage_column(stimuli: pd.DataFrame) -> str | None:
 def group_column(stimuli: pd.DataFrame) -> str | None:
     """The column whose groups share a fold by default: the passage, else an item that has several rows."""
     has_conditions = bool(columns_for(stimuli, CONDITION))
+    if is_running(stimuli):
+        if "story" in stimuli:
+            return (
+                "story"
+                if stimuli.story.nunique() >= MANY_STORIES
+                else next(iter(stimuli.filter(["sentence"])), None)
+            )
+        return next(iter([*columns_for(stimuli, ITEM) * has_conditions, *stimuli.filter(["sentence"])]), None)
     items = [
         name for name in columns_for(stimuli, ITEM) if has_conditions or stimuli[name].duplicated().any()
     ]
     # One story is no way to divide its paragraphs.
     return next((name for name in [*_passage_columns(stimuli), *items] if stimuli[name].nunique() != 1), None)
+
+
+def group_labels(stimuli: pd.DataFrame, column: str) -> np.ndarray:
+    """Sentences may be numbered anew in each story."""
+    if column == "sentence" and are_words(stimuli):
+        return row_codes(stimuli.filter(["story", "sentence"]))
+    return stimuli[column].to_numpy()
 
 
 def row_codes(table: pd.DataFrame) -> np.ndarray:

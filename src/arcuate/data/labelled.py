@@ -61,6 +61,9 @@ def as_labelled(array: Any, last: Literal["unit", "voxel"]) -> xr.DataArray:
         raise InputError(f"Expected real numbers, stimuli by {last}s, but got values of type {array.dtype}.")
     if array.ndim == 1:
         array = array.expand_dims(last, axis=1)
+    if last == "voxel" and "lag" in array.dims and array.ndim in (2, 3):
+        array = array if array.ndim == 3 else array.expand_dims(last, axis=2)
+        return _as_epochs(array)
     if array.ndim == 2:
         rows, columns = (
             array.dims[::-1] if array.dims[1] == "stimulus" or array.dims[0] == last else array.dims
@@ -72,6 +75,20 @@ def as_labelled(array: Any, last: Literal["unit", "voxel"]) -> xr.DataArray:
             f'dimensions, give a DataArray in which two are named "stimulus" and "{last}".'
         )
     return array.transpose(..., "stimulus", last)
+
+
+def _as_epochs(array: xr.DataArray) -> xr.DataArray:
+    first, second = (dim for dim in array.dims if dim != "lag")
+    is_turned = second in ("stimulus", "word", "epoch") or first in (
+        "voxel",
+        "channel",
+        "electrode",
+        "sensor",
+    )
+    names = dict(zip((second, first) if is_turned else (first, second), ("stimulus", "voxel"), strict=True))
+    return array.rename({old: new for old, new in names.items() if old != new}).transpose(
+        "lag", "stimulus", "voxel"
+    )
 
 
 def _frame_as_array(frame: pd.DataFrame, last: str) -> xr.DataArray:

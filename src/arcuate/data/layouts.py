@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.data import columns as roles
-from arcuate.data.columns import NOT_GIVEN, columns_for, determines, group_column, trial_columns
+from arcuate.data.columns import NOT_GIVEN, are_words, columns_for, determines, group_column, trial_columns
 from arcuate.data.keys import KeySearch
 from arcuate.data.labelled import stimulus_coords
 from arcuate.data.limits import check_rows
@@ -18,6 +18,7 @@ from arcuate.data.presentations import check_repetitions, order_of, runs_of, wid
 from arcuate.data.recordings import ReadingOptions, Recording
 from arcuate.data.spellings import ABSENT
 from arcuate.data.stimuli import row_ids, typed_stimuli
+from arcuate.data.stories.responses import reading_order, word_key
 from arcuate.errors import InputError, listed
 
 # So few rows may be numbered by chance.
@@ -149,7 +150,13 @@ def lay_out(
         )
     else:
         known = pd.DataFrame(index=row_ids(len(recording.labels))) if stimuli is None else stimuli
-        found = KeySearch(recording.labels, known, name, exact=of_features).find(options.match)
+        if are_words(known):
+            found, missing = (
+                word_key(recording, known, options.match, exact=of_features),
+                missing if of_features else "drop",
+            )
+        else:
+            found = KeySearch(recording.labels, known, name, exact=of_features).find(options.match)
         places, key, kind, matched_by = found.places, found.columns, found.kind, str(found)
         _check_position(recording, key, options)
         check_complete(found, known, name, missing)
@@ -181,7 +188,11 @@ def lay_out(
         matched_by=matched_by,
         runs=runs,
         centred=runs is not None and options.centre_runs,
-        order=None if of_features else order_of(recording.labels),
+        order=None
+        if of_features
+        else reading_order(recording.labels, places)
+        if are_words(stimuli)
+        else order_of(recording.labels),
     )
 
 
@@ -241,7 +252,12 @@ def _with_groups(stimuli: pd.DataFrame, recording: Recording, places: np.ndarray
     """Passages that only the recording names must keep its folds apart all the same."""
     labels, found = recording.labels, places != ABSENT
     named = [name for name in columns_for(labels, roles.PASSAGE, roles.ITEM) if name not in stimuli]
-    if group_column(stimuli) or not named or len(np.unique(places[found])) < len(stimuli):
+    if (
+        are_words(stimuli)
+        or group_column(stimuli)
+        or not named
+        or len(np.unique(places[found])) < len(stimuli)
+    ):
         return stimuli
     constant = [name for name in named if determines(pd.Series(places[found]), labels[name][found])]
     own = labels.loc[found, constant].groupby(places[found]).first().set_axis(stimuli.index)

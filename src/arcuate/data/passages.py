@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arcuate.data.columns import STORY, as_strings, columns_for, find_column, passage_column
-from arcuate.data.stories.running import PLACE, are_words, keep_words
+from arcuate.data.columns import STORY, are_words, as_strings, columns_for, find_column, passage_column
+from arcuate.data.stories.running import PLACE, keep_words
 from arcuate.errors import InputError
 
 #: The texts of the passage that a selection left out just before a row, as a JSON list, or else empty.

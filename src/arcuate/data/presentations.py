@@ -10,7 +10,7 @@ import xarray as xr
 from arcuate.data import columns as roles
 from arcuate.data.columns import NOT_GIVEN, as_labels, columns_for, row_codes, suggests, trial_columns
 from arcuate.data.limits import check_shape
-from arcuate.data.recordings import Recording, as_matrix
+from arcuate.data.recordings import Recording, as_epochs, as_matrix
 from arcuate.data.spellings import ABSENT
 from arcuate.errors import InputError, listed
 
@@ -22,7 +22,7 @@ FEWEST_CROSSED = 10
 
 def check_repetitions(recording: Recording, places: np.ndarray, ids: pd.Index, key: list[str]) -> None:
     """Rows of one stimulus get averaged, which is right only if nothing but their time tells them apart."""
-    sites = {} if recording.sites is None else {"voxel": recording.sites.voxel}
+    sites = {} if recording.sites is None else {"site": row_codes(recording.sites)}
     cells = pd.Series(row_codes(pd.DataFrame({"stimulus": places, **sites})))[places != ABSENT]
     repeated = cells[cells.duplicated(keep=False)]
     if repeated.empty:
@@ -78,7 +78,11 @@ def _is_crossed(values: pd.Series, cells: pd.Series, trials: np.ndarray) -> bool
 
 
 def _refuse_strays(recording: Recording, row: int, stimulus: str, key: list[str]) -> None:
-    site = "" if recording.sites is None else f' in "{recording.sites.voxel[row]}"'
+    site = (
+        ""
+        if recording.sites is None
+        else f" at {listed(filter(str, recording.sites.iloc[row].drop_duplicates()))}"
+    )
     raise InputError(
         f'{recording.name} has more than one row for "{stimulus}"{site}, going by {listed(key)}. Remove the '
         'extra rows or, if they are repeated presentations, add a "repetition" column.'
@@ -93,22 +97,34 @@ def widen(
     assert sites is not None
     others = np.where(places == ABSENT, row_codes(labels[key]), 0)
     trials = row_codes(labels[trial_columns(labels)].assign(place=places, other=others))
-    voxels = pd.factorize(sites.voxel)[0]
-    turn = pd.Series(trials).groupby([trials, voxels]).cumcount().to_numpy()
+    turn = pd.Series(trials).groupby([trials, row_codes(sites)]).cumcount().to_numpy()
     if 0 < len(again := np.flatnonzero((turn == 1) & (places != ABSENT))) <= (turn == 0).sum() / 2:
         _refuse_strays(recording, again[0], ids[places[again[0]]], key)
     rows = row_codes(pd.DataFrame({"trial": trials, "turn": turn}))
-    first_rows, first_sites = (np.unique(codes, return_index=True)[1] for codes in (rows, voxels))
-    check_shape((len(first_rows), len(first_sites)), recording.name)
-    load = partial(_load_wide, recording, rows, voxels, sites.iloc[first_sites])
+    first_rows = np.unique(rows, return_index=True)[1]
+    check_shape(
+        (len(first_rows), *sites.filter(["voxel", "lag"]).nunique(), len(recording.columns or [""])),
+        recording.name,
+    )
+    load = partial(_load_wide, recording, rows, sites)
     wide = replace(recording, labels=labels.iloc[first_rows].reset_index(drop=True), load=load, sites=None)
-    return replace(wide, columns=None, value_column=(recording.columns or [""])[0]), places[first_rows]
+    return replace(wide, columns=None, value_column=", ".join(recording.columns or [""])), places[first_rows]
 
 
-def _load_wide(long: Recording, rows: np.ndarray, voxels: np.ndarray, sites: pd.DataFrame) -> xr.DataArray:
-    values = np.full((rows.max() + 1, len(sites)), np.nan)
-    values[rows, voxels] = long.load().values[:, 0]
-    return as_matrix(values, long.name, **{str(name): own.to_numpy(object) for name, own in sites.items()})
+def _load_wide(long: Recording, rows: np.ndarray, sites: pd.DataFrame) -> xr.DataArray:
+    """Rows that have only a lag keep the table's columns as their voxels."""
+    table, voxels = long.load(), pd.factorize(sites.voxel)[0]
+    turns, lags = pd.factorize(sites.get("lag", pd.Series(0, sites.index)), sort=True)
+    values = np.full((rows.max() + 1, len(lags), voxels.max() + 1, table.sizes["voxel"]), np.nan)
+    values[rows, turns, voxels] = table.values
+    named = sites.drop(columns="lag", errors="ignore").drop_duplicates("voxel")
+    coords = {str(name): own.to_numpy(object) for name, own in named.items()}
+    if not named.voxel.iloc[0]:
+        coords = {str(name): coord.values for name, coord in table.coords.items()}
+    values = values.reshape(len(values), len(lags), -1)
+    if "lag" in sites:
+        return as_epochs(values, lags.to_numpy(), long.name, **coords)
+    return as_matrix(values[:, 0], long.name, **coords)
 
 
 def runs_of(recording: Recording, places: np.ndarray, stimuli: pd.DataFrame | None) -> pd.Series | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import translate
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ from arcuate.data.columns import (
     one_spelling,
     suggests,
 )
-from arcuate.errors import InputError
+from arcuate.data.lags import as_columns
+from arcuate.errors import InputError, listed
 
 _NAMED_ROLES = {"participant": roles.PARTICIPANT, "run": roles.RUN, "repetition": roles.REPETITION}
 
@@ -45,6 +47,13 @@ class ReadingOptions:
     mask: str | None = None
     atlas: str | None = None
     atlas_labels: str | None = None
+    #: The seconds between samples, and the time of the first: for each story, or under None for all.
+    interval: float | None = None
+    start: Mapping[str | None, float] = field(default_factory=dict)
+    confounds: Sequence[str] = ()
+    zeros: str = "auto"
+    #: Whether the rows are known to be samples.
+    continuous: bool = False
 
     @property
     def labels(self) -> list[str]:
@@ -70,7 +79,8 @@ class Recording:
     columns : list of str, or None
         For a table, the names of its columns of values.
     sites : DataFrame or None
-        For a long table, which has one column of values, each row's `voxel` and perhaps `region`.
+        For a long table, which has one column of values, each row's `voxel` and perhaps `region`. Any table
+        may give each row a `lag`.
     aside : list of str
         What the file holds that is neither values nor labels.
     unreadable : list of str
@@ -79,6 +89,10 @@ class Recording:
         The columns of values that may as well be counts or codes.
     value_column : str
         For a long table that was widened, the column that its values came from.
+    has_lags : bool
+        Whether the columns have a `lag`, as `as_columns` gives them.
+    interval : float or None
+        The seconds between rows, where the file says that they are samples.
     """
 
     name: str
@@ -93,6 +107,8 @@ class Recording:
     unreadable: Sequence[str] = ()
     doubtful: Sequence[str] = ()
     value_column: str = ""
+    has_lags: bool = False
+    interval: float | None = None
 
     def take(self, rows: np.ndarray) -> "Recording":
         return replace(
@@ -113,6 +129,22 @@ class Recording:
             aside=[*self.aside, *names[dropped]] if aside else self.aside,
         )
 
+    def picking(self, wanted: Sequence[str]) -> "Recording":
+        """With only some columns of an array: by their names or patterns, or else by their numbers from 0."""
+        return replace(self, load=partial(_load_columns, self.load, wanted, self.name)) if wanted else self
+
+
+def _load_columns(load: Callable[[], xr.DataArray], wanted: Sequence[str], name: str) -> xr.DataArray:
+    matrix = load()
+    names = pd.Series(matrix["voxel"].values).astype(str)
+    fits = [(names == pattern) | names.str.match(translate(pattern), case=False) for pattern in wanted]
+    for pattern, own in zip(wanted, fits, strict=True):
+        if not own.any():
+            raise InputError(
+                f'--columns "{pattern}" fits no column of {name}. It has {listed(names.unique(), 12)}.'
+            )
+    return matrix.assign_coords(voxel=matrix["voxel"].values).isel(voxel=np.flatnonzero(np.any(fits, axis=0)))
+
 
 def _load_part(load: Callable[[], xr.DataArray], **places: np.ndarray) -> xr.DataArray:
     return load().isel(places)
@@ -132,6 +164,13 @@ def as_matrix(values: np.ndarray, name: object, **on_voxel: Any) -> xr.DataArray
     return xr.DataArray(
         values[:, None] if values.ndim == 1 else values, dims=("stimulus", "voxel"), coords=coords
     )
+
+
+def as_epochs(values: np.ndarray, lags: np.ndarray, name: object, **on_voxel: Any) -> xr.DataArray:
+    """Values of shape (n_rows, n_lags, n_voxels) as `as_matrix` gives them, with `lag` among the coordinates."""
+    floats = as_matrix(values.reshape(len(values), -1), name).values.reshape(values.shape)
+    coords = {key: ("voxel", coord) for key, coord in on_voxel.items() if coord is not None}
+    return as_columns(xr.DataArray(floats, {"lag": lags, **coords}, ("stimulus", "lag", "voxel")))
 
 
 def _with_named_roles(labels: pd.DataFrame, named: Mapping[str, str], name: str) -> pd.DataFrame:

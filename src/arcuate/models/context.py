@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from arcuate.data.columns import are_words
 from arcuate.data.passages import check_reading_order, passages_of, skipped_texts
-from arcuate.data.stories.running import are_words
 from arcuate.errors import InputError, listed
 from arcuate.models.unknown import check_known
 

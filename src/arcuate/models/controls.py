@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from arcuate.data.columns import are_words
 from arcuate.data.labelled import stimulus_coords
 from arcuate.data.stimuli import as_stimuli
 from arcuate.errors import InputError
@@ -29,7 +30,7 @@ def untrained_features(
     *,
     layer: int | Sequence[int] = -1,
     pooling: str | Sequence[str] = "mean",
-    context: int | str = 0,
+    context: int | str | None = None,
     seed: int = 0,
     device: str = "auto",
 ) -> xr.DataArray:
@@ -60,18 +61,23 @@ def token_table_features(model: ModelLike, stimuli: Any) -> xr.DataArray:
 
 
 def surprisal_features(
-    model: ModelLike, stimuli: Any, *, context: int | str = 0, device: str = "auto"
+    model: ModelLike, stimuli: Any, *, context: int | str | None = None, device: str = "auto"
 ) -> xr.DataArray:
-    """Each stimulus's surprisal and its mean per word, in nats: the model's own if it is causal, else GPT-2's."""
+    """Each stimulus's surprisal and its mean per word, in nats: the model's own if it is causal, else GPT-2's.
+
+    For a table of words, the surprisal of each word that was read, as `passages_in` lists them.
+    """
     from arcuate.models.surprisal import plan_surprisal, start_id
 
     opened, table = open_model(model, device=device), as_stimuli(stimuli)
     if isinstance(opened, StaticVectors) or not opened.causal:
         opened = _open_transformer(SURPRISAL_MODEL, device)
-    sentences = plan_surprisal(
-        opened, table, start_token=start_id(opened) is not None, context=context
-    )().sentences
-    values = sentences[["surprisal", "mean_surprisal"]].to_numpy(np.float32)
+    found = plan_surprisal(
+        opened, table, start_token=start_id(opened) is not None, omitted_too=True, context=context
+    )()
+    if are_words(table):
+        return xr.DataArray(found.words[["surprisal"]].to_numpy(), dims=("word", "unit"))
+    values = found.sentences[["surprisal", "mean_surprisal"]].to_numpy(np.float32)
     if np.isnan(values).any():
         raise InputError(
             f"{opened.name} has no start token, so a stimulus of one word has no surprisal. "

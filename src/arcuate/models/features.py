@@ -12,8 +12,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from arcuate.data.columns import are_words
 from arcuate.data.labelled import stimulus_coords
-from arcuate.data.stories.running import are_words
 from arcuate.data.text.words import UNSPACED_RUN
 from arcuate.errors import InputError, check_choice, listed
 from arcuate.models.context import Reading, context_for, read_in_context, with_note
@@ -147,7 +147,12 @@ def _pooled_words(
 
 
 def _run(
-    model: Transformer, *, pooled: _Pooled, coords: dict[str, Any], attrs: dict[str, Any], single: dict[str, bool]
+    model: Transformer,
+    *,
+    pooled: _Pooled,
+    coords: dict[str, Any],
+    attrs: dict[str, Any],
+    single: dict[str, bool],
 ) -> xr.DataArray:
     from arcuate.models.pooling import pool_ranges
 
@@ -178,7 +183,9 @@ def _static_words(model: StaticVectors, words: pd.DataFrame) -> xr.DataArray:
     if not (known := ~np.isnan(vectors[:, 0])).any():
         raise InputError(f"{model.name} has no vector for any of the words. Use vectors of their language.")
     vectors[~known] = vectors[known].mean(axis=0)
-    return _static_array(model, vectors, words.assign(tokens=1), list(words.text), known, "take the mean vector", "word")
+    return _static_array(
+        model, vectors, words.assign(tokens=1), list(words.text), known, "take the mean vector", "word"
+    )
 
 
 def _static_features(model: StaticVectors, split: Words, by_word: bool) -> xr.DataArray:
@@ -211,7 +218,13 @@ def _static_features(model: StaticVectors, split: Words, by_word: bool) -> xr.Da
 
 
 def _static_array(
-    model: StaticVectors, vectors: NDArray[Any], rows: pd.DataFrame, words: list[str], known: NDArray[np.bool_], fate: str, level: str
+    model: StaticVectors,
+    vectors: NDArray[Any],
+    rows: pd.DataFrame,
+    words: list[str],
+    known: NDArray[np.bool_],
+    fate: str,
+    level: str,
 ) -> xr.DataArray:
     note = f"The vectors cover {known.sum():,} of the {len(words):,} words ({known.mean():.1%})."
     if not known.all():

@@ -127,7 +127,9 @@ def read_words_in_context(
             windows += _overlapping(text, room, count + numbers, centred=lookahead)
         else:
             ends = text.ends.tolist()
-            windows += [text.window(max(ends[at] - room, 0), ends[at], own, count + own) for at, own in _each(wanted)]
+            windows += [
+                text.window(max(ends[at] - room, 0), ends[at], own, count + own) for at, own in _each(wanted)
+            ]
         count, cut = count + len(numbers), cut + (context == "all") * int((text.ends[wanted] > room).sum())
     if cut:
         kept = "at least half of that" if model.causal or lookahead else "that much"
@@ -144,14 +146,21 @@ def _each(numbers: NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.int64]]]
 
 
 def _after_so_many(
-    model: Transformer, passage: Passage, wanted: NDArray[np.int64], count: int, context: int, start: tuple[int, ...] | None
-) -> Iterator[Window]:  # fmt: skip
+    model: Transformer,
+    passage: Passage,
+    wanted: NDArray[np.int64],
+    count: int,
+    context: int,
+    start: tuple[int, ...] | None,
+) -> Iterator[Window]:
     """Each word at the end of its own text, which begins so many words before it."""
     from arcuate.models.tokenizing import tokenize
 
     begins = np.where(wanted > context, passage.spans[np.maximum(wanted - context, 0), 0], 0)
     texts = [passage.text[begin:end] for begin, end in zip(begins, passage.spans[wanted, 1], strict=True)]
-    for (at, own), begin, spelt, tokenized in zip(_each(wanted), begins, texts, tokenize(model, texts), strict=True):
+    for (at, own), begin, spelt, tokenized in zip(
+        _each(wanted), begins, texts, tokenize(model, texts), strict=True
+    ):
         text = _text(tokenized, spelt, passage.spans[own] - begin, start)
         window = text.window(0, len(text.ids), np.zeros(1, dtype=int), count + own)
         if len(window.ids) > model.window:

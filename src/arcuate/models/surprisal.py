@@ -11,7 +11,8 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from arcuate.data.stories.running import BEFORE, PLACE, are_words
+from arcuate.data.columns import BEFORE, are_words
+from arcuate.data.stories.running import PLACE
 from arcuate.errors import InputError
 from arcuate.models.context import Reading, context_for, read_in_context, with_note
 from arcuate.models.forward import Batch, Tokens, read_states
@@ -40,7 +41,12 @@ class Surprisals:
 
 
 def plan_surprisal(
-    model: Model, stimuli: Any, *, start_token: bool = True, omitted_too: bool = False, context: int | str | None = None
+    model: Model,
+    stimuli: Any,
+    *,
+    start_token: bool = True,
+    omitted_too: bool = False,
+    context: int | str | None = None,
 ) -> Callable[[], Surprisals]:
     """Make every refusal, without the weights, and return the function that measures.
 
@@ -76,8 +82,12 @@ def _measure_words(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Running text's words, with all their columns; and the sums over its sentences, or else its stories."""
     values, pieces = np.full(len(rows), np.nan), np.zeros(len(rows), dtype=int)
-    for window, scored in zip(windows, token_surprisals(_with_head(model), [one.ids for one in windows]), strict=True):
-        values[window.words] = [scored[start:stop].sum() if stop > start else np.nan for start, stop in window.pieces]
+    for window, scored in zip(
+        windows, token_surprisals(_with_head(model), [one.ids for one in windows]), strict=True
+    ):
+        values[window.words] = [
+            scored[start:stop].sum() if stop > start else np.nan for start, stop in window.pieces
+        ]
         pieces[window.words] = window.pieces[:, 1] - window.pieces[:, 0]
     if omitted_too:
         return pd.DataFrame({"surprisal": values, "pieces": pieces}), pd.DataFrame()

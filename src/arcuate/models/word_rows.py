@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from arcuate.data.passages import SKIPPED
-from arcuate.data.stories.running import PLACE
 from arcuate.data.stimuli import as_stimuli, row_ids
+from arcuate.data.stories.running import PLACE
 from arcuate.data.text.words import (
     Span,
     are_unspaced,

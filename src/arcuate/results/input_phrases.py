@@ -12,7 +12,7 @@ def models_method(provenance: Any, scores: pd.DataFrame) -> str:
     parts = []
     for model, rows in scores.groupby("model", sort=False):
         facts = provenance["inputs"]["features"][model]
-        details = [counted(facts["units"], "unit")]
+        details = [counted(facts["units"] // len(provenance.get("timing", {}).get("delays", [0])), "unit")]
         for name in ("layer", "pooling", "step"):
             if name in rows and len(values := rows[name].dropna().unique()):
                 ends = (
@@ -26,6 +26,7 @@ def models_method(provenance: Any, scores: pd.DataFrame) -> str:
                     else f"{name}{'s' if len(values) > 1 else ''} {ends}"
                 )
         details += [f"{name} {facts[name]}" for name in ("context", "precision") if facts.get(name)]
+        details += ["with later words in view"] if facts.get("lookahead") else []
         parts.append(f"{model} ({'; '.join(details)})")
     return f"Features came from {joined(parts)}."
 

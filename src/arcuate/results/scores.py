@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from arcuate.results.page import Table
-from arcuate.results.phrases import interval, joined, number, p_value
+from arcuate.results.phrases import counted, interval, joined, number, p_value
 from arcuate.results.terminal import MOST_ROWS
 
 
@@ -49,6 +49,7 @@ class Scores:
     beside: Mapping[str, str] = field(
         default_factory=dict
     )  # further columns of the summary to show, with headers
+    over_lags: "Scores | None" = None  # all the scores, where these are at one lag of many
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -63,6 +64,21 @@ class Scores:
         return "simulated participant" if self.simulated else "participant"
 
     @property
+    def timing(self) -> Mapping[str, Any]:
+        return self.provenance.get("timing", {})
+
+    @property
+    def rows(self) -> str:
+        """ "stimuli", "words" or "samples"."""
+        return str(self.timing.get("rows", "stimuli"))
+
+    @property
+    def people(self) -> str:
+        if count := self.timing.get("n_averaged"):
+            return f"the mean of {counted(count, self.participant)}"
+        return counted(self.tables["participants"].participant.nunique(), self.participant)
+
+    @property
     def alpha(self) -> float:
         return float(self.provenance["options"]["significance"])
 
@@ -70,7 +86,7 @@ class Scores:
     def noise_sources(self) -> str:
         several = {
             "participants": self.summary.n_participants.max() > 1,
-            "stimuli": True,
+            self.rows: True,
             "runs": self.summary.n_runs.max() > 1,
         }
         return joined(name for name, counts in several.items() if counts)
@@ -89,7 +105,7 @@ class Scores:
         described = ("depth", "task", "pretrained")
         return [
             name
-            for name in ["region", *self.provenance["labels"]]
+            for name in ["region", "lag", *self.provenance["labels"]]
             if name in self.summary and name not in described
         ]
 

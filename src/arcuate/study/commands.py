@@ -9,8 +9,9 @@ import xarray as xr
 
 from arcuate.analyses.record import Analysis
 from arcuate.api.embedding import embed, unused_without_transformer
-from arcuate.api.reading import read_brain, read_stimuli
+from arcuate.api.reading import read_brain, read_stimuli, read_texts, read_words
 from arcuate.data.account import stimuli_account
+from arcuate.errors import InputError
 from arcuate.options import as_names, picked, refuse_unused, unused_unless
 from arcuate.progress import tell
 from arcuate.results.result import Result
@@ -26,9 +27,13 @@ from arcuate.study.sources import planned_model
 
 def as_study(analysis: Analysis[Any], given: Mapping[str, Any]) -> Study:
     """Each of a command's options goes to every part that has it."""
-    data = {key: given[key] for key in ("stimuli", "brain", "simulate") if key in given}
-    data |= picked(read_stimuli, given) | (picked(read_brain, given) if analysis.takes("brain") else {})
-    options = picked(analysis.options, given) | ({"data": ""} if "stimuli" in given else {})
+    data = {key: given[key] for key in ("stimuli", "words", "brain", "simulate") if key in given}
+    data |= (
+        picked(read_stimuli, given)
+        | picked(read_words, given)
+        | (picked(read_brain, given) if analysis.takes("brain") else {})
+    )
+    options = picked(analysis.options, given) | ({"data": ""} if {"stimuli", "words"} & set(given) else {})
     sections = [StudySection("data", "", data), StudySection(analysis.name, "", options)]
     embedding = picked(embed, given) if analysis.takes("features") else {}
     if "model" not in options:
@@ -61,8 +66,10 @@ def run_command(analysis: Analysis[Any], given: Mapping[str, Any], out: Path | N
     return run_alone(planner.plan, planned)
 
 
-def run_embedding(model: str, stimuli: str, given: Mapping[str, Any]) -> xr.DataArray:
-    plan, table = Plan(Cache(optional=True)), read_stimuli(stimuli, **picked(read_stimuli, given))
+def run_embedding(model: str, given: Mapping[str, Any]) -> xr.DataArray:
+    if (table := read_texts(given)) is None:
+        raise InputError("Name what to embed, with --stimuli or --words.")
+    plan = Plan(Cache(optional=True))
     if planned_model(plan, model).named.static:
         refuse_unused(embed, given, unused_without_transformer(given.get("device")))
     entry = embedded(plan, model, table, picked(embed, given))

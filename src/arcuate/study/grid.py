@@ -10,6 +10,7 @@ from functools import partial
 from itertools import groupby, product
 from typing import Any
 
+from arcuate.analyses.brain.options import AVERAGE
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.record import Analysis, Grid, module_of
 from arcuate.analyses.steps import AnalysisOptions, Cell, Summary
@@ -27,6 +28,8 @@ class Planning:
         self, plan: Plan, name: str, analysis: Analysis[Any], planned: PlannedInputs, options: AnalysisOptions
     ) -> None:
         self.name, self.analysis, self.planned, self.options = name, analysis, planned, options
+        if planned.responses and getattr(options, "average", False):
+            self.planned = planned = replace(planned, responses=planned.responses.as_one(AVERAGE))
         outline = planned.inputs(plan.cache)
         followed, self.linked = options.followed_models(outline), options.linked_models(outline)
         runs_a_model = followed or any(not model.named.static for model in planned.models)
@@ -46,6 +49,7 @@ class Planning:
                 [
                     planned.stimuli,
                     [vars(options).get(key) for key in options.FOR_CONTROLS],
+                    bool(outline.brain.takes),
                     weights,
                     kind_of(model_device),
                 ],

@@ -14,7 +14,14 @@ from arcuate.analyses.finetune.options import FinetuneOptions
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.record import Analysis
 from arcuate.api.embedding import embed
-from arcuate.api.reading import read_brain, read_features, read_stimuli
+from arcuate.api.reading import (
+    read_brain,
+    read_features,
+    read_stimuli,
+    read_texts,
+    read_words,
+    unused_in_reading_texts,
+)
 from arcuate.data.selection import select_rows
 from arcuate.errors import InputError, spelt, suggestion
 from arcuate.options import picked, refuse_unused, unused_unless, without
@@ -108,14 +115,19 @@ class Planner:
 
     def _check_data(self, section: StudySection) -> None:
         values = section.values
-        if "simulate" in values and ("brain" in values or "stimuli" not in values):
-            raise InputError('has "simulate", which needs "stimuli" and takes the place of "brain".')
+        has_texts = "stimuli" in values or "words" in values
+        if "simulate" in values and ("brain" in values or not has_texts):
+            raise InputError(
+                'has "simulate", which needs "stimuli" or "words" and takes the place of "brain".'
+            )
         has_rows = "brain" in values or any(
             "features" in model.values for model in self.study.of_kind("models")
         )
-        unused = unused_unless("stimuli" in values, "text id base conditions", "needs --stimuli.")
-        unused |= unused_unless("stimuli" in values or has_rows, "where", "needs --stimuli.")
+        unused = unused_in_reading_texts(values) | unused_unless(
+            has_texts or has_rows, "where", "needs --stimuli."
+        )
         self._uses.note(section, read_stimuli, picked(read_stimuli, values), unused)
+        self._uses.note(section, read_words, picked(read_words, values), unused)
         reading = picked(read_brain, values)
         reason = "says how to read responses. Give --brain, or leave it out."
         self._uses.note(
@@ -224,16 +236,18 @@ class Planner:
 
     def _read(self, data: Values, *, with_brain: bool) -> tuple[pd.DataFrame | None, Responses | None]:
         """All the stimuli, which the responses' own files may hold, and the responses."""
-        columns = without(picked(read_stimuli, data), ["where"]) if "stimuli" in data else {}
-        stimuli = data.get("stimuli")
-        if isinstance(stimuli, str | Path):
-            stimuli = read_stimuli(stimuli, **columns)
+        has_texts = "stimuli" in data or "words" in data
+        columns = (
+            without(picked(read_stimuli, data) | picked(read_words, data), ["where"]) if has_texts else {}
+        )
+        texts = {key: data[key] for key in ("stimuli", "words") if key in data}
+        stimuli = read_texts(texts | without(columns, unused_in_reading_texts(data)))
         if "simulate" in data and with_brain:
             return stimuli, simulated(self.plan, stimuli, data["simulate"])
         if "brain" not in data:
             return stimuli, None
         reading = without(picked(read_brain, data), columns)
-        if (known_as := repr([data["brain"], data.get("stimuli"), columns, reading])) not in self._responses:
+        if (known_as := repr([data["brain"], texts, columns, reading])) not in self._responses:
             self._responses[known_as] = recorded(self.plan, data["brain"], stimuli, reading)
         return self._responses[known_as].stimuli, self._responses[known_as]
 
@@ -241,7 +255,7 @@ class Planner:
         data = self._data(section)
         stimuli, _ = self._read(data, with_brain=False)
         if stimuli is None or "text" not in stimuli:
-            raise InputError('needs texts. Add "stimuli" to its [data] table.')
+            raise InputError('needs texts. Add "stimuli" or "words" to its [data] table.')
         return select_rows(stimuli, data.get("where", ()))
 
     def _sources(

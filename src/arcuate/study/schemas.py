@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 from arcuate.analyses import ANALYSES
 from arcuate.analyses.record import Analysis
 from arcuate.api.embedding import embed
-from arcuate.api.reading import read_brain, read_features, read_stimuli
+from arcuate.api.reading import read_brain, read_features, read_stimuli, read_words
 from arcuate.api.simulating import simulate_brain
 from arcuate.options import is_word, members, options_of
 
@@ -56,7 +56,9 @@ _Select = dict[Literal["layer", "pooling", "run", "step"], Annotated[_Values, Fi
 
 Simulation = _schema(simulate_brain, required=["model"], model=str)
 _INPUTS = {
-    "data": _schema(read_brain, read_stimuli, stimuli=str, brain=str, simulate=Simulation),
+    "data": _schema(
+        read_brain, read_stimuli, read_words, stimuli=str, words=str, brain=str, simulate=Simulation
+    ),
     "models": _schema(embed, read_features, model=str, features=str),
 }
 

@@ -23,6 +23,9 @@ class Sources:
     ----------
     stimuli
         A table with a text column, a text file with one stimulus a line, or the name of a built-in set.
+    words
+        Or running text, with a row for each word: a table, BIDS events, a TextGrid, Gentle's or Whisper's output,
+        or a folder or pattern with a file for each story.
     brain
         The responses: a file, a folder with a file for each participant, or a dataset's name.
     model
@@ -37,6 +40,7 @@ class Sources:
     """
 
     stimuli: str | Path | None = None
+    words: str | Path | None = None
     brain: str | Path | None = None
     model: Sequence[str | Path] = ()
     features: Sequence[Path] = ()

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -107,6 +107,12 @@ class Responses:
     stimuli: pd.DataFrame | None
     open: Callable[[Cache], Brain]
     needs: tuple[str, ...] = ()
+
+    def as_one(self, name: str) -> "Responses":
+        """As an analysis has them that averages the participants."""
+        return replace(
+            self, identities={name: list(self.identities.values())}, sizes={name: sum(self.sizes.values())}
+        )
 
 
 class _BrainFiles:

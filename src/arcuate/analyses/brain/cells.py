@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from arcuate.analyses.brain.arranging import arranged, timing_account
 from arcuate.analyses.brain.beyond import bases_of, read_beyond
 from arcuate.analyses.brain.controls import check_controls
 from arcuate.analyses.brain.grouping import find_grouping
@@ -19,6 +21,9 @@ from arcuate.analyses.references import candidates, conditions
 from arcuate.analyses.representations import in_order
 from arcuate.analyses.steps import Cell
 from arcuate.data.account import groups_account
+from arcuate.data.columns import are_words, is_running
+from arcuate.data.lags import in_seconds
+from arcuate.data.stories.times import overlapping_words
 from arcuate.errors import InputError, check_choice
 from arcuate.numerics.arrays import IntArray
 from arcuate.options import as_names, without
@@ -51,13 +56,22 @@ class Scored:
         return Scored({}, {}, scores, voxels)
 
 
+def _overlap(inputs: Inputs, lags: NDArray[Any] | None) -> int:
+    timing = inputs.brain.attrs.get("timing", {})
+    if lags is None or not are_words(inputs.stimuli):
+        return int(timing.get("least_gap", 0))
+    return overlapping_words(inputs.stimuli, np.ptp(in_seconds(lags)) + timing.get("window", 0))
+
+
 def ordering_of(inputs: Inputs, options: BrainOptions) -> Ordering:
+    inputs = arranged(inputs, options)
     return Ordering(
         grouping=find_grouping(inputs.stimuli, options.groups),
         shuffle=options.ignores_order,
         table_is_shuffled=bool(inputs.brain.attrs.get("shuffle")),
         centred_runs=bool(inputs.brain.attrs.get("centred_runs")),
         gap=options.gap,
+        overlap=partial(_overlap, inputs),
     )
 
 
@@ -75,7 +89,17 @@ def check_names(inputs: Inputs, options: BrainOptions) -> list[str]:
         for name in tasks:
             check_choice("pool_tasks", name, list(labels.model[steps > 0].unique()))
     check_controls(inputs, options)
-    return [groups_account(inputs.stimuli, options.groups)] if inputs.brain else []
+    inputs = arranged(inputs, options)
+    if (
+        options.shuffle
+        and is_running(inputs.stimuli)
+        and not find_grouping(inputs.stimuli, options.groups).name
+    ):
+        raise InputError(
+            "--shuffle would deal single words or samples into folds, each beside its neighbours, which inflates the "
+            "scores. Leave it out, or name whole --groups to deal."
+        )
+    return [*timing_account(inputs), groups_account(inputs.stimuli, options.groups)] if inputs.brain else []
 
 
 class Block:
@@ -92,6 +116,7 @@ class Block:
     """
 
     def __init__(self, inputs: Inputs, options: BrainOptions) -> None:
+        inputs = arranged(inputs, options)
         self.inputs, self.options, self.ordering = inputs, options, ordering_of(inputs, options)
         columns = [None, *inputs.outlines]
         self.participants = [

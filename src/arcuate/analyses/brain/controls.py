@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from arcuate.errors import InputError, check_choice
@@ -18,13 +18,17 @@ if TYPE_CHECKING:
 
 CHEAP = ("length", "position")
 OF_A_MODEL = ("static", "untrained", "surprisal")
-BUILT_IN = (*CHEAP, "frequency", *OF_A_MODEL)
+BUILT_IN = ("word_rate", *CHEAP, "frequency", *OF_A_MODEL)
+
+
+def usual_controls(*, resampled: bool) -> list[str]:
+    return ["word_rate", "length"] if resampled else list(CHEAP)
 
 
 def control_names(controls: str | Sequence[str] | None, language: str | None = None) -> list[str]:
     """The built-in controls among `controls`, in their usual order, and then the others, which must be columns."""
     names = as_names(controls)
-    everything = [name for name in BUILT_IN if language or name != "frequency"] if "all" in names else []
+    everything = [name for name in BUILT_IN[1:] if language or name != "frequency"] if "all" in names else []
     built_in = [name for name in BUILT_IN if name in (*names, *everything)]
     return built_in + [name for name in names if name not in (*BUILT_IN, "all", "none")]
 
@@ -35,7 +39,9 @@ def check_controls(inputs: Inputs, options: BrainOptions) -> None:
 
     for name in read_beyond(options.bases, list(inputs.outlines)).controls:
         _column_named(inputs.stimuli, name, "beyond", ["controls", *inputs.outlines, *BUILT_IN])
-    _from_table(inputs.stimuli, options.wanted_controls(inputs), options.language)
+    if "word_rate" in options.wanted_controls(inputs) and not options.resamples(inputs):
+        raise InputError('The control "word_rate" is for continuous recordings with delays. Leave it out.')
+    _from_table(inputs.stimuli, options.wanted_controls(inputs), options.language, 0)
     if not options.followed_models(inputs):
         make_controls(inputs, options)
 
@@ -51,33 +57,48 @@ def _column_named(stimuli: pd.DataFrame, name: str, option: str, others: Sequenc
 
 
 def _from_table(
-    stimuli: pd.DataFrame, controls: str | Sequence[str], language: str | None
+    stimuli: pd.DataFrame, controls: str | Sequence[str], language: str | None, spillover: int
 ) -> dict[str, dict[str, Any]]:
     """For each control that needs no model, its blocks of values by where they come from.
 
     A column with a built-in control's name stands in for it, or joins it where that is made from the table too.
     """
+    import numpy as np
+
     from arcuate.analyses.brain import text_controls as make
+    from arcuate.analyses.brain import word_controls
+    from arcuate.data.columns import are_words
 
     names, found = control_names(controls, language), {}
+    makers: dict[str, Callable[[], Any]] = {
+        "length": lambda: make.length(stimuli),
+        "position": lambda: make.position(stimuli),
+        "frequency": lambda: make.frequency(stimuli, language or ""),
+    }
+    if are_words(stimuli):
+        makers = {
+            "word_rate": lambda: np.ones((len(stimuli), 1)),
+            "length": lambda: word_controls.length(stimuli, spillover),
+            "position": lambda: word_controls.position(stimuli),
+            "frequency": lambda: word_controls.frequency(stimuli, language or "", spillover),
+        }
     if language and "frequency" not in names:
         raise InputError(
             "--language is only for the control frequency. Add that to --controls, or leave this out."
         )
     for name in names:
         blocks: dict[str, Any] = {}
-        if (
-            name in CHEAP
-            and (values := (make.length if name == "length" else make.position)(stimuli)) is not None
-        ):
+        if name in makers and name != "frequency" and (values := makers[name]()) is not None:
             blocks["counts"] = values
         if name == "frequency" and language:
-            blocks[f'wordfreq\'s list for "{language}"'] = make.frequency(stimuli, language)
+            blocks[f'wordfreq\'s list for "{language}"'] = makers[name]()
         column = _column_named(stimuli, name, "controls", [*BUILT_IN, "all", "none"])
         # The default controls must refuse nothing, so they only take a column that is whole and varies.
         optional = (
             column and name in CHEAP and (stimuli[column].isna().any() or stimuli[column].nunique() < 2)
         )
+        # A word's own position is among the counts already.
+        optional = optional or (column == "position" and are_words(stimuli))
         if column and not optional and name in as_names(controls):
             blocks[f'the column "{column}"'] = make.column_values(stimuli, column)
         if name == "frequency" and not blocks:
@@ -110,7 +131,8 @@ def control_features(
     language: str | None = None,
     layer: int = -1,
     pooling: str = "mean",
-    context: int | str = 0,
+    context: int | str | None = None,
+    spillover: int = 2,
     seed: int = 0,
     device: str = "auto",
 ) -> dict[str, xr.DataArray]:
@@ -133,6 +155,8 @@ def control_features(
         Of the untrained model.
     context
         As for `embed`: what the untrained model, and the one that gives surprisal, read first.
+    spillover
+        For a table of words, how many words before each add their length, frequency and surprisal.
     device
         As for `embed`.
     """
@@ -149,6 +173,8 @@ def control_features(
     import pandas as pd
 
     from arcuate.analyses.brain import text_controls as cheap
+    from arcuate.analyses.brain.word_controls import with_spillover
+    from arcuate.data.columns import are_words
     from arcuate.data.stimuli import as_stimuli
 
     stimuli = (
@@ -156,7 +182,7 @@ def control_features(
         if isinstance(stimuli, pd.DataFrame) and stimuli.index.name == "stimulus"
         else as_stimuli(stimuli)
     )
-    tabled = _from_table(stimuli, controls, language)
+    tabled = _from_table(stimuli, controls, language, spillover)
     names = control_names(controls, language)
     found = {name: np.hstack(list(blocks.values())) for name, blocks in tabled.items()}
     if costly := [name for name in names if name in OF_A_MODEL and name not in tabled]:
@@ -174,11 +200,13 @@ def control_features(
             "surprisal": lambda: surprisal_features(model, stimuli, context=context, device=device),
         }
         found |= {name: makers[name]().values for name in costly}
+        if "surprisal" in costly and are_words(stimuli):
+            found["surprisal"] = with_spillover(found["surprisal"], stimuli, spillover)
     origins = {name: " and ".join(blocks) for name, blocks in tabled.items() if list(blocks) != ["counts"]}
     return {
         name: cheap.as_features(name, found[name], stimuli).assign_attrs(origin=origins.get(name, ""))
         for name in names
-        if name in found and np.ptp(found[name], axis=0).any()
+        if name in found and (name == "word_rate" or np.ptp(found[name], axis=0).any())
     }
 
 
@@ -191,7 +219,8 @@ def make_controls(inputs: Inputs, options: BrainOptions) -> dict[str, xr.DataArr
     for first in inputs.load(options.followed_models(inputs)).values():
         pooling = str(first["pooling"].values.flat[0]) if "pooling" in first.coords else "mean"
         like |= {"model": first.attrs["source"], "layer": int(first["layer"].max()), "pooling": pooling}
-        like["context"] = first.attrs.get("context", 0)
+        like["context"] = first.attrs.get("context")
     like = without(like, _unused_by_controls(controls))
-    found = control_features(inputs.stimuli, controls, language=options.language, **like)
+    spillover = 0 if options.resamples(inputs) else options.spillover
+    found = control_features(inputs.stimuli, controls, language=options.language, spillover=spillover, **like)
     return {control_label(name): array.assign_coords(control=True) for name, array in found.items()}

@@ -8,8 +8,18 @@ import numpy as np
 import pandas as pd
 
 from arcuate.analyses.brain.presentation import joined_runs, shown_in_runs
-from arcuate.data.columns import find_column, group_column
+from arcuate.data.columns import (
+    MANY_STORIES,
+    MOMENT,
+    are_words,
+    find_column,
+    group_column,
+    group_labels,
+    is_running,
+    row_codes,
+)
 from arcuate.data.spellings import comparable
+from arcuate.data.stories.running import passage_codes
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import BoolArray, IntArray
 from arcuate.numerics.folds import merge_groups, straddling
@@ -29,6 +39,7 @@ class Grouping:
     texts: IntArray  # equal for copies of one stimulus
     running_text: bool = False  # whether rows are words in context, so that equal words are no copies
     by_run: bool = False  # whether folds follow each participant's own scanner runs instead
+    stories: IntArray | None = None  # of running text, where folds should keep them whole if there are enough
 
     @cached_property
     def fillers(self) -> BoolArray:
@@ -54,7 +65,7 @@ class Grouping:
         return straddling(self.texts, self.linked)
 
     def without_groups(self) -> "Grouping":
-        return replace(self, name=None, codes=np.arange(len(self.texts)), by_run=False)
+        return replace(self, name=None, codes=np.arange(len(self.texts)), by_run=False, stories=None)
 
     def of_participant(self, participant: str, runs: IntArray | None) -> "Grouping":
         if not self.by_run:
@@ -76,6 +87,13 @@ def _copies(stimuli: pd.DataFrame, passages: IntArray | None) -> tuple[IntArray,
 
     Such a word is a new stimulus in each context, and a copy only where its whole passage recurs.
     """
+    if MOMENT in stimuli:
+        return pd.factorize(stimuli[MOMENT])[0], True
+    if are_words(stimuli):
+        read_in = passage_codes(stimuli)
+        contents = pd.Series(comparable(stimuli.text)).groupby(read_in).transform(" ".join)
+        turns = contents.groupby(read_in).cumcount()
+        return row_codes(pd.DataFrame({"passage": pd.factorize(contents)[0], "turn": turns})), True
     if "text" not in stimuli:
         return np.arange(len(stimuli)), False
     texts, distinct = pd.factorize(pd.Series(comparable(stimuli.text)))
@@ -99,7 +117,7 @@ def _named_groups(stimuli: pd.DataFrame, groups: Any) -> tuple[str | None, IntAr
         if labels.shape != (len(stimuli),):
             raise InputError(f"groups has {labels.size:,} labels, but there are {len(stimuli):,} stimuli.")
     elif column := group_column(stimuli) if groups == "auto" else groups and find_column(stimuli, groups):
-        name, labels = column, stimuli[column].to_numpy()
+        name, labels = column, group_labels(stimuli, column)
     elif groups in ("auto", "none", None):
         return None, None
     else:
@@ -122,4 +140,10 @@ def find_grouping(stimuli: pd.DataFrame, groups: Any) -> Grouping:
         name, codes = "run", joined_runs(shown)
     # Runs of single words are lists, which give their words no context.
     texts, running_text = _copies(stimuli, None if runs else codes)
-    return Grouping(name, np.arange(len(stimuli)) if codes is None else codes, texts, running_text)
+    by_story = is_running(stimuli) and "story" in stimuli and isinstance(groups, str) and groups == "auto"
+    stories = (
+        pd.factorize(stimuli.story)[0] if by_story and 1 < stimuli.story.nunique() < MANY_STORIES else None
+    )
+    return Grouping(
+        name, np.arange(len(stimuli)) if codes is None else codes, texts, running_text, stories=stories
+    )

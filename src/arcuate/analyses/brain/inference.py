@@ -22,6 +22,17 @@ from arcuate.numerics.intervals import (
     stimulus_noise,
 )
 
+#: What tells one participant's recordings apart.
+SITE = ("region", "lag")
+
+
+def by_site(recordings: pd.DataFrame) -> Iterator[tuple[dict[str, Any], IntArray]]:
+    """Each region and lag, with its recordings."""
+    if not (sites := recordings.filter(SITE)).shape[1]:
+        return iter([({}, np.arange(len(recordings)))])
+    labels, members = distinct_rows(sites, without=[])
+    return zip(labels.to_dict("records"), members, strict=True)
+
 
 def distinct_rows(labels: pd.DataFrame, without: Sequence[str]) -> tuple[pd.DataFrame, list[IntArray]]:
     """The distinct labels once some columns are dropped, and for each the rows of `labels` that have it."""
@@ -78,7 +89,7 @@ class StimulusScores:
     Attributes
     ----------
     recordings : DataFrame
-        `participant`, and `region` if any.
+        `participant`, and `region` and `lag` if any.
     labels : DataFrame
         The representations.
     values : dict of metric to array of shape (n_recordings, n_representations, n_stimuli)
@@ -126,13 +137,8 @@ class StimulusScores:
             null=None if self.null is None else self.null[..., chosen],
         )
 
-    def regions(self) -> Iterator[tuple[dict[str, str], IntArray]]:
-        """Each region's label and recordings."""
-        if "region" not in self.recordings:
-            yield {}, np.arange(len(self.recordings))
-            return
-        for region in self.recordings.region.unique():
-            yield {"region": region}, np.flatnonzero(self.recordings.region == region)
+    def sites(self) -> Iterator[tuple[dict[str, Any], IntArray]]:
+        return by_site(self.recordings)
 
     @cached_property
     def _deviations(self) -> dict[str, FloatArray]:

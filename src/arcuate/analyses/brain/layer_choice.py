@@ -13,7 +13,7 @@ def others_scores(scored: StimulusScores) -> FloatArray | None:
     """For each recording, the headline score summed over the other participants in its region, if there are any."""
     headline = np.nan_to_num(next(iter(scored.means.values())))
     merits = np.empty_like(headline)
-    for _, people in scored.regions():
+    for _, people in scored.sites():
         if len(people) < 2:
             return None
         merits[people] = headline[people].sum(axis=0) - headline[people]
@@ -37,7 +37,7 @@ def at_chosen_layers(scored: StimulusScores, merits: FloatArray) -> tuple[Stimul
     }
     seen = ~np.isnan(next(iter(values.values())))
     shares = []
-    for region, people in scored.regions():
+    for region, people in scored.sites():
         used = np.broadcast_to(picked, seen.shape)[people][seen[people]]
         share = np.bincount(used, minlength=len(scored.labels)) * len(labels) / max(len(used), 1)
         shares.append(scored.labels.assign(**region, share=share)[share > 0])

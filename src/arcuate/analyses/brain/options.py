@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
-from arcuate.analyses.brain.controls import CHEAP, OF_A_MODEL, control_names
+from arcuate.analyses.brain.controls import OF_A_MODEL, control_names, usual_controls
 from arcuate.analyses.steps import AnalysisOptions, Reference
 from arcuate.errors import InputError, check_count
 from arcuate.options import Unused, as_names, unused_unless
 
 if TYPE_CHECKING:
     from arcuate.analyses.inputs import Inputs
+
+#: The name of the one participant that `average` leaves.
+AVERAGE = "average"
 
 
 class Splitter(Protocol):
@@ -40,9 +43,22 @@ class BrainOptions(AnalysisOptions):
         Score these regions, each on its own: names, patterns such as "lang*", or "all".
     missing
         With "drop", a participant who has no row for some stimuli is scored on the rest.
+    delays
+        For a continuous recording, the seconds by which each word's vector is delayed. By default 2, 4, 6 and 8.
+    lags
+        Or cut the recording at these seconds from each word's onset, or take these from epochs. A range is
+        written first:last:step, as in -0.5:1:0.05.
+    window
+        The seconds of the recording that are averaged about each lag. By default the step between lags, up to 0.2.
+    average
+        Average the participants first, each value over those who have it. They must have the same voxels.
     controls
         Shown beside the models: any of length, position, frequency, static, untrained, surprisal and the numeric
-        columns of the stimuli; or "all" or "none".
+        columns of the stimuli; or "all" or "none". "auto" is length and position, or with delays, length and
+        word_rate.
+    spillover
+        For a response to each word, the controls length, frequency and surprisal also have the values of so many
+        words before it.
     language
         The texts' language, such as "en", for the control frequency.
     reference
@@ -63,7 +79,12 @@ class BrainOptions(AnalysisOptions):
     gap: int | None = None
     region: str | Sequence[str] | None = None
     missing: Literal["error", "drop"] = "error"
+    delays: float | str | Sequence[float | str] | None = None
+    lags: float | str | Sequence[float | str] | None = None
+    window: float | None = None
+    average: bool = False
     controls: str | Sequence[str] = ()
+    spillover: int = 2
     language: str | None = None
     reference: Reference = None
     pool_tasks: Sequence[str] = ()
@@ -72,12 +93,16 @@ class BrainOptions(AnalysisOptions):
     seed: int = 0
 
     FOR_TABLES: ClassVar[tuple[str, ...]] = ("reference", "pool_tasks", "significance")
-    FOR_CONTROLS: ClassVar = ("controls", "language", "beyond", "seed")
+    FOR_CONTROLS: ClassVar = ("controls", "language", "beyond", "seed", "spillover", "lags")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count("permutations", self.permutations, 0, 100_000)
         check_count("seed", self.seed, 0, 2**32 - 1)
+        check_count("spillover", self.spillover, 0, 20)
+        for name in ("delays", "lags"):
+            if hasattr(times := getattr(self, name), "tolist"):
+                object.__setattr__(self, name, times.tolist())
         if self.gap is not None:
             check_count("gap", self.gap, 0, 2**31)
         if self.shuffle not in (True, False):
@@ -86,7 +111,25 @@ class BrainOptions(AnalysisOptions):
             raise InputError(f"--significance cannot be {self.significance!r}. Give a level such as 0.05.")
 
     def unused(self, inputs: Inputs) -> Unused:
-        return self._gap_overruled(self.shuffle, "with --shuffle, which says that the order means nothing")
+        from arcuate.data.columns import are_words
+
+        spills = are_words(inputs.stimuli) and not self.resamples(inputs)
+        return (
+            self._gap_overruled(self.shuffle, "with --shuffle, which says that the order means nothing")
+            | unused_unless(
+                self.resamples(inputs),
+                "delays",
+                "are for continuous recordings that are not cut at --lags. Leave them out.",
+            )
+            | unused_unless(
+                self.lags is not None, "window", "is that of --lags. Give those, or leave it out."
+            )
+            | unused_unless(spills, "spillover", "is for a response to each word. Leave it out.")
+        )
+
+    def resamples(self, inputs: Inputs) -> bool:
+        """Whether the rows will be a recording's samples."""
+        return bool(inputs.brain.takes) and self.lags is None
 
     def _gap_overruled(self, overruled: bool, by: str) -> Unused:
         return unused_unless(
@@ -111,7 +154,10 @@ class BrainOptions(AnalysisOptions):
         """The `controls`, with those that the models must go beyond."""
         from arcuate.analyses.brain.beyond import read_beyond
 
-        return as_names([*as_names(self.controls), *read_beyond(self.bases, list(inputs.outlines)).controls])
+        usual = usual_controls(resampled=self.resamples(inputs))
+        named = [one for name in as_names(self.controls) for one in (usual if name == "auto" else [name])]
+        named += usual if "all" in named else []
+        return as_names([*named, *read_beyond(self.bases, list(inputs.outlines)).controls])
 
     def followed_models(self, inputs: Inputs) -> list[str]:
         runs_a_model = set(control_names(self.wanted_controls(inputs))) & set(OF_A_MODEL)
@@ -143,7 +189,7 @@ class RegressionOptions(BrainOptions):
         "cuda" solves the regressions on a GPU. "auto" leaves them on the CPU.
     """
 
-    controls: str | Sequence[str] = CHEAP
+    controls: str | Sequence[str] = "auto"
     cv: int | Splitter = 8
     alphas: Sequence[float] | None = None
     standardize: bool = True

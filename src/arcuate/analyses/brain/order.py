@@ -3,7 +3,7 @@
 Folds, gaps, intervals, permutations and RSA's pairs all follow from this one object.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median_high
@@ -15,6 +15,7 @@ import xarray as xr
 
 from arcuate.analyses.brain.grouping import Grouping
 from arcuate.analyses.brain.presentation import joined_runs, presentation_ranks, shown_in_runs
+from arcuate.data.columns import is_running
 from arcuate.data.labelled import stimuli_of
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import BoolArray, IntArray
@@ -50,6 +51,10 @@ class Order:
         Whether the responses follow a smooth course throughout.
     gap
         The user's, which replaces the reach in keeping neighbours apart.
+    least_gap
+        Up to how many places apart rows are known to share part of a response, whatever the reach seems to be.
+    by_story
+        Whether `shown` has stories, and no runs.
     """
 
     grouping: Grouping
@@ -61,6 +66,8 @@ class Order:
     reach_across_runs: int = 0
     trend: bool = False
     gap: int | None = None
+    least_gap: int = 0
+    by_story: bool = False
 
     @cached_property
     def runs(self) -> IntArray | None:
@@ -80,7 +87,8 @@ class Order:
 class Ordering:
     """What the stimuli and the options say of every participant's order.
 
-    `shuffle` disowns any order, and `table_is_shuffled` only the table's.
+    `shuffle` disowns any order, and `table_is_shuffled` only the table's. `overlap` gives `Order.least_gap` from
+    the lags of the responses, if they have any.
     """
 
     grouping: Grouping
@@ -88,6 +96,7 @@ class Ordering:
     table_is_shuffled: bool = False
     centred_runs: bool = False
     gap: int | None = None
+    overlap: Callable[[np.ndarray | None], int] = lambda _: 0
 
     def of_table(self) -> Order:
         """The order of a participant who has no labels of their own, and whose responses are independent."""
@@ -102,7 +111,16 @@ class Ordering:
         seen, labels = np.isfinite(sample).any(axis=1), stimuli_of(responses)
         labels = pd.DataFrame(index=range(len(sample))) if labels is None else labels
         shown = shown_in_runs(labels, seen)
-        order = replace(self.of_table(), shown=shown, centred=self._centred(sample, shown))
+        if by_story := shown is None and (stories := self.grouping.stories) is not None:
+            shown = (stories[:, None] == np.unique(stories)) & seen[:, None]
+            shown = shown[:, shown.any(axis=0)]
+        order = replace(
+            self.of_table(),
+            shown=shown,
+            centred=self._centred(sample, shown),
+            least_gap=self.overlap(responses["lag"].values if "lag" in responses.coords else None),
+            by_story=by_story,
+        )
         order = replace(order, grouping=self.grouping.of_participant(name, order.runs))
         if self.shuffle:
             return order
@@ -119,7 +137,7 @@ class Ordering:
         reach = series.reach(self.grouping.codes[sequence], most)
         return replace(
             order,
-            reach=reach,
+            reach=max(reach, order.least_gap),
             reach_across_runs=series.reach(runs[sequence], reach) if reach and runs is not None else 0,
             trend=reach > 0 and series.has_trend(),
         )
@@ -164,7 +182,8 @@ def are_sorted(features: np.ndarray, groups: IntArray) -> bool:
 def with_presentation(responses: xr.DataArray) -> xr.DataArray:
     """Note a participant's own order as `presented`, before the stimuli's columns replace their labels."""
     own = {name: coord.values for name, coord in responses.coords.items() if coord.dims == ("stimulus",)}
-    ranks = presentation_ranks(pd.DataFrame(own))
+    table = pd.DataFrame(own)
+    ranks = None if is_running(table) else presentation_ranks(table)
     return responses if ranks is None else responses.assign_coords(presented=("stimulus", ranks))
 
 

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from arcuate.analyses.brain.cells import Scored
 from arcuate.analyses.brain.copies import check_no_copy
-from arcuate.analyses.brain.inference import StimulusScores
+from arcuate.analyses.brain.inference import SITE, StimulusScores
 from arcuate.analyses.brain.options import BrainOptions
 from arcuate.analyses.brain.order import shared_stretches
 from arcuate.analyses.brain.recordings import NO_REGION, check_regions, recording_hashes
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.representations import exact_stimuli, in_order, stimuli_facts
 from arcuate.analyses.steps import Cell
+from arcuate.data.columns import are_words, is_running
 
 FOLD_FACTS = ("n_groups", "n_folds", "n_inner_folds", "n_withheld", "splits_groups", "splits_identical_texts")
 
@@ -39,6 +40,8 @@ class Part:
         As in `Scored`.
     features : dict
         What the provenance says of each model's.
+    timing : dict
+        And of delays, lags and averaging.
     """
 
     recordings: pd.DataFrame
@@ -49,13 +52,14 @@ class Part:
     voxels: list[dict[str, NDArray[Any]]]
     details: list[Any]
     features: dict[str, Any]
+    timing: dict[str, Any]
 
     def scored(self, metrics: Sequence[str], *, permuted: bool, pool_runs: bool = False) -> StimulusScores:
         own_groups = self.by_recording["own_group"]
         groups = own_groups[0] if (own_groups == own_groups[0]).all() else self.by_recording["group"][0]
         n_folds = self.recordings.n_folds.min() if "n_folds" in self.recordings else None
         return StimulusScores(
-            self.recordings.filter(["participant", "region"]),
+            self.recordings.filter(["participant", *SITE]),
             self.labels,
             {metric: self.by_pair[metric] for metric in metrics},
             shared_stretches(groups, self.by_recording["place"][0], self.recordings.reach.tolist()),
@@ -73,6 +77,7 @@ class Part:
         return {
             "inputs": inputs | {"brain": {"sha256": recording_hashes(people)}},
             "labels": list(self.labels),
+            "timing": self.timing,
             "grouping": {"groups": groups}
             | {name: people[name].max().item() for name in people.filter(FOLD_FACTS)},
         }
@@ -110,7 +115,12 @@ def joined(cells: Mapping[Cell, Any], inputs: Inputs, options: BrainOptions) -> 
         ],
         [row[-1].details for row in columns],
         {model: facts for model, (_, facts) in described.items()},
+        inputs.brain.attrs.get("timing", {}) | {"rows": row_kind(stimuli)},
     )
+
+
+def row_kind(stimuli: pd.DataFrame) -> str:
+    return "words" if are_words(stimuli) else "samples" if is_running(stimuli) else "stimuli"
 
 
 def _stacked(name: str, columns: Sequence[Sequence[Scored]]) -> NDArray[Any]:

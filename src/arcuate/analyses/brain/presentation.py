@@ -39,6 +39,9 @@ def presentation_ranks(labels: pd.DataFrame) -> np.ndarray | None:
     """Numbers that rise with the time of each stimulus, from `presented`, onsets or trials; None if unknown."""
     if "presented" in labels and labels.presented.dtype.kind in "iuf" and labels.presented.notna().any():
         return labels.presented.to_numpy(dtype=float)
+    if roles.is_running(labels):
+        # Lone sentences were presented in some order that the table need not have.
+        return np.arange(len(labels), dtype=float) if "story" in labels else None
     trials = [name for name in columns_for(labels, roles.TRIAL) if re.search("(?i)trial|present", name)]
     clocks = [
         name for name in [*columns_for(labels, roles.ONSET), *trials] if labels[name].dtype.kind in "iuf"

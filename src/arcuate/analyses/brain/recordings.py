@@ -36,7 +36,7 @@ NO_REGION = "(no region)"
 class ReducedRecording(Generic[Reduced]):
     """One participant's responses in one region, or in all."""
 
-    label: dict[str, str]  # participant, and region if any
+    label: dict[str, Any]  # participant, and region and lag if any
     rows: IntArray  # the stimuli that have a response
     order: Order  # the same in all of a participant's regions
     counts: dict[str, Any]  # what was used and what was left out
@@ -79,7 +79,7 @@ def _without_gapped_rows(regions: NDArray[Any]) -> NDArray[Any]:
 
 
 def _recording(
-    label: dict[str, str],
+    label: dict[str, Any],
     responses: xr.DataArray,
     columns: IntArray | None,
     order: Order,
@@ -145,42 +145,64 @@ class Reader:
     ) -> list[ReducedRecording[Reduced]]:
         stimuli, whose = self.representations.stimuli, f'The participant "{name}"'
         responses = align(
-            with_presentation(self.brain[name]), stimuli, name=whose, missing=self.options.missing
+            with_presentation(self.brain.matrix(name)), stimuli, name=whose, missing=self.options.missing
         )
         self.samples[name] = sample_of(responses.values)
         check_no_copy(name, self.samples)
         check_not_features(name, responses.values, self.representations.arrays)
         names, patterns = _region_names(responses), _patterns(self.options)
         self.regions[name] = sorted(set(names) - {""}) if patterns else []
-        if not patterns or (patterns == ["auto"] and not 0 < len(self.regions[name]) <= MOST_REGIONS):
-            order = self.ordering.of_participant(name, responses, np.arange(len(names)))
-            return [_recording({"participant": name}, responses, None, order, reduce, with_voxels)]
-        if patterns == ["auto"]:
-            names = np.where(names == "", NO_REGION, names)
-        columns = pd.Series(names).groupby(names, sort=False).indices
-        chosen = [region for region in columns if region and any(_matches(region, one) for one in patterns)]
-        if not chosen:
-            return []
-        order = self.ordering.of_participant(
-            name, responses, np.concatenate([columns[one] for one in chosen])
+        # A curve over lags for each channel would bury the one that was asked for.
+        are_channels = "lag" in responses.coords and len(self.regions[name]) >= len(
+            set(responses["voxel"].values)
         )
+        is_whole = not patterns or (
+            patterns == ["auto"] and (are_channels or not 0 < len(self.regions[name]) <= MOST_REGIONS)
+        )
+        regions = {"": np.arange(len(names))} if is_whole else _chosen_regions(names, patterns)
+        if not regions:
+            return []
+        order = self.ordering.of_participant(name, responses, np.concatenate(list(regions.values())))
         # One dead region is no reason to lose the others.
         unusable = [
-            region for region in chosen if not screen(responses.values[:, columns[region]]).usable.any()
+            region
+            for region, own in regions.items()
+            if region and not screen(responses.values[:, own]).usable.any()
         ]
         found = [
             _recording(
-                {"participant": name, "region": region},
+                {"participant": name} | ({"region": region} if region else {}) | lag,
                 responses,
-                columns[region],
+                own,
                 order,
                 reduce,
                 with_voxels,
             )
-            for region in [region for region in chosen if region not in unusable] or chosen
+            for region in [region for region in regions if region not in unusable] or regions
+            for lag, own in _by_lag(responses, regions[region] if region else None)
         ]
-        left_out = {"unusable_regions": ", ".join(unusable)}
+        left_out = {} if is_whole else {"unusable_regions": ", ".join(unusable)}
         return [replace(one, share=1 / len(found), counts=one.counts | left_out) for one in found]
+
+
+def _chosen_regions(names: NDArray[Any], patterns: list[str]) -> dict[str, IntArray]:
+    names = np.where(names == "", NO_REGION, names) if patterns == ["auto"] else names
+    columns = pd.Series(names).groupby(names, sort=False).indices
+    return {
+        str(name): own
+        for name, own in columns.items()
+        if name and any(_matches(str(name), one) for one in patterns)
+    }
+
+
+def _by_lag(
+    responses: xr.DataArray, columns: IntArray | None
+) -> list[tuple[dict[str, Any], IntArray | None]]:
+    """The columns of each lag, with its label. None stands for all."""
+    if "lag" not in responses.coords:
+        return [({}, columns)]
+    own = pd.Series(np.arange(responses.sizes["voxel"]) if columns is None else columns)
+    return [({"lag": lag}, some.to_numpy()) for lag, some in own.groupby(responses["lag"].values[own])]
 
 
 def _patterns(options: BrainOptions) -> list[str]:
@@ -210,8 +232,8 @@ def cohorts(
 
 def recording_hashes(participants: pd.DataFrame) -> dict[str, str]:
     """For the provenance, by participant and region."""
-    for _, alike in participants.groupby(list(participants.filter(["region", "sha256"]))).participant:
+    for _, alike in participants.groupby(list(participants.filter(["region", "lag", "sha256"]))).participant:
         if len(alike) > 1:
             raise identical_participants(*alike[:2])
-    names = participants.filter(["participant", "region"]).agg(", ".join, axis=1)
+    names = participants.filter(["participant", "region", "lag"]).astype(str).agg(", ".join, axis=1)
     return dict(zip(names, participants.sha256, strict=True))

@@ -20,7 +20,8 @@ class BrainResult(Result):
     scores
         A row for each participant and representation: the metrics and their chance levels.
     summary
-        A row for each representation: means over participants and runs, with 95% intervals.
+        A row for each representation: means over participants and runs, with 95% intervals. Here and in every
+        table, regions and lags have rows of their own; `p_sweep` is then corrected over lags and layers.
     comparisons
         Each representation less its reference, for each metric.
     tasks
@@ -51,5 +52,13 @@ class BrainResult(Result):
 
     other_files: ClassVar[tuple[str, ...]] = tuple(
         f"figures/{name}.*"
-        for name in ("scores", "layers", "steps", "changes-by-participant", "changes-by-model")
+        for name in (
+            "scores",
+            "layers",
+            "lags",
+            "layers-by-lags",
+            "steps",
+            "changes-by-participant",
+            "changes-by-model",
+        )
     )

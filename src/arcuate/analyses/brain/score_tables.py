@@ -80,8 +80,8 @@ def summary_table(scored: StimulusScores, seed: int) -> pd.DataFrame:
     """A row for each region and cell: the mean over participants and runs, with its interval."""
     cells, runs = scored.cells
     headline = next(iter(scored.means))
-    tables, nulls = [], []
-    for region, people in scored.regions():
+    tables, nulls, loadings = [], [], []
+    for region, people in scored.sites():
         columns: dict[str, Any] = {"n_participants": len(people), "n_runs": [len(rows) for rows in runs]}
         for metric in scored.values:
             contrasts = [scored.contrast(metric, people, [(1, cell)]) for cell in cells.index]
@@ -98,6 +98,7 @@ def summary_table(scored: StimulusScores, seed: int) -> pd.DataFrame:
                     contrast.less(scored.chance[metric][np.ix_(people, rows)].mean(axis=1))
                     for contrast, rows in zip(contrasts, runs, strict=True)
                 ]
+                loadings += [lead.loadings() for lead in leads] if "lag" in region else []
                 against_chance = {
                     "p_chance": [lead.estimate().p for lead in leads],
                     "p_these_participants": [lead.in_these_participants().p for lead in leads],
@@ -115,6 +116,8 @@ def summary_table(scored: StimulusScores, seed: int) -> pd.DataFrame:
             over_people = scored.null[:, people].mean(axis=1)
             nulls += [over_people[:, rows].mean(axis=1) for rows in runs]
     summary = pd.concat(tables, ignore_index=True)
+    if loadings:
+        summary["p_sweep"] = _over_sweep(summary.p_chance, loadings, [summary.model], summary)
     if nulls:
         null, observed = np.transpose(nulls), summary[headline].to_numpy()
         summary["p"] = _p(null, observed)
@@ -122,7 +125,21 @@ def summary_table(scored: StimulusScores, seed: int) -> pd.DataFrame:
     return summary
 
 
-def _labelled(region: dict[str, str], *parts: pd.DataFrame) -> pd.DataFrame:
+def _over_sweep(
+    p: pd.Series, loadings: list[FloatArray], families: list[pd.Series], table: pd.DataFrame
+) -> FloatArray:
+    """Max-t within each family and region, over its layers, steps and lags; and Bonferroni over the regions."""
+    regions, corrected = table.get("region", pd.Series("", table.index)), np.full(len(p), np.nan)
+    for members in p.groupby([*families, regions]).indices.values():
+        own = [loadings[member] for member in members]
+        # Lags that different participants have share no sources.
+        alike = len({len(one) for one in own}) == 1
+        found = max_t(p.to_numpy()[members], np.stack(own)) if alike else holm(p.to_numpy()[members])
+        corrected[members] = np.minimum(regions.nunique() * found, 1)
+    return corrected
+
+
+def _labelled(region: dict[str, Any], *parts: pd.DataFrame) -> pd.DataFrame:
     table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     return table.assign(**region)[[*region, *table.columns]]
 
@@ -168,17 +185,16 @@ def _differences(
     )
     families = np.zeros(len(contrasts), dtype=int) if claims is None else np.array(claims)
     final = are_final(cells)[[pairs[0][0] for pairs in contrasts]]
-    regions, tables = list(scored.regions()), []
-    for (region, people), metric in product(regions, scored.values):
+    is_swept, tables, loadings = not final.all() or "lag" in scored.recordings, [], []
+    for (region, people), metric in product(scored.sites(), scored.values):
         rows, found = zip(*(_difference(scored, metric, people, pairs) for pairs in contrasts), strict=True)
-        table = pd.DataFrame(rows).assign(family=families, final=final, p_sweep=np.nan)
-        for members in [] if final.all() else table.groupby("family").indices.values():
-            loadings = np.stack([found[member].loadings() for member in members])
-            table.loc[members, "p_sweep"] = np.minimum(
-                len(regions) * max_t(table.p.to_numpy()[members], loadings), 1
-            )
-        tables.append(_labelled(region, labels, others, table))
-    return _corrected(pd.concat(tables, ignore_index=True).rename(columns={"mean": "difference"}))
+        loadings += [contrast.loadings() for contrast in found] if is_swept else []
+        tables.append(
+            _labelled(region, labels, others, pd.DataFrame(rows).assign(family=families, final=final))
+        )
+    table = pd.concat(tables, ignore_index=True).rename(columns={"mean": "difference"})
+    swept = _over_sweep(table.p, loadings, [table.family, table.metric], table) if is_swept else np.nan
+    return _corrected(table.assign(p_sweep=swept))
 
 
 def _corrected(table: pd.DataFrame) -> pd.DataFrame:

@@ -40,7 +40,7 @@ class Split:
     order: Order
     rows: IntArray
     folds: list[Fold]
-    kind: str  # "runs", "stretches", "shuffled" or "splitter"
+    kind: str  # "runs", "stories", "stretches", "shuffled" or "splitter"
     gap: int = 0
 
     @property
@@ -114,7 +114,7 @@ def _units(order: Order, rows: IntArray, n_folds: int) -> Iterator[tuple[str, In
     """What folds could be made of, the best first: their kind, a code for each row, and the gap that they need."""
     grouping, runs = order.grouping, order.runs
     if order.source == "none":
-        yield "shuffled", (grouping.codes if grouping.name else grouping.linked)[rows], 0
+        yield "shuffled", (grouping.codes if grouping.name else grouping.linked)[rows], order.least_gap
         return
     if grouping.name == "run":
         yield "runs", grouping.codes[rows], order.reach_across_runs
@@ -123,7 +123,7 @@ def _units(order: Order, rows: IntArray, n_folds: int) -> Iterator[tuple[str, In
         whole = merge_groups(runs[rows], grouping.codes[rows])
         sizes = np.unique(whole, return_counts=True)[1]
         if len(sizes) >= min(_fewest_groups(n_folds), FEWEST_RUNS) and 2 * sizes.max() <= len(rows):
-            yield "runs", whole, order.reach_across_runs
+            yield "stories" if order.by_story else "runs", whole, order.reach_across_runs
     # Copies that shared a fold would be scattered over the order, each with a gap around it.
     if grouping.name or (order.reach if order.gap is None else order.gap):
         yield "stretches", grouping.codes[rows], order.reach
@@ -172,13 +172,22 @@ def split_rows(order: Order, rows: IntArray, cv: Any, *, seed: int, resplit: boo
             return training_share(with_gap(kind, units, gap).folds) < SHARE_WITH_GAP
 
         if reach and too_wide(reach):
-            reach = bisect_left(range(1, reach), True, key=too_wide)
+            reach = max(bisect_left(range(1, reach), True, key=too_wide), min(reach, order.least_gap))
         return with_gap(kind, units, reach)
 
     for kind, units, reach in _units(order, rows, n_folds):
         split = widest(kind, units, reach) if order.gap is None else with_gap(kind, units, order.gap)
         if training_share(split.folds) >= LEAST_SHARE:
             return split
+    if (
+        order.gap is None
+        and order.least_gap
+        and training_share(with_gap(kind, units, 0).folds) >= LEAST_SHARE
+    ):
+        raise InputError(
+            f"Rows up to {order.least_gap:,} apart share their responses, and such a gap leaves too little to "
+            f"train on: {whose} {len(rows):,}. Add data, or take fewer --lags or --delays."
+        )
     if order.gap and training_share(with_gap(kind, units, 0).folds) >= LEAST_SHARE:
         raise InputError(
             f"A gap of {order.gap:,} leaves too little to train on: {whose} {len(rows):,} stimuli. Pass "

@@ -126,4 +126,5 @@ FINETUNE: Analysis[FinetuneResult] = Analysis(
     fit=Later(f"{__name__}.fit", "fit"),
     summarise=Later(f"{__name__}.tables", "summarise"),
     preview=Later(f"{__name__}.fit", "preview"),
+    takes_words=True,
 )

@@ -65,4 +65,5 @@ SURPRISAL: Analysis[SurprisalResult] = Analysis(
     fit=Later(f"{__name__}.fit", "fit"),
     summarise=Later(f"{__name__}.fit", "summarise"),
     grid=Grid(),
+    takes_words=True,
 )

@@ -27,9 +27,10 @@ def surprisal_page(words: pd.DataFrame, sentences: pd.DataFrame, provenance: Map
     )
     running, amount = "stimulus" not in sentences, provenance["context"]
     each, earlier = ("word", "words") if running else ("stimulus", "sentences")
-    context = {0: f"Each {each} was read alone.", "all": f"Each {each} was read after all of its passage so far."}.get(
-        amount, f"Each {each} was read after at most {amount} of its passage's {earlier}."
-    )
+    context = {
+        0: f"Each {each} was read alone.",
+        "all": f"Each {each} was read after all of its passage so far.",
+    }.get(amount, f"Each {each} was read after at most {amount} of its passage's {earlier}.")
     passages = ("sentence", "sentences") if "sentence" in sentences else ("story", "stories")
     shown = sentences.head(SHOWN_ROWS)
     texts = shown.text.where(
@@ -44,8 +45,8 @@ def surprisal_page(words: pd.DataFrame, sentences: pd.DataFrame, provenance: Map
         title=f"Surprisal under {name}",
         findings=[
             f"The mean surprisal of a word is {number(scored.mean(), 2)} {unit}, over "
-            f"{counted(scored.count(), 'word')} of {counted(len(sentences), *(passages if running else ('stimulus', 'stimuli')))}. "
-            + first_word
+            f"{counted(scored.count(), 'word')} of "
+            f"{counted(len(sentences), *(passages if running else ('stimulus', 'stimuli')))}. " + first_word
         ],
         notes=[provenance["note"]] if "note" in provenance else [],
         headline=Table(headline, f"The first {SHOWN_ROWS} stimuli." if len(sentences) > SHOWN_ROWS else ""),
@@ -53,7 +54,11 @@ def surprisal_page(words: pd.DataFrame, sentences: pd.DataFrame, provenance: Map
         methods=(
             f"Surprisal is minus the log probability under {name}, in {unit}, computed in {options['precision']}. A "
             "word is "
-            + ("a row of the table" if running else "what lies between spaces (in a script without them, a character)")
+            + (
+                "a row of the table"
+                if running
+                else "what lies between spaces (in a script without them, a character)"
+            )
             + ", with its punctuation, and its surprisal is the sum over its pieces. "
             f"A stimulus's surprisal is the sum over all its pieces. {first_word} {context}"
         ),

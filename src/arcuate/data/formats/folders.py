@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from arcuate.data.formats.files import suffix_of
+from arcuate.data.formats.mne_objects import MNE_FILES
 from arcuate.data.formats.naming import PLACEHOLDER, entities, expand, stem_of
 from arcuate.data.formats.tables import TABLES as TABLES_WITH_HEADERS
 from arcuate.data.recordings import Recording
@@ -16,7 +17,7 @@ TABLES = (*TABLES_WITH_HEADERS, ".txt", ".dat", ".1d")
 NUMPY = (".npy", ".npz")
 NETCDF = (".nc", ".nc4", ".netcdf")
 IMAGES = (".nii", ".img")
-FORMATS = (*TABLES, *NUMPY, *NETCDF, ".mat", *IMAGES)
+FORMATS = (*TABLES, *NUMPY, *NETCDF, ".mat", *IMAGES, *MNE_FILES)
 _NOT_RESPONSES = re.compile(r"(?i)^(readme|licen[cs]e|notes|stimuli|participants$)|(^|[_-])(events|trials)$")
 _NOBODY = re.compile(
     r"(?i)(?<![a-z])(mean|avg|average|median|group|grand|all|combined|pooled|total)(?![a-z])"
@@ -35,7 +36,7 @@ def data_files(files: list[Path], folder: Path) -> list[Path]:
         file for file in files if suffix_of(file) in FORMATS and not _NOT_RESPONSES.search(stem_of(file))
     ]
     if not known:
-        raise InputError(f"{folder} has no file of values. These endings are read: {listed(FORMATS, 20)}.")
+        raise no_values_in(folder)
     top, nested = (
         [file for file in known if file.parent == folder],
         [file for file in known if file.parent != folder],
@@ -43,6 +44,14 @@ def data_files(files: list[Path], folder: Path) -> list[Path]:
     if top and nested:
         raise two_readings(folder, top, nested)
     return known
+
+
+def no_values_in(folder: Path) -> InputError:
+    return InputError(f"{folder} has no file of values. These endings are read: {listed(FORMATS, 30)}.")
+
+
+def is_pattern(path: Path) -> bool:
+    return not path.exists() and bool(re.search(r"[*?\[]|\{participant\}", str(path)))
 
 
 def two_readings(folder: Path, one: Collection[Path], other: Collection[Path]) -> InputError:
@@ -63,7 +72,11 @@ def two_readings(folder: Path, one: Collection[Path], other: Collection[Path]) -
 
 
 def name_of(file: Path) -> str:
-    return f"sub-{entities(file)['sub']}" if "sub" in entities(file) else stem_of(file)
+    return (
+        f"sub-{entities(file)['sub']}"
+        if "sub" in entities(file)
+        else re.sub(r"[-_](epo|raw)$", "", stem_of(file))
+    )
 
 
 def by_name(files: list[Path], folder: Path) -> Found:

@@ -14,13 +14,14 @@ from arcuate.data.columns import PARTICIPANT, TEXT_COLUMNS, columns_for, find_co
 from arcuate.data.formats.files import reading
 from arcuate.data.formats.pereira import choose_experiment
 from arcuate.data.labelled import as_labelled
+from arcuate.data.lags import LAG
 from arcuate.data.limits import check_rows, check_shape
-from arcuate.data.recordings import ReadingOptions, Recording, as_matrix, label_table
+from arcuate.data.recordings import ReadingOptions, Recording, as_epochs, as_matrix, label_table
 from arcuate.data.spellings import comparable
 from arcuate.data.writing import FORMAT_VERSION
 from arcuate.errors import InputError, check_choice, listed
 
-_ROWS = ("stimulus", "presentation", "trial", "stimuli", "sentence", "stimulus_id")
+_ROWS = ("stimulus", "presentation", "trial", "stimuli", "sentence", "stimulus_id", "word", "time")
 _POSITIONS = {"col_to_coord_1": "i", "col_to_coord_2": "j", "col_to_coord_3": "k"}
 
 
@@ -93,6 +94,7 @@ def open_netcdf(path: Path, options: ReadingOptions, default: str) -> dict[str, 
         array = _standard_dims(stored, path)
         check_rows(array.sizes["row"], path)
         rows, voxels = _table(array, "row"), _table(array, "column")
+        has_lags = "lag" in array.dims
         people = [str(name) for name in array.participant.values] if "participant" in array.dims else None
     if "stimulus_id" in rows and "stimulus" in rows:
         # In an assembly, `stimulus` is the text.
@@ -117,7 +119,7 @@ def open_netcdf(path: Path, options: ReadingOptions, default: str) -> dict[str, 
         # Assemblies fill with NaN the experiments that a participant did not do.
         if "experiment" not in rows or load().sizes["voxel"]:
             title = f'{path} (participant "{name}")' if several else str(path)
-            recordings[name] = Recording(title, labels, load, (path,))
+            recordings[name] = Recording(title, labels, load, (path,), has_lags=has_lags)
     if not recordings:
         raise InputError(f"{path} has no responses to these stimuli: every value is NaN.")
     return recordings
@@ -131,18 +133,27 @@ def _participant_coordinate(voxels: pd.DataFrame, options: ReadingOptions) -> st
 
 
 def _standard_dims(array: xr.DataArray, path: Path) -> xr.DataArray:
-    """Name the dimensions row, column and perhaps participant, keeping their labels as coordinates."""
+    """Name the dimensions row, column and perhaps participant and lag, keeping their labels as coordinates."""
     person = next((dim for dim in array.dims if suggests(dim, PARTICIPANT)), None)
     dims = [dim for dim in array.dims if dim != person]
     if len(dims) > 2:
         array = array.squeeze([dim for dim in dims if array.sizes[dim] == 1 and dim != "neuroid"], drop=True)
         dims = [dim for dim in dims if dim in array.dims]
+    if lag := next((dim for dim in dims if dim == "lag" or (len(dims) == 3 and suggests(dim, LAG))), None):
+        if lag not in array.coords or array[lag].dtype.kind not in "iuf":
+            raise InputError(
+                f'{path} has no numbers for its dimension "{lag}". Give it the seconds from each onset.'
+            )
+        array, dims = array.rename({lag: "lag"} if lag != "lag" else {}), [dim for dim in dims if dim != lag]
+        array, dims = (array, dims) if len(dims) > 1 else (array.expand_dims("voxel"), [*dims, "voxel"])
     if len(dims) != 2:
         raise InputError(
-            f"{path} has the dimensions {listed(array.dims)}. Keep stimuli, voxels and at most participants: "
+            f"{path} has the dimensions {listed(array.dims)}. Keep stimuli, voxels, and at most participants and lags: "
             "select or average along the others."
         )
-    first, second = dims[::-1] if dims[1] in _ROWS or dims[0] in ("voxel", "neuroid") else dims
+    first, second = (
+        dims[::-1] if dims[1] in _ROWS or dims[0] in ("voxel", "neuroid", "channel", "electrode") else dims
+    )
     is_named = first in array.coords and array[first].dtype.kind in "OU" and first not in TEXT_COLUMNS
     if is_named and not {"stimulus", "stimulus_id"} & set(array.coords):
         array = array.assign_coords(stimulus=array[first].variable)
@@ -197,11 +208,15 @@ def _load(path: Path, variable: str | None, part: dict[str, Any], rows: np.ndarr
             array.variable.load()
         array = array.isel(part)
         voxels = _table(array, "column")
-        values = array.values if array.dims[0] == "row" else array.values.T
+        values = array.variable.load().transpose("row", ..., "column").values
+        lags = array["lag"].values if "lag" in array.dims else None
         attrs = {key: array.attrs[key] for key in ("affine", "grid") if key in array.attrs}
     values = values if np.array_equal(rows, np.arange(len(values))) else values[rows]
-    if columns is not None and not (measured := ~np.isnan(values).all(axis=0)).all():
-        values, voxels = values[:, measured], voxels[measured]
+    if (
+        columns is not None
+        and not (measured := ~np.isnan(values).all(axis=tuple(range(values.ndim - 1)))).all()
+    ):
+        values, voxels = values[..., measured], voxels[measured]
     coords = {name: voxels[name].to_numpy() for name in ("voxel", "i", "j", "k") if name in voxels}
     coords |= {new: voxels[old].to_numpy() - 1 for old, new in _POSITIONS.items() if old in voxels}
     if region := find_column(voxels, "region", "roi"):
@@ -213,4 +228,6 @@ def _load(path: Path, variable: str | None, part: dict[str, Any], rows: np.ndarr
         coords["region"] = (
             parts[region].mask(is_shared, parts.iloc[:, 0] + " " + parts[region]).to_numpy(object)
         )
-    return as_matrix(np.require(values, requirements="W"), path, **coords).assign_attrs(attrs)
+    values = np.require(values, requirements="W")
+    matrix = as_matrix(values, path, **coords) if lags is None else as_epochs(values, lags, path, **coords)
+    return matrix.assign_attrs(attrs)

@@ -45,7 +45,7 @@ from arcuate.data.keys import KeySearch
 from arcuate.data.recordings import ReadingOptions, Recording, label_table
 from arcuate.errors import InputError, listed
 
-_NOT_ESTIMATES = re.compile(
+NOT_ESTIMATES = re.compile(
     r"(?i)(^|[_-])((brain)?mask|atlas|dseg|probseg|t1w|t2w|boldref|sbref|resms|rpv|spm[tf])($|[_-])|_stat-(?!effect)"
 )
 _TABLES = (".tsv", ".csv", ".xlsx")
@@ -65,7 +65,7 @@ def images_by_participant(
         file
         for file in files
         if is_image(file)
-        and not _NOT_ESTIMATES.search(stem_of(file))
+        and not NOT_ESTIMATES.search(stem_of(file))
         and not {"anat", "fmap", "dwi"} & set(file.relative_to(folder).parts)
         and file.resolve() not in maps
         and not any(file.match(pattern) for pattern in patterns)
@@ -108,11 +108,6 @@ def _open(
 ) -> Recording:
     own = [parent for parent in paths[0].parents if parent.name == participant][-1:]
     folders = [*own, folder]
-    given = {"--mask": options.mask, "--atlas": options.atlas, "--atlas-labels": options.atlas_labels}
-    mask, atlas, names = (
-        None if pattern is None else one_file_for(option, pattern, participant, folders)
-        for option, pattern in given.items()
-    )
     images = [open_image(path) for path in paths]
     images = [image for image in images if image.count > 1] or images
     name = (
@@ -139,14 +134,7 @@ def _open(
         images, labels = _label(images, trials, tables, options.stimuli, name)
     for image in images[1:]:
         check_grid(image, images[0])
-    if mask is not None:
-        read_map(mask, images[0])
-    if atlas is not None:
-        beside = [atlas.with_name(stem_of(atlas) + suffix) for suffix in (".tsv", ".csv", ".txt")]
-        names = names or next((file for file in beside if file.is_file()), None)
-        read_regions(atlas, names, images[0])
-    elif names is not None:
-        raise InputError("--atlas-labels names the values of an atlas. Pass --atlas too.")
+    mask, atlas, names = find_maps(participant, folders, options, images[0])
     files = (*(image.path for image in images), *tables, *filter(None, (mask, atlas, names)))
     labelled = bool(tables) or bool({"stimulus", "regressor"} & set(labels))
     if not labelled:
@@ -157,6 +145,26 @@ def _open(
         else "No trial table was found, so volumes were taken to be in the order of the stimuli."
     )
     return Recording(name, labels, partial(load_images, images, mask, atlas, names), files, labelled, note)
+
+
+def find_maps(
+    participant: str, folders: list[Path], options: ReadingOptions, image: Image
+) -> tuple[Path | None, Path | None, Path | None]:
+    """The mask, the atlas and its names, checked against the image."""
+    given = {"--mask": options.mask, "--atlas": options.atlas, "--atlas-labels": options.atlas_labels}
+    mask, atlas, names = (
+        None if pattern is None else one_file_for(option, pattern, participant, folders)
+        for option, pattern in given.items()
+    )
+    if mask is not None:
+        read_map(mask, image)
+    if atlas is not None:
+        beside = [atlas.with_name(stem_of(atlas) + suffix) for suffix in (".tsv", ".csv", ".txt")]
+        names = names or next((file for file in beside if file.is_file()), None)
+        read_regions(atlas, names, image)
+    elif names is not None:
+        raise InputError("--atlas-labels names the values of an atlas. Pass --atlas too.")
+    return mask, atlas, names
 
 
 def _find_tables(

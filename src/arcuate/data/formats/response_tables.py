@@ -13,6 +13,7 @@ import xarray as xr
 from arcuate.data import columns as roles
 from arcuate.data.columns import (
     ROW_NAMES,
+    are_words,
     as_labels,
     counts_up,
     find_column,
@@ -28,7 +29,9 @@ from arcuate.data.formats.tables import Sheet, read_sheet, refuse_doubled_names
 from arcuate.data.formats.variables import choose_variables
 from arcuate.data.formats.workbooks import SPREADSHEETS, SheetRow, read_sheets
 from arcuate.data.keys import code_columns
+from arcuate.data.lags import LAG
 from arcuate.data.recordings import ReadingOptions, Recording, as_matrix, label_table
+from arcuate.data.stories.times import read_times
 from arcuate.errors import InputError, listed
 
 REGION_COLUMNS = ("region", "roi", "froi", "parcel", "area", "roi_name", "region_name")
@@ -84,6 +87,8 @@ def _open_sheet(sheet: Sheet, options: ReadingOptions, of_features: bool) -> Rec
     if not len(sheet.lines):
         raise InputError(f"{path} has a header but no rows of values.")
     columns = _surveyed(sheet, options, of_features)
+    lag = None if of_features or options.transpose else _time_column(sheet, columns, options)
+    columns["label"] |= columns.title == lag
     labelling = pd.DataFrame(columns=columns.title[columns.label])
     is_long = not (of_features or options.transpose) and any(_site_columns(labelling, options, path))
     values = _value_columns(columns, options, path, is_long)
@@ -101,7 +106,7 @@ def _open_sheet(sheet: Sheet, options: ReadingOptions, of_features: bool) -> Rec
     filled = (labels != "").any(axis=1).to_numpy() | ~np.isnan(numbers).all(axis=1)
     # An empty row is a stimulus that was never seen if the count says so, and otherwise a spacer.
     counted = options.trials or (options.stimuli is not None and len(options.stimuli) == len(labels))
-    if not filled.all() and not (counted and labels.columns.empty):
+    if not filled.all() and not (counted and labels.columns.empty) and not options.continuous:
         labels, numbers = labels[filled].reset_index(drop=True), numbers[filled]
     if options.transpose:
         column = find_column(labels, *REGION_COLUMNS, *SITE_COLUMNS) or next(iter(labels), None)
@@ -113,7 +118,34 @@ def _open_sheet(sheet: Sheet, options: ReadingOptions, of_features: bool) -> Rec
     load = partial(_load, numbers, path, voxels)
     recording = Recording(str(path), labels, load, (path,), columns=voxels, aside=aside)
     recording = replace(recording, doubtful=_counts(values, sheet) if is_guessed else ())
-    return _with_sites(recording, options) if is_long else recording
+    recording = _with_sites(recording, options) if is_long else recording
+    return _with_lags(recording, lag) if lag and not options.continuous else recording
+
+
+def _time_column(sheet: Sheet, columns: pd.DataFrame, options: ReadingOptions) -> str | None:
+    """The times of samples; or the lags, of which every stimulus has the same few. A "time" may also be a response."""
+    others = ~columns.title.map(plain_name).isin(list(map(plain_name, [*options.labels, *options.columns])))
+    for place, title in columns.title[
+        others & ~columns.words & columns.title.str.match("(?i)la|time")
+    ].items():
+        counts = sheet.strings([place])[place].value_counts()
+        is_crossed = (
+            len(counts) > 1 and FEW_ROWS <= counts.max() <= 1.25 * counts.median() and "" not in counts
+        )
+        if suggests(title, LAG) and (options.continuous or is_crossed):
+            return str(title)
+    return None
+
+
+def _with_lags(recording: Recording, column: str) -> Recording:
+    lags = read_times(recording.labels[column], recording.name)
+    lags = lags / 1000 if plain_name(column).endswith("ms") else lags
+    sites = (
+        pd.DataFrame({"voxel": "", "lag": lags})
+        if recording.sites is None
+        else recording.sites.assign(lag=lags)
+    )
+    return replace(recording, labels=recording.labels.drop(columns=column), sites=sites, has_lags=True)
 
 
 def _surveyed(sheet: Sheet, options: ReadingOptions, of_features: bool) -> pd.DataFrame:
@@ -121,7 +153,7 @@ def _surveyed(sheet: Sheet, options: ReadingOptions, of_features: bool) -> pd.Da
     titles = pd.Series(sheet.header or [""] * sheet.width, dtype=str)
     columns = survey(sheet).assign(title=titles, unnamed=titles.str.fullmatch(INDEX_HEADER.pattern))
     plain = titles.str.lower().str.replace(r"[\s._-]+", "_", regex=True)
-    known = [] if options.stimuli is None else list(map(plain_name, options.stimuli.columns))
+    known = list(map(plain_name, _shared_columns(options.stimuli, sheet.path)))
     columns["shared"] = columns.whole & plain.isin(known)
     columns["label"] = columns.words | plain.isin(list(map(plain_name, options.labels)))
     columns["label"] |= columns.shared & (not of_features)
@@ -131,7 +163,7 @@ def _surveyed(sheet: Sheet, options: ReadingOptions, of_features: bool) -> pd.Da
         plain.str.contains("onset|duration|offset|_started|_stopped") & (not of_features)
     ]:
         columns.loc[place, "label"] |= suggests(titles[place], roles.ONSET, _TIME)
-    keys = _numeric_keys(options.stimuli, of_features)
+    keys = [] if are_words(options.stimuli) else _numeric_keys(options.stimuli, of_features)
     for place in columns.index[(columns.whole | columns["empty"]) & ~columns.label & ~columns.unnamed]:
         columns.loc[place, "label"] = _is_label(sheet, place, titles[place], keys, of_features)
     if sheet.width > 1 and columns.unnamed[0] and (columns.words[0] or columns.whole[0]):
@@ -143,6 +175,17 @@ def _surveyed(sheet: Sheet, options: ReadingOptions, of_features: bool) -> pd.Da
     # Spreadsheets and trailing separators leave empty columns. Without a header, only the last is one of those.
     spare = sheet.header is not None or columns.index == sheet.width - 1
     return columns[~(columns.unnamed & columns["empty"] & spare)]
+
+
+def _shared_columns(stimuli: pd.DataFrame | None, path: Path) -> list[str]:
+    """The stimuli's columns that may label rows. Words that were read from this very table have its responses too."""
+    if stimuli is None:
+        return []
+    key = [entry.partition("=")[0] for entry in stimuli.attrs.get("key", [])]
+    is_source = (
+        are_words(stimuli) and Path(stimuli.attrs.get("source", "")).expanduser().resolve() == path.resolve()
+    )
+    return key if is_source else [*key, *stimuli.columns]
 
 
 def _is_label(sheet: Sheet, place: int, title: str, keys: list[set[str]], of_features: bool) -> bool:

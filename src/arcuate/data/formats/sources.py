@@ -1,6 +1,5 @@
 """From a file, a folder or a pattern to the recordings in it, whatever their format."""
 
-import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,10 +21,12 @@ from arcuate.data.formats.folders import (
     by_pattern,
     check_people,
     data_files,
+    is_pattern,
     name_of,
     two_readings,
 )
 from arcuate.data.formats.matlab import matlab_variables
+from arcuate.data.formats.mne_objects import MNE_FILES, open_mne_file
 from arcuate.data.formats.naming import PLACEHOLDER, files_for, files_under, stem_of
 from arcuate.data.formats.netcdf import open_netcdf
 from arcuate.data.formats.nifti import images_by_participant, is_image, open_images
@@ -40,7 +41,7 @@ from arcuate.errors import InputError, listed
 # Tables are read once and kept, until their files add up to this. Any further ones are read again when used.
 KEPT_TABLES_BYTES = 2_000_000_000
 _APPLIES_TO = {
-    "columns": TABLES,
+    "columns": (*TABLES, *NUMPY, *NETCDF, ".mat", *MNE_FILES),
     "variable": (".mat", ".npz", *NETCDF[:1], *SPREADSHEETS, *NETCDF[1:], ".npy"),
     "transpose": (*NUMPY, ".mat", *TABLES),
     "experiment": (*NETCDF, ".mat"),
@@ -53,7 +54,7 @@ _APPLIES_TO = {
 def open_source(path: Path, options: ReadingOptions) -> tuple[dict[str, Recording], list[str]]:
     """Each participant's recording, with its labels read; and an account of the files that were not used."""
     found: Found | None
-    if not path.exists() and re.search(r"[*?\[]|\{participant\}", str(path)):
+    if is_pattern(path):
         folder, files, found = by_pattern(path)
         if found is None and all(map(is_image, files)):
             found = images_by_participant(files, folder, ReadingOptions())
@@ -64,7 +65,7 @@ def open_source(path: Path, options: ReadingOptions) -> tuple[dict[str, Recordin
         return _open_named({name: [path]}, path.parent, options), []
     files = _candidates(path, options)
     if release := [file for file in files if pereira.FILE_NAME.fullmatch(file.name)]:
-        _check_options(release, options)
+        check_options(release, options)
         return pereira.open_release(release, path, options), []
     if any(map(is_image, files)):
         found = images_by_participant(files, path, options)
@@ -134,7 +135,7 @@ def _refuse_arrays_beside_images(found: Found, files: list[Path], folder: Path) 
 
 def _open_all(found: Found, folder: Path, options: ReadingOptions) -> dict[str, Recording]:
     files = [file for some in found.values() for file in some]
-    _check_options(files, options)
+    check_options(files, options)
     if all(map(is_image, files)):
         opened = open_images(found, folder, options)
         return {name: by_participant(one, name, options, only_one=True)[name] for name, one in opened.items()}
@@ -146,7 +147,7 @@ def _open_all(found: Found, folder: Path, options: ReadingOptions) -> dict[str, 
                 f'{file} and {more[0]} are both "{default}". Keep one file per participant, with a "run" '
                 "column for their runs, or give a pattern that fits only one."
             )
-        opened = _open_file(file, folder, options, default)
+        opened = open_file(file, folder, options, default)
         kept_bytes += file.stat().st_size if suffix_of(file) in TABLES else 0
         for name, recording in opened.items():
             if name in recordings:
@@ -162,10 +163,10 @@ def _open_all(found: Found, folder: Path, options: ReadingOptions) -> dict[str, 
 
 
 def _read_again(file: Path, folder: Path, options: ReadingOptions, default: str, name: str) -> xr.DataArray:
-    return _open_file(file, folder, options, default)[name].load()
+    return open_file(file, folder, options, default)[name].load()
 
 
-def _check_options(files: list[Path], options: ReadingOptions) -> None:
+def check_options(files: list[Path], options: ReadingOptions) -> None:
     """An option that no file can use is a misunderstanding, and would otherwise pass unnoticed."""
     given = {option: formats for option, formats in _APPLIES_TO.items() if getattr(options, option)}
     for option, formats in (given | ({"region_column": TABLES} if "region" in options.named else {})).items():
@@ -182,13 +183,15 @@ def check_format(path: Path) -> str:
     if suffix in (".pkl", ".pickle", ".pt", ".pth", ".joblib"):
         raise InputError(f"{path} needs pickle, and pickle can run code. Save its matrix with numpy.save.")
     if suffix and suffix not in FORMATS:
-        raise InputError(f'Cannot read {path}: "{suffix}" is not among {listed(FORMATS, 20)}.')
+        raise InputError(f'Cannot read {path}: "{suffix}" is not among {listed(FORMATS, 30)}.')
     return suffix
 
 
-def _open_file(path: Path, folder: Path, options: ReadingOptions, default: str) -> dict[str, Recording]:
+def open_file(path: Path, folder: Path, options: ReadingOptions, default: str) -> dict[str, Recording]:
     recordings: dict[str, Recording] = {}
     for name, recording in _open_format(path, options, default).items():
+        if suffix_of(path) not in ("", *TABLES):
+            recording = recording.picking(options.columns)
         if options.trials and not is_image(path):
             recording = _with_trials(recording, name, folder, options)
         recordings |= by_participant(
@@ -203,6 +206,8 @@ def _open_format(path: Path, options: ReadingOptions, default: str) -> dict[str,
         return open_netcdf(path, options, default)
     if suffix in NUMPY:
         return open_variables(numpy_variables(path), path, options, default)
+    if suffix in MNE_FILES:
+        return {default: open_mne_file(path)}
     if suffix in IMAGES:
         return open_images({default: [path]}, path.parent, options)
     if suffix != ".mat":

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcuate.data.columns import BEFORE
 from arcuate.data.formats.files import check_file, read_lines, reading, suffix_of
 from arcuate.data.formats.records import JSON, parse_json, read_json_records
 from arcuate.data.formats.tables import TABLES, read_table
 from arcuate.data.limits import check_table_bytes
-from arcuate.data.stories.running import BEFORE
 from arcuate.errors import InputError, check_choice, listed
 
 TEXTGRID = ".textgrid"
@@ -32,7 +32,9 @@ def read_transcript(path: Path, tier: str | None) -> pd.DataFrame:
     check_table_bytes(path.stat().st_size, path)
     suffix = suffix_of(path)
     if suffix not in TRANSCRIPTS:
-        raise InputError(f'Cannot read words from {path}: "{path.suffix}" is not among {listed(TRANSCRIPTS, 20)}.')
+        raise InputError(
+            f'Cannot read words from {path}: "{path.suffix}" is not among {listed(TRANSCRIPTS, 20)}.'
+        )
     if suffix == TEXTGRID:
         return _textgrid(path, tier)
     if tier is not None:
@@ -63,9 +65,11 @@ def _without_header(path: Path) -> pd.DataFrame | None:
     rows = {line: cells for line, cells in rows.items() if any(cells)}
     for line, cells in rows.items():
         if len(cells) not in widths:
-            raise InputError(f"{path}, line {line}: {len(cells)} cells, unlike the lines before it. Complete it.")
-    cells = [[cell.strip() for cell in (own[0], *own[-2:])] for own in rows.values()]
-    return pd.DataFrame(cells, list(rows), ["word", "onset", "offset"])
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} cells, unlike the lines before it. Complete it."
+            )
+    trimmed = [[cell.strip() for cell in (own[0], *own[-2:])] for own in rows.values()]
+    return pd.DataFrame(trimmed, list(rows), ["word", "onset", "offset"])
 
 
 def _textgrid(path: Path, tier: str | None) -> pd.DataFrame:
@@ -74,7 +78,9 @@ def _textgrid(path: Path, tier: str | None) -> pd.DataFrame:
 
     # Praat itself saves as UTF-16 whatever is not ASCII. And praatio's other reader refuses a whole file for one
     # interval that ends before it starts, which aligners do write.
-    with reading(path, "a TextGrid in UTF-8 or UTF-16", PraatioException, IndexError, KeyError, AttributeError):
+    with reading(
+        path, "a TextGrid in UTF-8 or UTF-16", PraatioException, IndexError, KeyError, AttributeError
+    ):
         stored = path.read_bytes()
         grid = parseTextgridStr(stored.decode(json.detect_encoding(stored)))
         tiers = {one["name"]: one["entries"] for one in grid["tiers"] if one["class"] == "IntervalTier"}
@@ -82,7 +88,9 @@ def _textgrid(path: Path, tier: str | None) -> pd.DataFrame:
     if tier is not None:
         check_choice("tier", tier, list(tiers))
     elif len(named) != 1:
-        raise InputError(f"{path} has the tiers {listed(tiers) or 'of points alone'}. Name that of words with --tier.")
+        raise InputError(
+            f"{path} has the tiers {listed(tiers) or 'of points alone'}. Name that of words with --tier."
+        )
     table = pd.DataFrame(list(tiers[tier or named[0]]), columns=["onset", "offset", "word"], dtype=str)
     table["word"] = table.word.str.replace(r"\s+/\s.*", "", regex=True).str.strip()
     # Aligners write capitals, which are other tokens to a model.
@@ -109,7 +117,9 @@ def _json(path: Path) -> pd.DataFrame:
             raise InputError(
                 f"{path} has no times for single words. Run Whisper with word_timestamps=True, or give a table."
             )
-        return _timed([{"word": one.get("word", one.get("text"))} | _ends(*map(one.get, _ENDS)) for one in words])
+        return _timed(
+            [{"word": one.get("word", one.get("text"))} | _ends(*map(one.get, _ENDS)) for one in words]
+        )
 
 
 _ENDS = ("start", "end")

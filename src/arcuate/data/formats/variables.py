@@ -13,9 +13,12 @@ import xarray as xr
 
 from arcuate.data import columns as roles
 from arcuate.data.columns import as_labels, hold_words, plain_name, suggests
+from arcuate.data.formats.series_names import story_in
+from arcuate.data.lags import LAG, evenly_spaced
 from arcuate.data.limits import MAX_ROWS, check_shape
-from arcuate.data.recordings import ReadingOptions, Recording, as_matrix, label_table
+from arcuate.data.recordings import ReadingOptions, Recording, as_epochs, as_matrix, label_table
 from arcuate.data.spellings import ABSENT, pair
+from arcuate.data.stories.running import stories_of
 from arcuate.errors import InputError
 
 MOST_LABELS = 20
@@ -56,6 +59,10 @@ def open_variables(
     shapes = {
         name: variable.shape for name, variable in variables.items() if variable.numeric and variable.shape
     }
+    if options.continuous and options.stimuli is not None and options.variable is None:
+        stories = list(stories_of(options.stimuli).unique())
+        if of_stories := {name: shape for name, shape in shapes.items() if story_in(name, stories)[0]}:
+            return {name: _open(variables, name, path, options, several=True) for name in of_stories}
     chosen = choose_variables(shapes, path, options.variable, take_all=take_all)
     return {
         name if len(chosen) > 1 else default: _open(variables, name, path, options, len(chosen) > 1)
@@ -103,12 +110,17 @@ def _open(
     variable = variables[key]
     name = f'{path} ("{key}")' if several else str(path)
     check_shape(variable.shape, name)
-    if len(variable.shape) > 2 or 0 in variable.shape:
+    vectors, unreadable = _vectors({label: other for label, other in variables.items() if label != key})
+    load: Callable[..., xr.DataArray] = partial(_load, variable, name, options.transpose)
+    n_rows, n_columns = (*variable.shape, 1)[:2][:: -1 if options.transpose else 1]
+    if has_lags := len(variable.shape) == 3 and 0 not in variable.shape:
+        axis, lags = _lags(variable.shape, vectors, options, name)
+        n_rows, n_columns = variable.shape[0], variable.shape[3 - axis]
+        load = partial(_load_epochs, variable, name, axis, lags)
+    elif len(variable.shape) > 2 or 0 in variable.shape:
         raise InputError(
             f"{name} holds an array of {_size(variable.shape)}. Save a matrix of stimuli by voxels or units."
         )
-    n_rows, n_columns = (*variable.shape, 1)[:2][:: -1 if options.transpose else 1]
-    vectors, unreadable = _vectors({label: other for label, other in variables.items() if label != key})
     vectors |= {} if several else _whole_columns(variables, key, n_rows)
     of_regions = [
         label for label in vectors if _field(label) in _REGION_LABELS and len(vectors[label]) == n_columns
@@ -121,16 +133,48 @@ def _open(
         field if fields.count(field) == 1 else label: vectors[label]
         for field, label in zip(fields, of_rows, strict=True)
     }
-    expected = None if options.stimuli is None or options.trials else len(options.stimuli)
+    expected = (
+        None
+        if options.stimuli is None or options.trials or options.continuous or has_lags
+        else len(options.stimuli)
+    )
     if not table and n_rows != expected == n_columns:
         raise InputError(
             f"{name} has {n_rows:,} rows and {n_columns:,} columns, but there are {expected:,} stimuli. "
             "If its columns are the stimuli, pass --transpose=True or save it the other way round."
         )
     region = vectors[of_regions[0]].to_numpy(dtype=object) if of_regions else None
-    load = partial(_load, variable, name, options.transpose, region)
     aside = [] if several else [label for label in variables if label not in (key, *of_rows, *of_regions)]
-    return Recording(name, label_table(table, n_rows), load, (path,), aside=aside, unreadable=unreadable)
+    aside = [label for label in aside if not (has_lags and suggests(_field(label), LAG))]
+    labels = label_table(table, n_rows)
+    return Recording(
+        name, labels, partial(load, region), (path,), aside=aside, unreadable=unreadable, has_lags=has_lags
+    )
+
+
+def _lags(
+    shape: tuple[int, ...], vectors: dict[str, pd.Series], options: ReadingOptions, name: str
+) -> tuple[int, np.ndarray]:
+    """The axis of an array's lags, and their values, which are taken out of `vectors`. As in MNE, they come last."""
+    axis = 1 if options.transpose else 2
+    for label in [
+        label for label in vectors if suggests(_field(label), LAG) and len(vectors[label]) in shape[1:]
+    ]:
+        lags = pd.to_numeric(vectors.pop(label), errors="coerce").to_numpy()
+        return axis if shape[axis] == len(lags) else 3 - axis, lags
+    if not options.interval or None not in options.start:
+        raise InputError(
+            f"{name} holds an array of {_size(shape)}. Save a matrix of stimuli by voxels or units. If these are "
+            'epochs, of stimuli by channels by lags, save the lags beside them as "times", or pass --rate and --start.'
+        )
+    return axis, evenly_spaced(options.start[None], options.interval, shape[axis])
+
+
+def _load_epochs(
+    variable: Variable, name: str, axis: int, lags: np.ndarray, region: np.ndarray | None
+) -> xr.DataArray:
+    assert variable.read is not None
+    return as_epochs(np.moveaxis(variable.read().reshape(variable.shape), axis, 1), lags, name, region=region)
 
 
 def _vectors(variables: Mapping[str, Variable]) -> tuple[dict[str, pd.Series], list[str]]:

@@ -16,6 +16,7 @@ from arcuate.data.recordings import as_matrix
 from arcuate.errors import InputError
 
 _KIND = "a NIfTI image"
+_SECONDS = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
 SAME_PLACE_MM = 1e-3
 
 
@@ -29,6 +30,7 @@ class Image:
     affine: np.ndarray
     stored: Any
     description: str
+    interval: float | None  # the seconds between volumes, if the header says
 
 
 def open_image(path: Path) -> Image:
@@ -54,7 +56,10 @@ def open_image(path: Path) -> Image:
         if path.suffix.lower() != ".gz" and path.stat().st_size < size:
             raise EOFError("it is shorter than its header says")
     description = image.header["descrip"].item().decode(errors="replace")
-    return Image(path, image.shape[:3], extra[0] if extra else 1, image.affine, stored, description)
+    unit = image.header.get_xyzt_units()[1] if hasattr(image.header, "get_xyzt_units") else None
+    seconds = float(f"{image.header['pixdim'][4]:.6g}") * _SECONDS.get(unit or "", 0)
+    count = extra[0] if extra else 1
+    return Image(path, image.shape[:3], count, image.affine, stored, description, seconds or None)
 
 
 def check_grid(image: Image, reference: Image) -> None:

@@ -93,7 +93,10 @@ def find_word_columns(table: pd.DataFrame, word: str, options: WordOptions, name
         raise InputError(f"--time-unit has no use: {name} has no onsets. Name their column with --onset.")
     offset = chosen("offset", _OFFSET) if onset else None
     words = as_labels(table[word])
-    whole, order = _whole_column(others, words, [*filter(None, [story]), *sentence]), chosen("order", roles.PLACE, usual="position")
+    whole, order = (
+        _whole_column(others, words, [*filter(None, [story]), *sentence]),
+        chosen("order", roles.PLACE, usual="position"),
+    )
     return WordColumns(
         word=word,
         story=story,
@@ -130,7 +133,9 @@ def _story_column(table: pd.DataFrame, sentence: list[str], options: WordOptions
         return story
     # Versions of an item are no story: nobody read them one after another.
     items = [] if columns_for(table, roles.CONDITION) else [roles.ITEM]
-    joining = [column for column in columns_for(others, roles.PASSAGE, *items) if _joins_words(others[column])]
+    joining = [
+        column for column in columns_for(others, roles.PASSAGE, *items) if _joins_words(others[column])
+    ]
     if not sentence:
         return next(iter(joining), None)
     sentences = pd.Series(row_codes(table[sentence]))
@@ -154,7 +159,10 @@ def _whole_column(table: pd.DataFrame, words: pd.Series, passages: list[str]) ->
     codes = pd.Series(row_codes(table[passages]))
     for column, texts in table.items():
         if texts.str.len().mean() > 2 * words.str.len().mean() and determines(codes, texts):
-            inside = [word.casefold() in text.casefold() for word, text in zip(words[:SAMPLED_WORDS], texts, strict=False)]
+            inside = [
+                word.casefold() in text.casefold()
+                for word, text in zip(words[:SAMPLED_WORDS], texts, strict=False)
+            ]
             if 2 * sum(inside) > len(inside):
                 return str(column)
     return None

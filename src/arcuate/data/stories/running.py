@@ -1,19 +1,18 @@
 """A table with a row for each word, and the running text that it stands for."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import regex
 from numpy.typing import NDArray
 
+from arcuate.data.columns import BEFORE, group_labels
 from arcuate.data.spellings import ABSENT
 from arcuate.data.text.words import UNSPACED_RUN
 from arcuate.errors import InputError
 
-#: What stands between a word and the row of its passage before it: a space, punctuation, or words without a row.
-#: This column is what makes a table one of words.
-BEFORE = "text_before"
 #: A row's place, from 1, in its passage before any selection.
 PLACE = "place_in_whole_passage"
 #: The name of the only recording, where the words have no stories.
@@ -25,10 +24,6 @@ _LEADS_CLOSELY = regex.compile(r"[\p{Ps}\p{Pi}]+|(?i:[cdjlmnst]|\w*qu)['’]")
 _WIDE = regex.compile(rf"{UNSPACED_RUN.pattern}|[\u3000-\u303f\uff00-\uff65]", regex.V1)
 
 
-def are_words(stimuli: pd.DataFrame | None) -> bool:
-    return stimuli is not None and BEFORE in stimuli
-
-
 def spaces_before(words: list[str]) -> list[str]:
     """A space between two words, unless writing has none: in "l'eau", in "do" "n't", or in Chinese."""
     return [""] + [
@@ -37,7 +32,7 @@ def spaces_before(words: list[str]) -> list[str]:
         or _LEADS_CLOSELY.fullmatch(earlier)
         or (_WIDE.match(earlier[-1]) and _WIDE.match(word[0]))
         else " "
-        for earlier, word in zip(words, words[1:], strict=False)
+        for earlier, word in pairwise(words)
     ]
 
 
@@ -52,9 +47,7 @@ def passage_codes(words: pd.DataFrame) -> NDArray[np.intp]:
 
 
 def sentence_codes(words: pd.DataFrame) -> NDArray[np.intp] | None:
-    if "sentence" not in words:
-        return None
-    return words.groupby(list(words.filter(["story", "sentence"])), sort=False).ngroup().to_numpy()
+    return group_labels(words, "sentence") if "sentence" in words else None
 
 
 def stories_of(words: pd.DataFrame) -> pd.Series:
@@ -85,7 +78,9 @@ class Passage:
 
 def _rows_by_passage(words: pd.DataFrame) -> list[NDArray[np.intp]]:
     codes = passage_codes(words)
-    order = np.lexsort([words[PLACE].to_numpy(), codes]) if PLACE in words else np.argsort(codes, kind="stable")
+    order = (
+        np.lexsort([words[PLACE].to_numpy(), codes]) if PLACE in words else np.argsort(codes, kind="stable")
+    )
     return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from arcuate.data import columns as roles
 from arcuate.data.columns import (
+    BEFORE,
     as_labels,
     columns_for,
     determines,
@@ -17,7 +18,7 @@ from arcuate.data.limits import check_rows
 from arcuate.data.presentations import in_order
 from arcuate.data.stimuli import with_plain_spaces, with_type
 from arcuate.data.stories.roles import WordColumns, WordOptions, find_word_columns, word_column
-from arcuate.data.stories.running import BEFORE, PLACE, omitted_count, passage_codes, spaces_before
+from arcuate.data.stories.running import PLACE, omitted_count, passage_codes, spaces_before
 from arcuate.data.stories.spelling_out import find_words
 from arcuate.data.stories.times import check_rising, per_second, read_times, with_all_times
 from arcuate.errors import InputError, listed
@@ -28,12 +29,14 @@ _KINDS = ("trial_type", "kind", "type", "tier", "event_type")
 _OURS = ("text", "story", "sentence", "position", "onset", "offset")
 
 
-def as_words(table: pd.DataFrame, options: WordOptions, name: str, story: str, *, alone: bool) -> pd.DataFrame:
+def as_words(
+    table: pd.DataFrame, options: WordOptions, name: str, story: str, *, alone: bool
+) -> pd.DataFrame:
     """The columns `_OURS` as far as they are known, `BEFORE`, `PLACE` and the table's others.
 
     Without a column of stories, the words are all of this `story`; but in a file that is `alone`, each sentence is
-    then read by itself. The index stays the table's. `attrs` has the `account`, the `roles` of the columns, and the `key` by which a
-    table of responses with the same columns would name the words.
+    then read by itself. The index stays the table's. `attrs` has the `account`, the `roles` of the columns, and the
+    `key` by which a table of responses with the same columns would name the words.
     """
     account, where = list(table.attrs.get("account", [])), "" if alone else f' in "{story}"'
     if table.empty:
@@ -55,7 +58,9 @@ def as_words(table: pd.DataFrame, options: WordOptions, name: str, story: str, *
         raise InputError(f'{name} has only pauses in "{word}". Name the column of words with --text.')
     if pauses.any():
         marks = words.text[pauses].value_counts().index
-        account.append(f"Pauses and other rows that are no words: {pauses.sum():,} ({listed(marks, 4)}){where}.")
+        account.append(
+            f"Pauses and other rows that are no words: {pauses.sum():,} ({listed(marks, 4)}){where}."
+        )
     words = _with_text_between(words[~pauses], columns, name)
     if columns.onset:
         if overlaps := check_rising(words, name):
@@ -99,10 +104,15 @@ def _renamed(table: pd.DataFrame, columns: WordColumns, options: WordOptions, na
 
     ours = {"text": with_plain_spaces(labels(columns.word))}
     is_word = ~ours["text"].str.fullmatch(_PAUSE)
-    for role, sources in [("story", [columns.story] if columns.story else []), ("sentence", columns.sentence)]:
+    for role, sources in [
+        ("story", [columns.story] if columns.story else []),
+        ("sentence", columns.sentence),
+    ]:
         for column in sources:
             if (blank := labels(column).isin(roles.NOT_GIVEN) & is_word).any():
-                raise InputError(f'{name}, row {blank.idxmax()}: "{column}" is empty. Fill it in for every word.')
+                raise InputError(
+                    f'{name}, row {blank.idxmax()}: "{column}" is empty. Fill it in for every word.'
+                )
             spelt = labels(column) if column == columns.whole else one_spelling(labels(column))
             spelt = spelt.where(~spelt.isin(roles.NOT_GIVEN)).ffill().bfill()
             ours[role] = ours[role] + "." + spelt if role in ours else spelt
@@ -118,7 +128,9 @@ def _renamed(table: pd.DataFrame, columns: WordColumns, options: WordOptions, na
         ours["onset"] = read_times(table[columns.onset], name) / unit
         if times:
             ours["offset"] = read_times(table[times], name) / unit + (0 if columns.offset else ours["onset"])
-    same = {columns.story: "story", columns.order: "position"} | dict.fromkeys(columns.sentence[:1], "sentence")
+    same = {columns.story: "story", columns.order: "position"} | dict.fromkeys(
+        columns.sentence[:1], "sentence"
+    )
     used = [column for column, role in same.items() if column == role and column != columns.whole]
     others = table.drop(columns=[columns.word, columns.onset, columns.offset, PLACE, *used], errors="ignore")
     # A sentence's text is no name for it, and a column that plays no role must not pass for one that does.
@@ -146,15 +158,18 @@ def _once_each(words: pd.DataFrame, columns: WordColumns, name: str) -> pd.DataF
         telling = [
             column
             for column in words.columns.drop([*key, "text"])
-            if 2 * words[column].nunique() < codes.size and determines(codes.astype(str) + words[column].astype(str), words.text)
-        ]  # fmt: skip
+            if 2 * words[column].nunique() < codes.size
+            and determines(codes.astype(str) + words[column].astype(str), words.text)
+        ]
         raise InputError(
             f'{name} has different words at one "{columns.order}", such as {listed(first, 2)}. Name the columns '
             f"that tell their stories or sentences apart{f', perhaps {listed(telling, 2)}' if telling else ''}, "
             "with --story or --sentence."
         )
     if "onset" in words and not determines(codes, words.onset):
-        raise InputError(f"{name} gives the same word several onsets. Keep one row for each, or pass --onset=none.")
+        raise InputError(
+            f"{name} gives the same word several onsets. Keep one row for each, or pass --onset=none."
+        )
     return words.loc[~codes.duplicated(), [column for column in words if determines(codes, words[column])]]
 
 
@@ -190,8 +205,9 @@ def _check_no_gaps(words: pd.DataFrame, columns: WordColumns, name: str) -> None
     if (gaps := ~follows & ~(starts & (words.position == first))).any():
         word = words[gaps].iloc[0]
         raise InputError(
-            f'{name} lacks the words before "{word.text}" (row {word.name}, {columns.order} {word.position}), so a model '
-            "would read another text than the participants did. Add their rows, or a column with each whole sentence."
+            f'{name} lacks the words before "{word.text}" (row {word.name}, {columns.order} {word.position}), so a '
+            "model would read another text than the participants did. Add their rows, or a column with each whole "
+            "sentence."
         )
 
 
@@ -216,7 +232,8 @@ def _spelt_out(
     words: pd.DataFrame, whole: str, starts: np.ndarray, columns: WordColumns, name: str
 ) -> pd.DataFrame:
     """With each word as the whole text spells it, and all else of that text before the next word."""
-    texts, befores, left_over = [], [], ""
+    texts: list[str] = []
+    befores, left_over = [], ""
     sentences = row_codes(words.filter(["story", "sentence"]))
     forms, wholes = words.text.tolist(), with_plain_spaces(words[whole].astype(str)).tolist()
     for rows in np.split(np.arange(len(words)), np.flatnonzero(np.diff(sentences)) + 1):
@@ -224,7 +241,7 @@ def _spelt_out(
         spans = find_words(text, own, words.position.iloc[rows].tolist() if columns.order else None)
         if spans is None:
             raise InputError(
-                f'{name}, row {words.index[rows[0]]}: the words {listed(own, 5)} do not occur in this order in '
+                f"{name}, row {words.index[rows[0]]}: the words {listed(own, 5)} do not occur in this order in "
                 f'"{text[:100]}". Correct them, or name the column of their positions with --order.'
             )
         stops = [0, *(stop for _, stop in spans)]

@@ -15,6 +15,8 @@ _PER_SECOND = {"s": 1, "seconds": 1, "ms": 1000, "milliseconds": 1000}
 OVERLAPPING_SHARE, OVERLAPPING_WORDS = 0.02, 15
 # No words follow each other more slowly, or more quickly, in seconds.
 SLOWEST, FASTEST = 8.0, 0.02
+# Words a second, where their times are not known.
+BRISK_PACE = 5
 
 
 def per_second(unit: str | float) -> float:
@@ -78,6 +80,22 @@ def midpoints(words: pd.DataFrame) -> FloatArray:
     return ((words.onset + words.get("offset", words.onset).fillna(words.onset)) / 2).to_numpy()
 
 
+def overlapping_words(words: pd.DataFrame, seconds: float) -> int:
+    """The most words that begin within so many seconds after one. Lone sentences without one clock have none."""
+    steps = words.onset.groupby(stories_of(words)).diff() if "onset" in words else None
+    if steps is None or words.onset.isna().any():
+        return int(np.ceil(seconds * BRISK_PACE)) if "story" in words else 0
+    if "story" not in words and (steps < 0).mean() > OVERLAPPING_SHARE:
+        return 0
+    _check_pace(steps)
+    onsets = (np.sort(own) for _, own in words.onset.groupby(stories_of(words)))
+    return (
+        max(int((np.searchsorted(own, own + seconds) - np.arange(len(own))).max()) - 1 for own in onsets)
+        if seconds
+        else 0
+    )
+
+
 def check_timed(words: pd.DataFrame) -> None:
     """Refuse words that cannot be laid along a recording."""
     if "onset" not in words or words.onset.isna().any():
@@ -92,10 +110,16 @@ def check_timed(words: pd.DataFrame) -> None:
             'The onsets start again in each sentence, so they are not those of one recording. Add a "story" column '
             "that names each word's recording, and count the onsets from its start."
         )
+    _check_pace(steps)
+
+
+def _check_pace(steps: pd.Series) -> None:
     if (usual := steps[steps > 0].median()) > SLOWEST:
         raise InputError(
             f"The words follow each other every {usual:,.0f} s, so their onsets must be in milliseconds or in "
             "samples. Pass --time-unit=ms, or the rate of the samples, as in --time-unit=512Hz."
         )
     if usual < FASTEST:
-        raise InputError(f"The words follow each other every {usual:.2g} s, which nobody can. Check --time-unit.")
+        raise InputError(
+            f"The words follow each other every {usual:.2g} s, which nobody can. Check --time-unit."
+        )

@@ -43,7 +43,9 @@ def read_word_files(path: Path, options: WordOptions) -> pd.DataFrame:
     words = pd.concat(stories.values(), ignore_index=True)
     for column in ("sentence", "onset"):
         if lacking := [story for story, own in stories.items() if column in words and column not in own]:
-            raise InputError(f"{sources[lacking[0]]} has no {column}s, though other stories do. Give all the same columns.")
+            raise InputError(
+                f"{sources[lacking[0]]} has no {column}s, though other stories do. Give all the same columns."
+            )
     said = dict.fromkeys(line for own in tables.values() for line in own.attrs["account"])
     first = tables[files[0]].attrs
     key = first["key"] if "story" in first["roles"] or not first["key"] else ["story", *first["key"]]
@@ -53,7 +55,11 @@ def read_word_files(path: Path, options: WordOptions) -> pd.DataFrame:
 
 def with_ids(words: pd.DataFrame) -> pd.DataFrame:
     """Indexed by the table's own ids, or else by passage and place."""
-    own = [column for column in find_columns(words, ["stimulus_label", "stimulus_id", "id"]) if words[column].is_unique]
+    own = [
+        column
+        for column in find_columns(words, ["stimulus_label", "stimulus_id", "id"])
+        if words[column].is_unique
+    ]
     passages = as_labels(words.story if "story" in words else words.sentence)
     ids = as_labels(words[own[0]]) if own else passages + "." + as_labels(words[PLACE])
     return words.drop(columns=own[:1]).set_axis(pd.Index(ids, name="stimulus"))

@@ -74,4 +74,5 @@ DECODE: Analysis[DecodeResult] = Analysis(
     summarise=Later(f"{__name__}.tables", "summarise"),
     grid=Grid(),
     controls=make_controls,
+    takes_words=True,
 )

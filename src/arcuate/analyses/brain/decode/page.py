@@ -8,12 +8,13 @@ import pandas as pd
 
 from arcuate.analyses.brain.pages.findings import findings, score_notes
 from arcuate.analyses.brain.pages.folds import beyond_names, fold_notes, folds_method, grid_method
+from arcuate.analyses.brain.pages.lags import at_peak_lags
 from arcuate.analyses.brain.pages.methods import data_method, inference_method
 from arcuate.analyses.brain.pages.sections import headline_and_sections
 from arcuate.analyses.brain.protocols import PROTOCOLS
 from arcuate.results.input_phrases import input_notes
 from arcuate.results.page import Page, Section, Table
-from arcuate.results.phrases import counted, joined, number, span
+from arcuate.results.phrases import joined, number, span
 from arcuate.results.scores import Metric, Scores
 
 EXAMPLES = 5
@@ -127,14 +128,15 @@ def decoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
         Metric("mse", "MSE", higher_is_better=False, decimals=6 if summary.mse.min() < 0.02 else 4),
         Metric("r2", "R²", higher_is_better=True, decimals=3),
     ]
-    scores = Scores({**tables, "summary": summary}, provenance, metrics)
+    scores = at_peak_lags(Scores({**tables, "summary": summary}, provenance, metrics))
     chance = [f"{span(summary[f'chance_{one.column}'], one.decimals)} for {one.phrase}" for one in metrics]
-    people = counted(tables["participants"].participant.nunique(), scores.participant)
+    people = scores.people
     caption = f"Held-out scores of {people}. {PLAIN_WORDS} Chance is {joined(chance)}."
     headline, sections = headline_and_sections(scores, caption)
     beyond = f", beyond {beyond_names(scores)}" if provenance["options"]["beyond"] else ""
     return Page(
-        title=f"Decoding {len(tables['stimuli']):,} stimuli from {people} ({protocol} protocol)" + beyond,
+        title=f"Decoding {len(tables['stimuli']):,} {scores.rows} from {people} ({protocol} protocol)"
+        + beyond,
         findings=findings(scores),
         notes=_notes(scores),
         headline=headline,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcuate.analyses.brain.arranging import arranged
 from arcuate.analyses.brain.decode.fit import METRICS, fit
 from arcuate.analyses.brain.decode.options import DecodeOptions
 from arcuate.analyses.brain.parts import Part, joined, repeated
@@ -66,6 +67,7 @@ def _beyond_controls(part: Part, seed: int) -> pd.DataFrame:
 
 
 def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: DecodeOptions) -> Summary:
+    inputs = arranged(inputs, options)
     part = joined(cells, inputs, options)
     tables = with_shuffled(_tables(part, options), inputs, options, _analyse, keep_bases=True)
     kept = {"covariates_kept": float(part.by_pair["covariates_kept"].min())}

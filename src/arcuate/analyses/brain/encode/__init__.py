@@ -72,4 +72,5 @@ ENCODE: Analysis[EncodeResult] = Analysis(
     # Only participants with few voxels gain from sharing a fit.
     grid=Grid(vectors=100_000, response_bytes=1e8),
     controls=make_controls,
+    takes_words=True,
 )

@@ -1,27 +1,32 @@
 """How well responses could be predicted at all: from their repetitions, from other participants, or as given."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
+from arcuate.analyses.brain.averaging import in_columns_of
 from arcuate.analyses.brain.cells import ordering_of
 from arcuate.analyses.brain.encode.options import EncodeOptions
 from arcuate.analyses.brain.encode.voxels import VoxelFacts, Voxels, prepared_voxels, reduction
+from arcuate.analyses.brain.inference import by_site
 from arcuate.analyses.brain.method import RELATIVE_ALPHAS, Method
 from arcuate.analyses.brain.parts import Part
 from arcuate.analyses.brain.recordings import Reader, ReducedRecording
 from arcuate.analyses.inputs import Inputs
 from arcuate.data.brain import Brain
-from arcuate.data.matching import match_rows
+from arcuate.data.lags import as_columns
+from arcuate.data.matching import align, match_rows
 from arcuate.data.spellings import ABSENT
 from arcuate.errors import InputError, check_choice
 from arcuate.numerics.arrays import FloatArray
 from arcuate.numerics.encoding import encode_voxels, reliabilities, shared_variance
 from arcuate.numerics.gram import centred_units
 from arcuate.numerics.ridge.choice import ridge_for_columns
+from arcuate.numerics.resampling import standardised
 
 FEWEST_REPEATED = 10
 FEWEST_PARTICIPANTS = 3
@@ -80,7 +85,7 @@ def _given_reliabilities(
     labels = part.recordings.filter(["participant", "region"]).to_numpy()
     for name in filter(None, given):
         check_choice("ceiling", name, list(dict.fromkeys(labels.ravel())))
-    n_voxels = cache(lambda participant: brain[participant].sizes["voxel"])
+    n_voxels = cache(lambda participant: brain.matrix(participant).sizes["voxel"])
 
     def of_recording(label: Sequence[str], voxels: VoxelFacts) -> Reliability:
         ceiling = next((given[name] for name in [*label, None] if name in given), None)
@@ -144,7 +149,7 @@ def _voxel_reliabilities(brain: Brain, participant: str, stimuli: pd.DataFrame) 
     """The reliability of each of the participant's voxels over `stimuli`, if enough of them were repeated."""
     if brain.repetitions(participant).max() < 2:
         return None
-    trials = brain.presentations(participant)
+    trials = as_columns(brain.presentations(participant))
     ids = trials["stimulus"].values
     if brain.stimuli is not None:
         rows, _ = match_rows(
@@ -156,17 +161,61 @@ def _voxel_reliabilities(brain: Brain, participant: str, stimuli: pd.DataFrame) 
     return reliabilities(trials.values, codes) if (np.bincount(codes) > 1).sum() >= FEWEST_REPEATED else None
 
 
-def agreements(part: Part) -> FloatArray:
-    """The mean, over each recording's voxels, of their r with the other participants' mean in that region."""
-    means = np.stack([voxels.mean for voxels in part.details])
-    regions, found = (
-        part.recordings.get("region", pd.Series([""] * len(means))).to_numpy(),
-        np.full(len(means), np.nan),
-    )
-    for place, own in enumerate(means):
-        others = means[(regions == regions[place]) & (np.arange(len(means)) != place)]
-        shared = ~np.isnan(own) & ~np.isnan(others).all(axis=0)
-        if regions[place] and shared.sum() >= FEWEST_REPEATED:
-            theirs = np.nanmean(others[:, shared], axis=0)
-            found[place] = np.mean(own[shared] * (theirs - theirs.mean())) / (theirs.std() or np.nan)
+def agreements(part: Part, inputs: Inputs, options: EncodeOptions) -> FloatArray:
+    """The mean, over each recording's voxels, of their r with the other participants' mean.
+
+    For running text that is the mean in the same voxel, if all have the same ones. Otherwise it is the region's.
+    """
+    if part.timing["rows"] != "stimuli" and (by_voxel := _voxel_agreements(inputs, options)) is not None:
+        return np.array(
+            [
+                np.mean(by_voxel[name][voxels.names.index] * voxels.weights)
+                for name, voxels in zip(part.recordings.participant, part.details, strict=True)
+            ]
+        )
+    means, found = np.stack([voxels.mean for voxels in part.details]), np.full(len(part.details), np.nan)
+    for site, members in by_site(part.recordings):
+        for place in members if "region" in site else []:
+            own, others = means[place], means[members[members != place]]
+            shared = ~np.isnan(own) & ~np.isnan(others).all(axis=0)
+            if shared.sum() >= FEWEST_REPEATED:
+                theirs = np.nanmean(others[:, shared], axis=0)
+                found[place] = np.mean(own[shared] * (theirs - theirs.mean())) / (theirs.std() or np.nan)
+    return found
+
+
+def _voxel_agreements(inputs: Inputs, options: EncodeOptions) -> dict[str, FloatArray] | None:
+    """For each participant's columns. Everyone is read twice, so that only one need be in memory."""
+
+    def everyone() -> Iterator[tuple[str, xr.DataArray]]:
+        for name in inputs.brain:
+            responses = align(inputs.brain.matrix(name), inputs.stimuli, name=name, missing=options.missing)
+            yield name, responses.copy(data=standardised(responses.values))
+
+    if len(inputs.brain) < 2:
+        return None
+    first = None
+    for _, responses in everyone():
+        if first is None:
+            first, total, count = (
+                responses,
+                np.zeros(responses.shape, np.float32),
+                np.zeros(responses.shape, np.uint16),
+            )
+        if (values := in_columns_of(responses, first)) is None:
+            return None
+        total, count = total + np.nan_to_num(values), count + np.isfinite(values)
+    found = {}
+    for name, responses in everyone():
+        assert first is not None
+        sums, counts = (in_columns_of(first.copy(data=whole), responses) for whole in (total, count))
+        assert sums is not None
+        assert counts is not None
+        own, shared = np.nan_to_num(responses.values), np.isfinite(responses.values) & (counts > 1)
+        sides = [own * shared, (sums - own) / np.maximum(counts - 1, 1) * shared]
+        ours, theirs = (
+            (side - side.sum(axis=0) / np.maximum(shared.sum(axis=0), 1)) * shared for side in sides
+        )
+        spreads = np.linalg.norm(ours, axis=0) * np.linalg.norm(theirs, axis=0)
+        found[name] = np.einsum("ij,ij->j", ours, theirs) / np.where(spreads > 0, spreads, np.inf)
     return found

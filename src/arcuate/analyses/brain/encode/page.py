@@ -6,12 +6,13 @@ from typing import Any
 from arcuate.analyses.brain.encode.maps import map_sections
 from arcuate.analyses.brain.pages.findings import MOST_FINDINGS, findings, score_notes
 from arcuate.analyses.brain.pages.folds import beyond_names, fold_notes, folds_method, grid_method
+from arcuate.analyses.brain.pages.lags import at_peak_lags
 from arcuate.analyses.brain.pages.methods import data_method, inference_method
 from arcuate.analyses.brain.pages.sections import headline_and_sections
 from arcuate.numerics.permutation import holm
 from arcuate.results.input_phrases import input_notes
 from arcuate.results.page import Page
-from arcuate.results.phrases import counted, interval, number, span
+from arcuate.results.phrases import interval, number, span
 from arcuate.results.scores import Metric, Scores
 
 BOUNDS = {"ceiling": "Ceiling", "r_normalised": "Normalised r", "agreement": "Agreement"}
@@ -27,6 +28,8 @@ def _bound_notes(scores: Scores) -> list[str]:
     people, ceiling, notes = scores.tables["participants"], scores.provenance["options"]["ceiling"], []
     if people.ceiling.notna().any():
         origin = CEILINGS.get(ceiling) if isinstance(ceiling, str) else None
+        if origin and "n_averaged" in scores.timing:
+            origin = origin.replace("repeated presentations", "the means of two halves of the participants")
         notes.append(
             f"The noise ceiling {origin or 'was given'}. Normalised r is the square root of a region's mean R² over "
             "its squared ceiling: 1 for a perfect model, and 0 where R² is negative."
@@ -38,7 +41,8 @@ def _bound_notes(scores: Scores) -> list[str]:
     if people.agreement.notna().any():
         notes.append(
             "Agreement is the voxels' mean r with the other participants' mean response in the same "
-            "region. It is a lower bound on what could be predicted, and nothing is divided by it."
+            f"{'region' if scores.rows == 'stimuli' else 'voxel, or else region'}. It is a lower bound on what "
+            "could be predicted, and nothing is divided by it."
         )
     return notes or [
         "These data give no noise ceiling: that needs reliable repeated presentations, or --ceiling."
@@ -96,9 +100,10 @@ def encoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
         for column, name in names.items()
         if column in tables["summary"]
     ]
-    scores = Scores(tables, provenance, metrics, beside=BOUNDS)
-    people = counted(tables["participants"].participant.nunique(), scores.participant)
-    caption = f"Means over voxels and {people}, on held-out stimuli. Chance is 0, and higher is better."
+    scores = at_peak_lags(Scores(tables, provenance, metrics, beside=BOUNDS))
+    tables = scores.tables
+    people = scores.people
+    caption = f"Means over voxels and {people}, on held-out {scores.rows}. Chance is 0, and higher is better."
     headline, sections = headline_and_sections(scores, caption)
     bounds, notes = _bound_notes(scores), [*input_notes(provenance), *fold_notes(scores)]
     if (highest := tables["scores"].share_highest_alpha.mean()) >= 0.005:
@@ -110,7 +115,7 @@ def encoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
         notes.append(f"The penalty was the grid's highest for {highest:.0%} of voxels and folds, {meaning}.")
     known_bounds = bounds if tables["participants"][["ceiling", "agreement"]].notna().any(axis=None) else []
     return Page(
-        title=f"Encoding {provenance['inputs']['stimuli']['count']:,} stimuli in {people}",
+        title=f"Encoding {provenance['inputs']['stimuli']['count']:,} {scores.rows} in {people}",
         findings=[*findings(scores), *_unique_findings(scores)],
         notes=[*notes, *bounds, *score_notes(scores)],
         headline=headline,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcuate.analyses.brain.arranging import arranged
 from arcuate.analyses.brain.cells import check_names, ordering_of
 from arcuate.analyses.brain.encode.ceilings import (
     Reliability,
@@ -30,11 +31,12 @@ from arcuate.analyses.steps import Cell, Summary
 def check(inputs: Inputs, options: EncodeOptions) -> list[str]:
     Method(options=options, ordering=ordering_of(inputs, options)).check()
     if read_ceiling(options.ceiling) == "participants":
-        check_shared_ceiling(len(inputs.brain))
+        check_shared_ceiling(len(arranged(inputs, options).brain))
     return check_names(inputs, options)
 
 
 def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: EncodeOptions) -> Summary:
+    inputs = arranged(inputs, options)
     part = joined(cells, inputs, options)
     tables = with_shuffled(_tables(part, inputs, options), inputs, options, _analyse)
     spaces = {
@@ -85,7 +87,7 @@ def _tables(part: Part, inputs: Inputs, options: EncodeOptions) -> dict[str, pd.
             np.nan if found is None else float(np.mean(found * voxels.weights.astype(float)))
             for found, voxels in zip(reliability, part.details, strict=True)
         ],
-        agreement=agreements(part),
+        agreement=agreements(part, inputs, options),
     )
     highest = part.by_pair["share_highest_alpha"][:, models].ravel()
     scores = tables["scores"].assign(share_highest_alpha=highest).merge(bounds)

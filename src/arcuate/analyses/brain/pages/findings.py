@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from arcuate.analyses.brain.pages.lags import lag_findings
 from arcuate.errors import listed
 from arcuate.numerics.permutation import holm
 from arcuate.results.phrases import counted, interval, joined, number, p_clause, span
@@ -200,7 +201,14 @@ def findings(scores: Scores) -> list[str]:
         found += _score_findings(
             scores, scores.last(best[best.model.map(swept)], "step"), " at its best layer"
         )
-    return [*found, *_shuffled_findings(scores), *_comparison_findings(scores), *_control_findings(scores)]
+    over_lags = lag_findings(scores.over_lags) if scores.over_lags else []
+    return [
+        *over_lags,
+        *found,
+        *_shuffled_findings(scores),
+        *_comparison_findings(scores),
+        *_control_findings(scores),
+    ]
 
 
 def score_notes(scores: Scores) -> list[str]:
@@ -216,12 +224,12 @@ def score_notes(scores: Scores) -> list[str]:
         )
     if (partial_people := people.participant[people.n_stimuli_unseen > 0].nunique()) > 0:
         notes.append(
-            f"{counted(partial_people, 'participant')} lacked some stimuli, and had only the rest scored, "
+            f"{counted(partial_people, 'participant')} lacked some {scores.rows}, and had only the rest scored, "
             "against their own chance level."
         )
     if summary.n_participants.max() == 1:
         notes.append(
-            "With one set of responses, the intervals say how the score would vary over stimuli, not over "
+            f"With one set of responses, the intervals say how the score would vary over {scores.rows}, not over "
             "people."
         )
     if (standings(scores, scores.final, together=len(scores.final) > MOST_FINDINGS) == BELOW).any():

@@ -46,9 +46,11 @@ def _kinds_of_folds(scores: Scores) -> str:
             return f"made by {scores.provenance['options']['cv']}"
         if kind == "runs":
             return "of whole scanner runs"
+        if kind == "stories":
+            return "of whole stories"
         if kind == "shuffled":
             return f"of {whole}, dealt at random" if whole else "shuffled over stimuli"
-        return f"of {whole or 'stimuli'}, in unbroken stretches {ORDERS[order]}"
+        return f"of {whole or scores.rows}, in unbroken stretches {ORDERS[order]}"
 
     return ", or for some participants ".join(dict.fromkeys(map(described, people.folds, people.order)))
 
@@ -63,14 +65,15 @@ def _separation(scores: Scores) -> list[str]:
         )
     if people.n_withheld[people.gap == 0].any():
         found.append("Texts that recur elsewhere were kept out of training where they were tested.")
-    if people.running_text.any():
+    if people.running_text.any() and scores.rows == "stimuli":
         found.append(
             "Rows were taken for words of running text, so a word could recur in training, in another context."
         )
     if people.detrended.any():
         found.append(DETRENDED)
     if people.features_centred.any():
-        found.append("Features were centred within scanner runs, as the responses were.")
+        within = "stories" if (people.folds == "stories").any() else "scanner runs"
+        found.append(f"Features were centred within {within}, as the responses were.")
     return found
 
 
@@ -92,17 +95,21 @@ def fold_notes(scores: Scores) -> list[str]:
         notes.append(
             f'These folds split groups by "{grouping["groups"]}", so knowing the group alone scores above chance.'
         )
-    elif not grouping["groups"] and (people.folds != "splitter").all():
+    elif not grouping["groups"] and scores.rows == "stimuli" and (people.folds != "splitter").all():
         notes.append('No groups were used. If stimuli share passages, add a "passage" column.')
     if grouping["splits_identical_texts"]:
         notes.append("The splitter put identical texts on both sides of a fold, which inflates the scores.")
+    if scores.rows != "stimuli" and (people.folds == "splitter").all():
+        notes.append(
+            f"A splitter that puts neighbouring {scores.rows} on both sides of a fold inflates the scores."
+        )
     return notes + _drift_notes(people, options["gap"])
 
 
 def _drift_notes(people: pd.DataFrame, given_gap: int | None) -> list[str]:
     """What most participants' folds leave of the drift in their responses."""
     left = []
-    narrow = people[(people.folds != "runs") & (2 * people.gap < people.reach)]
+    narrow = people[~people.folds.isin(["runs", "stories"]) & (2 * people.gap < people.reach)]
     if 2 * len(narrow) >= len(people):
         left.append(
             f"are alike up to {rows_apart(narrow.reach)} apart, but the gap is {rows_apart(narrow.gap)}"

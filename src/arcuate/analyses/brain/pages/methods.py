@@ -14,12 +14,46 @@ def data_method(scores: Scores) -> str:
     fewest, most = people.n_voxels.agg(["min", "max"])
     size = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
     citation = f" ({inputs['brain']['citation']})" if inputs["brain"].get("citation") else ""
+    count = inputs["stimuli"]["count"]
+    heard = (
+        f"{scores.timing['n_words']:,} words in {count:,} samples"
+        if scores.rows == "samples"
+        else f"{count:,} {scores.rows}"
+    )
     return (
-        f"We analysed the responses of {counted(people.participant.nunique(), scores.participant)} to "
-        f"{inputs['stimuli']['count']:,} stimuli{citation}, with {size} voxels or other measures each, in "
-        f"arcuate {scores.provenance['versions']['arcuate']}. {_sample_sizes(people, inputs['stimuli']['count'])}"
-        f"{inputs['brain'].get('note', '')} {models_method(scores.provenance, scores.summary)}"
-    ).replace("  ", " ")
+        (
+            f"We analysed the responses of {scores.people} to {heard}{citation}, with {size} voxels or other "
+            f"measures each, in arcuate {scores.provenance['versions']['arcuate']}. "
+            f"{_sample_sizes(people, inputs['stimuli']['count'])}{inputs['brain'].get('note', '')} "
+            f"{models_method(scores.provenance, scores.summary)} {_timing_method(scores)}"
+        )
+        .replace("  ", " ")
+        .strip()
+    )
+
+
+def _timing_method(scores: Scores) -> str:
+    timing, parts = scores.timing, []
+    if scores.rows != "stimuli":
+        parts.append("A word's vector was that of its pieces, without attached punctuation.")
+    if "delays" in timing:
+        parts.append(
+            "Each vector was placed at its word's midpoint, delayed by "
+            f"{joined(f'{one:g}' for one in timing['delays'])} s, and resampled to the samples, "
+            f"{timing['interval']:g} s apart, with a three-lobed Lanczos filter. Samples were kept from each "
+            "story's first word plus the longest delay to its last plus the shortest."
+        )
+    if lags := timing.get("lags"):
+        parts.append(
+            f"The response at each of {counted(len(lags), 'lag')}, from {lags[0]:g} to {lags[-1]:g} s after the "
+            f"onset, was the mean of a window of {timing['window']:g} s."
+        )
+    brain = scores.provenance["inputs"]["brain"]
+    if brain.get("centred_runs") and ("delays" in timing or "missing" in brain):
+        parts.append("Each run was standardised apart, and runs of one story were averaged.")
+    if scores.over_lags:
+        parts.append("Each lag was analysed apart, and tests were corrected over lags and layers by max-t.")
+    return " ".join(parts)
 
 
 def _sample_sizes(people: pd.DataFrame, n_stimuli: int) -> str:
@@ -61,6 +95,8 @@ def inference_method(scores: Scores) -> str:
             for name, origin in origins.items()
         ]
         text += f" The controls were {joined(named)}."
+        if scores.rows == "words" and options["spillover"]:
+            text += f" Length, frequency and surprisal included those of the {counted(options['spillover'], 'word')} before."
     if options["permutations"] and scores.summary.p.notna().any():
         exchanged = "whole groups of equal size" if scores.provenance["grouping"]["groups"] else "stimuli"
         exchanged = f"such stretches of {exchanged}" if drifting else exchanged

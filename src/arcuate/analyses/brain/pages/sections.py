@@ -6,13 +6,14 @@ import pandas as pd
 
 from arcuate.analyses.brain.pages.change_charts import draw_changes, final_changes
 from arcuate.analyses.brain.pages.charts import draw_layers, draw_scores, draw_steps, step_changes
+from arcuate.analyses.brain.pages.lags import lag_section
 from arcuate.results.page import Chart, Section, Table
 from arcuate.results.phrases import joined, number
 from arcuate.results.scores import Scores
 
 
 def headline_and_sections(scores: Scores, caption: str) -> tuple[Table, list[Section]]:
-    sections = _sections(scores)
+    sections = [*([lag_section(scores.over_lags)] if scores.over_lags else []), *_sections(scores)]
     if len(scores.headline_rows) < len(scores.summary):
         sections.append(Section("All representations", [scores.summary_table(scores.summary, caption)]))
     rows = scores.headline_rows

@@ -65,4 +65,5 @@ RSA: Analysis[RsaResult] = Analysis(
     summarise=Later(f"{__name__}.tables", "summarise"),
     grid=Grid(),
     controls=make_controls,
+    takes_words=True,
 )

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arcuate.analyses.brain.cells import Block, Scored, check_names
-from arcuate.analyses.brain.grouping import find_grouping
+from arcuate.analyses.brain.cells import Block, Scored, check_names, ordering_of
 from arcuate.analyses.brain.inference import cells_of
 from arcuate.analyses.brain.order import Order
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
@@ -240,7 +239,7 @@ def geometry_of(options: RsaOptions) -> Geometry:
 
 
 def check(inputs: Inputs, options: RsaOptions) -> list[str]:
-    if inputs.brain and not (grouping := find_grouping(inputs.stimuli, options.groups)).by_run:
+    if inputs.brain and not (grouping := ordering_of(inputs, options).grouping).by_run:
         pairs_across(grouping.linked)
     return check_names(inputs, options)
 

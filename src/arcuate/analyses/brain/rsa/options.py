@@ -35,7 +35,7 @@ class RsaOptions(BrainOptions):
         reason = "concerns scores against a brain. Give --brain, or leave it out."
         return (
             super().unused(inputs)
-            | unused_unless(inputs.brain, "groups shuffle gap region missing reference", reason)
+            | unused_unless(inputs.brain, "groups shuffle gap region missing reference lags average", reason)
             | unused_unless(inputs.brain, "pool_tasks significance permutations", reason)
             | unused_unless(inputs.brain or "untrained" in control_names(self.controls), "seed", reason)
         )

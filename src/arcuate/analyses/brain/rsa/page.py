@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from arcuate.analyses.brain.pages.findings import findings, score_notes
 from arcuate.analyses.brain.pages.folds import DETRENDED, ORDERS, rows_apart
+from arcuate.analyses.brain.pages.lags import at_peak_lags
 from arcuate.analyses.brain.pages.methods import data_method, inference_method
 from arcuate.analyses.brain.pages.sections import headline_and_sections
 from arcuate.results.input_phrases import input_notes, models_method
@@ -43,7 +44,7 @@ def _distance_method(provenance: Mapping[str, Any]) -> str:
 
 def _separation(people: pd.DataFrame) -> list[str]:
     """What keeps the order of presentation out of the correlations, in sentences."""
-    found = ["Pairs from one scanner run were left out."] if people.across_runs.any() else []
+    found = ["Pairs from one scanner run or story were left out."] if people.across_runs.any() else []
     if people.gap.any():
         found.append(
             f"Pairs up to {rows_apart(people.gap)} apart {ORDERS[people.order[people.gap.idxmax()]]} were left out."
@@ -59,16 +60,15 @@ def _separation(people: pd.DataFrame) -> list[str]:
 
 
 def brain_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page:
-    scores, people = Scores(tables, provenance, [_metric(provenance)]), tables["participants"]
-    group, who = provenance["grouping"]["groups"], counted(people.participant.nunique(), scores.participant)
-    left_out = (
-        f'Pairs of stimuli that share a group by "{group}" were left out.'
-        if group
-        else 'No groups were used. If stimuli share passages, add a "passage" column, so that those pairs are left out.'
-    )
+    scores = at_peak_lags(Scores(tables, provenance, [_metric(provenance)]))
+    people = scores.tables["participants"]
+    group, who = provenance["grouping"]["groups"], scores.people
+    left_out = f'Pairs of stimuli that share a group by "{group}" were left out.' if group else ""
+    no_groups = 'No groups were used. If stimuli share passages, add a "passage" column, so that those pairs are left out.'
+    of_groups = [left_out] if group else [no_groups] if scores.rows == "stimuli" else []
     apart, found = _separation(people), findings(scores)
     headline, sections = headline_and_sections(scores, f"Means of {who}. Chance is 0.")
-    agreement = ""
+    agreement, count = "", provenance["inputs"]["stimuli"]["count"]
     if people.agreement.notna().any():
         by_region = people.groupby("region", sort=False).agreement.mean() if "region" in people else None
         shown = scores.headline_rows
@@ -82,15 +82,15 @@ def brain_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page
     methods = [
         data_method(scores),
         _distance_method(provenance),
-        left_out * bool(group),
+        left_out,
         *apart,
         agreement,
         inference_method(scores),
     ]
     return Page(
-        title=f"Representational similarity with {who}, over {provenance['inputs']['stimuli']['count']:,} stimuli",
+        title=f"Representational similarity with {who}, over {count:,} {scores.rows}",
         findings=found,
-        notes=[*input_notes(provenance), left_out, *apart, *score_notes(scores)],
+        notes=[*input_notes(provenance), *of_groups, *apart, *score_notes(scores)],
         headline=headline,
         sections=sections,
         methods=" ".join(filter(None, methods)),

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcuate.analyses.brain.arranging import arranged
 from arcuate.analyses.brain.cells import ordering_of
+from arcuate.analyses.brain.inference import by_site
 from arcuate.analyses.brain.parts import Part, joined
 from arcuate.analyses.brain.result import BrainResult
 from arcuate.analyses.brain.rsa.fit import FEWEST_PAIRS, fit
@@ -23,6 +25,7 @@ def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: RsaOptions) ->
     if not inputs.brain:
         tables, facts = cells[Cell()]
         return Summary(dict.fromkeys(BrainResult.table_names(), pd.DataFrame()) | tables, facts)
+    inputs = arranged(inputs, options)
     part, grouping = joined(cells, inputs, options), ordering_of(inputs, options).grouping
     tables = with_shuffled(_tables(part, options), inputs, options, _analyse)
     return Summary(tables, part.facts("run" if grouping.by_run else grouping.name))
@@ -50,8 +53,7 @@ def _agreements(part: Part, *, ranked: bool) -> FloatArray:
         first, second = np.nonzero(mask)
         return rows[first] * n_stimuli + rows[second], np.nan_to_num(distances) * np.sqrt(len(distances))
 
-    regions = part.recordings.get("region", pd.Series("", part.recordings.index))
-    for members in regions.groupby(regions).indices.values():
+    for _, members in by_site(part.recordings):
         total, count = np.zeros((2, n_stimuli**2))
         for places, distances in map(pairs_of, members):
             total[places] += distances

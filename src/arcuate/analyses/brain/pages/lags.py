@@ -1,0 +1,195 @@
+"""What a report says and shows of lags. Its other parts are about the lag at which the scores peak."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from arcuate.analyses.brain.pages.charts import CONTROL_GREY, MOST_REGIONS, titled_figure
+from arcuate.data.lags import lag_unit
+from arcuate.results.page import Chart, Section
+from arcuate.results.phrases import joined, number
+from arcuate.results.scores import Scores
+from arcuate.results.style import CHANCE_LINE, add_legend, colours
+
+MOST_SPANS, MOST_PICTURES, MOST_CURVES_DESCRIBED = 3, 8, 3
+
+
+def _regions(table: pd.DataFrame) -> pd.Series:
+    return table.get("region", pd.Series("", table.index)).astype(str)
+
+
+def _curves(scores: Scores) -> pd.DataFrame:
+    """Each model's scores over the lags: at a fairly chosen layer if there is one, else at the last."""
+    best = scores.tables["best"]
+    return scores.last(best, "step") if len(best) else scores.final
+
+
+def _peak_lags(scores: Scores) -> pd.Series:
+    """For each region, the lag of the highest score that any model has."""
+    curves = _curves(scores)
+    peaks = curves[scores.metrics[0].column].fillna(-np.inf).groupby(_regions(curves)).idxmax()
+    return curves.lag[peaks].set_axis(peaks.index)
+
+
+def at_peak_lags(scores: Scores) -> Scores:
+    """The scores at one lag, with every p corrected for the choice of it."""
+    if "lag" not in scores.summary:
+        return scores
+    peaks, tables = _peak_lags(scores), dict(scores.tables)
+    for name, table in scores.tables.items():
+        if isinstance(table, pd.DataFrame) and "lag" in table:
+            rows = table[table.lag.to_numpy() == _regions(table).map(peaks).to_numpy()].drop(columns="lag")
+            if "p_chance" in rows:
+                n_lags = scores.summary.lag.nunique()
+                rows["p_chance"] = rows.p_sweep
+                for column in rows.filter(["p_these_participants", "p_unique"]):
+                    rows[column] = np.minimum(rows[column] * n_lags, 1)
+                rows = rows.assign(p=rows.p_familywise) if "p" in rows else rows
+            elif "p_final" in rows:
+                rows["p_final"] = np.minimum(rows.p_final, rows.p_sweep)
+            tables[name] = rows.reset_index(drop=True)
+    return replace(scores, tables=tables, over_lags=scores)
+
+
+def _above_chance(scores: Scores, rows: pd.DataFrame) -> pd.Series:
+    name = scores.metrics[0].column
+    return (rows.p_sweep < scores.alpha) & (rows[name] > rows[f"chance_{name}"])
+
+
+def _spans(lags: pd.Series, above: pd.Series, unit: str) -> str:
+    stretches = lags[above].groupby((~above).cumsum()).agg(["min", "max"]).to_numpy()
+    if len(stretches) > MOST_SPANS:
+        return f"at {above.sum()} of the {len(lags)} lags, between {lags[above].min():g} and {lags[above].max():g} {unit}"
+    return (
+        joined(
+            f"at {first:g}" if first == last else f"from {first:g} to {last:g}" for first, last in stretches
+        )
+        + f" {unit}"
+    )
+
+
+def lag_findings(scores: Scores) -> list[str]:
+    curves, headline, unit = _curves(scores), scores.metrics[0], lag_unit(scores.summary.lag)
+    others = [name for name in scores.labels if name in curves and name != "lag"]
+    each = [curve.sort_values("lag") for _, curve in curves.groupby(others, dropna=False, sort=False)]
+    each = sorted(
+        (curve for curve in each if curve[headline.column].notna().any()),
+        key=lambda curve: -curve[headline.column].max(),
+    )
+    found = []
+    for curve in each[:MOST_CURVES_DESCRIBED]:
+        peak, above = curve.loc[curve[headline.column].idxmax()], _above_chance(scores, curve)
+        name = scores.describe(peak, without=["lag"])
+        found.append(
+            f"{name} scores above chance {_spans(curve.lag, above, unit)}, corrected for all lags. It peaks at "
+            f"{peak.lag:g} {unit}, with {headline.phrase} {number(peak[headline.column], headline.decimals)}."
+            if above.any()
+            else f"{name} scores above chance at none of the {len(curve)} lags, corrected for their number."
+        )
+    peaks = _peak_lags(scores)
+    where = f"{peaks.iloc[0]:g} {unit}" if peaks.nunique() == 1 else "each region's own"
+    return [
+        *found,
+        f"What follows is at the lag of the highest score ({where}), so its size is optimistic. Its tests allow "
+        "for that.",
+    ]
+
+
+def draw_lags(scores: Scores) -> Figure:
+    curves, headline, controls = _curves(scores), scores.metrics[0], scores.tables["controls"]
+    name, colour = headline.column, colours(scores.summary.model)
+    regions = list(_regions(curves).unique())[:MOST_REGIONS]
+    width = min(len(regions), 2)
+    figure = titled_figure(scores, 2.4 + 3 * width, 1 + 2.3 * -(-len(regions) // width))
+    panels = figure.subplots(
+        -(-len(regions) // width), width, sharex=True, sharey=True, squeeze=False
+    ).ravel()
+    others, lines = [one for one in scores.labels if one in curves and one not in ("lag", "region")], {}
+    for axes, region in zip(panels, regions, strict=False):
+        own = curves[_regions(curves) == region].sort_values("lag", kind="stable")
+        for turn, (_, curve) in enumerate(own.groupby(others, dropna=False, sort=False)):
+            ink, label = (
+                colour[curve.model.iloc[0]],
+                scores.describe(curve.iloc[0], without=["lag", "region"]),
+            )
+            (lines[label],) = axes.plot(curve.lag, curve[name], color=ink, linewidth=1.5)
+            axes.fill_between(
+                curve.lag, curve[f"{name}_low"], curve[f"{name}_high"], color=ink, alpha=0.15, lw=0
+            )
+            marked = curve.lag[_above_chance(scores, curve)]
+            axes.plot(
+                marked,
+                [0.02 + 0.03 * turn] * len(marked),
+                "s",
+                ms=2.5,
+                color=ink,
+                transform=axes.get_xaxis_transform(),
+            )
+        shown = controls[_regions(controls) == region].groupby("model", sort=False) if len(controls) else []
+        for (model, curve), dashes in zip(
+            shown, ["--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), "-", (0, (2, 1))], strict=False
+        ):
+            (lines[str(model)],) = axes.plot(
+                curve.lag, curve[name], color=CONTROL_GREY, linestyle=dashes, linewidth=1
+            )
+        axes.axhline(own[f"chance_{name}"].mean(), **CHANCE_LINE)
+        axes.set(
+            title=region, xlabel=f"Lag from onset ({lag_unit(scores.summary.lag)})", ylabel=headline.axis
+        )
+        axes.margins(y=0.12)
+        axes.label_outer()
+    for axes in panels[len(regions) :]:
+        axes.set_visible(False)
+    add_legend(figure, lines | {"chance": Line2D([], [], **CHANCE_LINE)})
+    return figure
+
+
+def draw_layers_by_lags(scores: Scores) -> Figure:
+    table, headline = scores.last(scores.summary, "step").dropna(subset="layer"), scores.metrics[0]
+    name, others = headline.column, [one for one in scores.labels if one not in ("lag", "layer")]
+    parts = [part for _, part in table.groupby(others, dropna=False, sort=False) if part.layer.nunique() > 1][
+        :MOST_PICTURES
+    ]
+    width = min(len(parts), 2)
+    figure = titled_figure(scores, 1.8 + 3.2 * width, 0.8 + 2.3 * -(-len(parts) // width))
+    panels = figure.subplots(-(-len(parts) // width), width, sharex=True, squeeze=False).ravel()
+    chance = table[f"chance_{name}"].mean()
+    reach = (table[name] - chance).abs().max()
+    for axes, part in zip(panels, parts, strict=False):
+        grid = part.pivot_table(name, "layer", "lag", dropna=False)
+        limits: dict[str, Any] = {"vmin": chance - reach, "vmax": chance + reach}
+        mesh = axes.pcolormesh(
+            grid.columns, grid.index.astype(float), grid, cmap="RdBu_r", rasterized=True, **limits
+        )
+        marked = part[_above_chance(scores, part)]
+        axes.plot(marked.lag, marked.layer.astype(float), ".", color="black", ms=1.5)
+        axes.set(
+            title=scores.describe(part.iloc[0], without=["lag", "layer"]), ylabel="Layer (0: embeddings)"
+        )
+        axes.set_xlabel(f"Lag from onset ({lag_unit(table.lag)})")
+        axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    for axes in panels[len(parts) :]:
+        axes.set_visible(False)
+    figure.colorbar(mesh, ax=panels[: len(parts)].tolist(), label=headline.axis)
+    return figure
+
+
+def lag_section(scores: Scores) -> Section:
+    at_best = f", at the layer chosen {scores.layer_choice}" if len(scores.tables["best"]) else ""
+    caption = (
+        f"Each model over the lags{at_best}, with 95% intervals over {scores.noise_sources}. Squares mark the lags "
+        "that are above chance after correction."
+    )
+    charts = [Chart("lags", partial(draw_lags, scores), caption)]
+    if scores.varies("layer"):
+        caption = (
+            "Each layer at each lag. Dots are above chance after max-t correction over both; white is chance."
+        )
+        charts.append(Chart("layers-by-lags", partial(draw_layers_by_lags, scores), caption))
+    return Section("Lags", charts)

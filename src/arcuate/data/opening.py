@@ -1,0 +1,114 @@
+"""From whatever `read_brain` is given to a `Brain`: one with a row for each stimulus, or for each sample."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from arcuate.data.assembling import assemble
+from arcuate.data.brain import Brain
+from arcuate.data.columns import are_words, columns_for
+from arcuate.data.formats.files import suffix_of
+from arcuate.data.formats.folders import TABLES
+from arcuate.data.formats.mne_objects import is_mne, mne_recording
+from arcuate.data.formats.nifti import is_image
+from arcuate.data.formats.series import assemble_series, series_files, split_into_takes
+from arcuate.data.formats.sidecars import sidecars_of, timing_in
+from arcuate.data.formats.sources import open_file
+from arcuate.data.formats.variables import Variable, open_variables
+from arcuate.data.formats.volumes import open_image
+from arcuate.data.labelled import as_labelled
+from arcuate.data.lags import LAG, as_columns
+from arcuate.data.matching import Missing
+from arcuate.data.recordings import ReadingOptions, Recording, label_table
+from arcuate.errors import InputError
+
+
+def _is_series(recording: Recording, options: ReadingOptions) -> bool:
+    """Rows are samples if they are said to be, or have times but are not as many as the words."""
+    if recording.has_lags:
+        return False
+    if options.interval or recording.interval:
+        return True
+    times = [name for name in columns_for(recording.labels, LAG) if recording.labels[name].nunique() > 1]
+    return bool(times) and are_words(options.stimuli) and len(recording.labels) != len(options.stimuli)  # type: ignore[arg-type]
+
+
+def holds_series(path: Path, options: ReadingOptions) -> bool:
+    """Whether the files are continuous recordings, going by the first."""
+    words = options.stimuli
+    if words is None or not are_words(words) or options.trials or not (options.interval or "onset" in words):
+        return False
+    folder, (first, *_), _ = series_files(path, options)
+    if is_image(first):
+        return bool(options.interval) or open_image(first).count not in (1, len(words))
+    if timing_in(sidecars_of(first))[0] and not first.name.endswith("epo.fif"):
+        return True
+    if suffix_of(first) in TABLES and options.interval:
+        return True
+    recordings = open_file(first, folder, replace(options, continuous=suffix_of(first) not in TABLES), "")
+    return _is_series(next(iter(recordings.values())), options)
+
+
+def check_not_series(recordings: Mapping[str, Recording], options: ReadingOptions) -> None:
+    """Refuse the options, and the files, that only a continuous recording has a use for."""
+    first = next(iter(recordings.values()))
+    if not first.has_lags and (options.interval or first.interval):
+        raise InputError(
+            f"To read {first.name} as a continuous recording, its words and their times are needed. Give them with "
+            "--words, or in Python from read_words."
+        )
+    if options.confounds or (not first.has_lags and options.start):
+        flag = "--confounds" if options.confounds else "--start"
+        raise InputError(f"{flag} is for continuous recordings, and {first.name} is none. Leave it out.")
+
+
+def open_objects(given: Any, options: ReadingOptions, missing: Missing) -> Brain:
+    """Arrays or MNE's objects: one, a mapping of participant to one, or for each participant a mapping of story to one."""
+    people = given if isinstance(given, Mapping) else {"participant-1": given}
+    if not people:
+        raise InputError("The brain data has no participants.")
+    found = {
+        str(name): {
+            story and str(story): _recording(one, f'The array of "{name}"', options)
+            for story, one in (own if isinstance(own, Mapping) else {None: own}).items()
+        }
+        for name, own in people.items()
+    }
+    attrs = {"source": "arrays in memory"}
+    if are_words(options.stimuli) and all(
+        _is_series(one, options) for own in found.values() for one in own.values()
+    ):
+        everyone = {
+            name: [series for story, one in own.items() for series in split_into_takes(one, story, options)]
+            for name, own in found.items()
+        }
+        return assemble_series(everyone, options, missing, attrs)
+    if any(None not in own for own in found.values()):
+        raise InputError(
+            "Arrays for each story must be continuous recordings. Give the words, and --tr or --rate."
+        )
+    recordings = {name: own[None] for name, own in found.items()}
+    check_not_series(recordings, options)
+    return assemble(recordings, options, missing, attrs)
+
+
+def _recording(given: Any, name: str, options: ReadingOptions) -> Recording:
+    if is_mne(given):
+        return mne_recording(given, name).picking(options.columns)
+    if isinstance(given, np.ndarray):
+        variables = {"array": Variable(given.shape, given.dtype.kind in "biuf", given.copy)}
+        return replace(open_variables(variables, Path(name), options, "")[""], files=()).picking(
+            options.columns
+        )
+    matrix = as_columns(as_labelled(given, "voxel"))
+    if matrix.ndim != 2:
+        raise InputError(f"{name} has the dimensions {matrix.dims}. Keep stimulus, voxel and at most lag.")
+    labels = {key: coord.values for key, coord in matrix.coords.items() if coord.dims == ("stimulus",)}
+    bare: xr.DataArray = matrix.drop_vars(list(labels))
+    load = lambda: bare.astype(np.result_type(bare.dtype, np.float32))  # noqa: E731
+    recording = Recording(name, label_table(labels, len(matrix)), load, (), has_lags="lag" in matrix.coords)
+    return recording.picking(options.columns)
