@@ -6,12 +6,26 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from arcuate.api.reading import read_brain, read_features, read_stimuli
+from arcuate.api.reading import read_brain, read_features, read_stimuli, read_texts
 from arcuate.errors import InputError
-from arcuate.options import refuse_unused
+from arcuate.options import picked, refuse_unused, without
 
 if TYPE_CHECKING:
     from arcuate.data.describing import TextOrTable
+
+
+def describe_along_words(path: str | None, given: Mapping[str, Any]) -> Iterator[TextOrTable]:
+    """The `words` among a command's options, and any responses to them at `path`."""
+    from arcuate.data.describing import describe_brain, describe_stimuli
+
+    words, reading = read_texts(given), without(picked(read_brain, given), ["text"])
+    assert words is not None
+    if path is not None:
+        return describe_brain(read_brain(path, words, missing="drop", **reading))
+    refuse_unused(
+        read_brain, reading, dict.fromkeys(reading, "says how to read responses. Name them, or leave it out.")
+    )
+    return describe_stimuli(words)
 
 
 def describe(

@@ -10,7 +10,15 @@ if TYPE_CHECKING:
 
 
 def simulate_brain(
-    features: FeaturesLike, *, participants: int = 8, voxels: int = 500, noise: float = 3.0, seed: int = 0
+    features: FeaturesLike,
+    *,
+    participants: int = 8,
+    voxels: int = 500,
+    noise: float = 3.0,
+    seed: int = 0,
+    tr: float | None = None,
+    rate: float | None = None,
+    delay: float | None = None,
 ) -> Brain:
     """Simulate participants whose responses are driven by the given features.
 
@@ -29,6 +37,13 @@ def simulate_brain(
         The noise's standard deviation, where the signal's is 1.
     seed : int
         Fixes the weights and the noise.
+    tr : float
+        For the features of timed words, make each story's recording, with a sample every so many seconds.
+    rate : float
+        Or with so many samples a second.
+    delay : float
+        The seconds from a word to the peak of its response: by default 5 from its midpoint in a slow recording,
+        and 0.4 from its onset in a fast one.
 
     Returns
     -------
@@ -36,5 +51,6 @@ def simulate_brain(
         Each participant is made when used. `brain.attrs["simulated"]` gives the recipe in words.
     """
     from arcuate.data.simulation import simulate
+    from arcuate.data.stories.takes import read_interval
 
-    return simulate(features, participants, voxels, noise, seed)
+    return simulate(features, participants, voxels, noise, seed, read_interval(tr, rate), delay)

@@ -134,6 +134,15 @@ def rows_account(layouts: Sequence["Layout"]) -> str:
     return line
 
 
+def chosen_columns(columns: Sequence[str], are_named: bool) -> list[str]:
+    """For arrays, whose columns no reader lists."""
+    return (
+        [f"Columns chosen, by name or by number from 0: {named(columns)}."]
+        if columns and not are_named
+        else []
+    )
+
+
 def columns_account(layouts: Sequence["Layout"]) -> str:
     """The columns that are values, and those that are not used."""
     used = dict.fromkeys(name for layout in layouts for name in _used(layout))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcuate.data.account import responses_account, treatment_notes
+from arcuate.data.account import chosen_columns, responses_account, treatment_notes
 from arcuate.data.brain import Brain
 from arcuate.data.columns import are_words, find_columns, plain_name
 from arcuate.data.layouts import Layout, lay_out
@@ -58,7 +58,11 @@ def assemble(
         "files": list(dict.fromkeys(str(file) for one in recordings.values() for file in one.files)),
         "matched_by": {name: layout.kind for name, layout in layouts.items()},
         "centred_runs": any(layout.centred for layout in layouts.values()),
-        "account": [*responses_account(attrs["source"], layouts), *attrs.get("account", [])],
+        "account": [
+            *responses_account(attrs["source"], layouts),
+            *chosen_columns(options.columns, any(one.columns for one in recordings.values())),
+            *attrs.get("account", []),
+        ],
         **({"note": " ".join(notes)} if notes else {}),
         **({} if one_order else {"orders_differ": True}),
     }

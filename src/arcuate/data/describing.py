@@ -10,11 +10,15 @@ import xarray as xr
 from arcuate.data.account import groups_account, span, stimuli_account
 from arcuate.data.brain import Brain
 from arcuate.data.labelled import stimuli_of
+from arcuate.data.lags import lag_unit
+from arcuate.data.stories.running import stories_of
+from arcuate.data.stories.takes import Take
 from arcuate.errors import listed
 from arcuate.progress import progress_bar
 
 TextOrTable: TypeAlias = str | pd.DataFrame
 FIRST_ROWS, FIRST_VALUES, TEXT_WIDTH = 5, 3, 50
+BAR_WIDTH = 30
 
 
 def describe_stimuli(stimuli: pd.DataFrame) -> Iterator[TextOrTable]:
@@ -62,12 +66,15 @@ def describe_features(features: xr.DataArray) -> Iterator[TextOrTable]:
 
 def describe_brain(brain: Brain) -> Iterator[TextOrTable]:
     """Reads each participant once."""
+    if brain.takes:
+        yield from _describe_takes(brain)
+        return
     people: list[dict[str, Any]] = []
     regions: dict[str, None] = {}
     gaps = []
     with progress_bar("Reading participants", len(brain)) as advance:
         for name in brain:
-            responses = brain[name]
+            responses = brain.matrix(name)
             row, unseen = _participant(name, responses, brain)
             if not people:
                 first = (
@@ -79,6 +86,7 @@ def describe_brain(brain: Brain) -> Iterator[TextOrTable]:
                 gaps.append(f'"{name}" has no response to {listed(unseen, 5)}.')
             if "region" in responses.coords:
                 regions |= dict.fromkeys(pd.unique(responses.region.values))
+            lags = np.unique(responses.coords.get("lag", []))
             del responses
             advance(1)
     regions.pop("", None)
@@ -89,11 +97,42 @@ def describe_brain(brain: Brain) -> Iterator[TextOrTable]:
         if brain.stimuli is None
         else _summary(brain.stimuli)
     )
+    if len(lags):
+        yield f"Lags: {len(lags):,}, from {lags[0]:g} to {lags[-1]:g} {lag_unit(lags)}."
     yield f"Regions: {len(regions):,}: {listed(regions, 12)}." if regions else "Regions: none."
     yield "\n".join(["Missing:", *gaps]) if gaps else "Missing: no stimulus."
     if "citation" in brain.attrs:
         yield f"Citation: {brain.attrs['citation']}"
     yield from first
+
+
+def _describe_takes(brain: Brain) -> Iterator[TextOrTable]:
+    """Each run against the words of its story. No values are read."""
+    words = brain.stimuli
+    assert words is not None
+    times = words.onset.groupby(stories_of(words).to_numpy()).agg(["min", "max"])
+    rows = [
+        {
+            "participant": name,
+            "story": take.story,
+            "samples": take.count,
+            "recorded (s)": f"{take.start:g} to {take.end:,.1f}",
+            "words (s)": "{:,.1f} to {:,.1f}".format(*times.loc[take.story]),
+            "words in the recording": _bar(take, *times.loc[take.story]),
+        }
+        for name, takes in brain.takes.items()
+        for take in takes
+        if take.story in times.index
+    ]
+    yield "\n".join([*stimuli_account(words), *brain.attrs["account"]])
+    yield pd.DataFrame(rows)
+    yield "In the bars, = is recorded speech, . is a recording without words, and ! is words beyond the recording."
+
+
+def _bar(take: Take, first: float, last: float) -> str:
+    times = np.linspace(min(take.start, first), max(take.end, last), BAR_WIDTH)
+    spoken, recorded = (times >= first) & (times <= last), (times >= take.start) & (times <= take.end)
+    return "".join(np.where(spoken, np.where(recorded, "=", "!"), "."))
 
 
 def _participant(name: str, responses: xr.DataArray, brain: Brain) -> tuple[dict[str, Any], np.ndarray]:
@@ -112,7 +151,7 @@ def _participant(name: str, responses: xr.DataArray, brain: Brain) -> tuple[dict
         "participant": name,
         "stimuli": int(seen.sum()),
         "missing": int((~seen).sum()),
-        "voxels": values.shape[1],
+        "voxels": values.shape[1] // len(np.unique(responses.coords.get("lag", 0))),
         "with NaN": int((~finite).sum()),
         "constant": int((finite & (low == high)).sum()),
         "repetitions": span(brain.repetitions(name)),

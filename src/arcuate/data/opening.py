@@ -67,7 +67,7 @@ def check_not_series(recordings: Mapping[str, Recording], options: ReadingOption
 
 
 def open_objects(given: Any, options: ReadingOptions, missing: Missing) -> Brain:
-    """Arrays or MNE's objects: one, a mapping of participant to one, or for each participant a mapping of story to one."""
+    """Arrays or MNE's objects: one, or a mapping of participant to one, or to a mapping of story to one."""
     people = given if isinstance(given, Mapping) else {"participant-1": given}
     if not people:
         raise InputError("The brain data has no participants.")

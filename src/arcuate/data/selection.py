@@ -18,13 +18,7 @@ def select_rows(stimuli: pd.DataFrame, where: Sequence[str] | Mapping[str, Any])
     Several values for one column are alternatives; conditions on different columns must all hold.
     Stimuli remember the sentences of their passage that were left out before them.
     """
-    table = stimuli.reset_index(drop=stimuli.index.name in stimuli.columns)
-    keep = np.ones(len(table), dtype=bool)
-    for (name, wanted), values in _conditions(where).items():
-        column = find_column(table, name, *(["text"] if plain_name(name) in TEXT_COLUMNS else []))
-        if column is None:
-            raise InputError(f'--where names "{name}", but the columns are {listed(table.columns, 20)}.')
-        keep &= np.any([_equals(table[column], value) for value in values], axis=0) == wanted
+    keep = meet(stimuli, where, "--where")
     if not keep.any():
         raise InputError("No stimulus meets all the conditions of --where. Remove one of them.")
     if keep.all():
@@ -32,7 +26,19 @@ def select_rows(stimuli: pd.DataFrame, where: Sequence[str] | Mapping[str, Any])
     return keep_rows(stimuli, keep) if stimuli.index.name == "stimulus" else stimuli[keep]
 
 
-def _conditions(where: Sequence[str] | Mapping[str, Any]) -> dict[tuple[str, bool], list[str]]:
+def meet(stimuli: pd.DataFrame, where: Sequence[str] | Mapping[str, Any], option: str) -> np.ndarray:
+    """Which rows meet the conditions. `option` is the one that gave them."""
+    table = stimuli.reset_index(drop=stimuli.index.name in stimuli.columns)
+    keep = np.ones(len(table), dtype=bool)
+    for (name, wanted), values in _conditions(where, option).items():
+        column = find_column(table, name, *(["text"] if plain_name(name) in TEXT_COLUMNS else []))
+        if column is None:
+            raise InputError(f'{option} names "{name}", but the columns are {listed(table.columns, 20)}.')
+        keep &= np.any([_equals(table[column], value) for value in values], axis=0) == wanted
+    return keep
+
+
+def _conditions(where: Sequence[str] | Mapping[str, Any], option: str) -> dict[tuple[str, bool], list[str]]:
     if isinstance(where, Mapping):
         return {
             (name, True): [str(one) for one in (value if pd.api.types.is_list_like(value) else [value])]
@@ -41,7 +47,7 @@ def _conditions(where: Sequence[str] | Mapping[str, Any]) -> dict[tuple[str, boo
     conditions: dict[tuple[str, bool], list[str]] = {}
     for condition in [where] if isinstance(where, str) else where:
         if not (parts := re.fullmatch(r"(.+?)(!=|==?)(.*)", condition)):
-            raise InputError(f'--where cannot be "{condition}". Write column=value, as in reversible=True.')
+            raise InputError(f'{option} cannot be "{condition}". Write column=value, as in reversible=True.')
         conditions.setdefault((parts[1].strip(), parts[2] != "!="), []).append(parts[3].strip())
     return conditions
 

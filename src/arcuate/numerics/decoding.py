@@ -18,7 +18,7 @@ THIN_TARGETS = 1.5
 
 @dataclass(frozen=True)
 class Decoded:
-    """One decoder. The arrays have a value for each stimulus, in the table's order."""
+    """One decoder. The arrays have a value for each stimulus, in the table's order: NaN if it is not tested."""
 
     rank: FloatArray
     pairwise_accuracy: FloatArray
@@ -47,9 +47,9 @@ class _Scorer:
         self.outer = ridge.folds
         stimulus_of_row = np.concatenate([fold.test for fold in ridge.folds])
         folds = fold_of_rows(ridge.folds)
-        self.row_of_stimulus = np.argsort(stimulus_of_row)
-        self.n_rivals = np.bincount(folds)[folds] - 1
-        self.rows = beside(np.arange(ridge.n), self.means)
+        self.tested, self.n = stimulus_of_row, ridge.n
+        self.n_rivals = np.bincount(folds + 1)[folds + 1] - 1
+        self.rows = beside(np.arange(len(stimulus_of_row)), self.means)
         self.truths = beside(stimulus_of_row, self.means)
         self.folds = beside(folds[stimulus_of_row], self.means)
         self.mean_of_row = self.means[self.folds]
@@ -98,7 +98,9 @@ class _Scorer:
         )
 
         def by_stimulus(values: Array) -> FloatArray:
-            return on_host(values)[self.row_of_stimulus]
+            spread = np.full(self.n, np.nan)
+            spread[self.tested] = on_host(values)
+            return spread
 
         beaten = (by_stimulus(ahead_in_fold) - 1) / 2 / np.where(self.n_rivals > 0, self.n_rivals, np.nan)
         rank = (by_stimulus(ahead) - 1) / 2

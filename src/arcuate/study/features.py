@@ -168,16 +168,19 @@ def saved(
 def simulated(plan: Plan, stimuli: pd.DataFrame, given: Mapping[str, Any]) -> Responses:
     """`given` has the `model` that drives the responses, perhaps a `note`, and options of `simulate_brain`."""
     driver, options = embedded(plan, given["model"], stimuli, {}), picked(simulate_brain, given)
-    stand_in = xr.DataArray([[0.0], [1.0]], {"model": driver.name}, ("stimulus", "unit"))
+    coords = {"model": driver.name} | stimulus_coords(stimuli)
+    stand_in = xr.DataArray(np.arange(len(stimuli), dtype=float)[:, None], coords, ("stimulus", "unit"))
     outline = simulate_brain(stand_in, **options)  # for the names, the recipe and the refusals
     recipe = plan.key(simulate_brain.__module__, driver.identity, without(options, ["participants"]))
 
     def open_brain(store: Cache) -> Brain:
         made = cache(lambda: simulate_brain(load_features({"": driver}, store)[""], **options))
         loaders = {name: partial(lambda name: made()[name], name) for name in outline}
-        return Brain(loaders, stimuli, outline.attrs | ({"note": given["note"]} if "note" in given else {}))
+        attrs = outline.attrs | ({"note": given["note"]} if "note" in given else {})
+        return Brain(loaders, stimuli, attrs, takes=outline.takes)
 
-    sizes = {name: outline[name].sizes["voxel"] * len(stimuli) * 4 for name in outline}
+    size = outline[next(iter(outline))].nbytes
+    sizes = dict.fromkeys(outline, size)
     return Responses(
         {name: [recipe, name] for name in outline}, sizes, stimuli, open_brain, tuple(driver.needs)
     )

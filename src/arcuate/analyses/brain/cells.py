@@ -13,7 +13,8 @@ from arcuate.analyses.brain.arranging import arranged, timing_account
 from arcuate.analyses.brain.beyond import bases_of, read_beyond
 from arcuate.analyses.brain.controls import check_controls
 from arcuate.analyses.brain.grouping import find_grouping
-from arcuate.analyses.brain.options import BrainOptions
+from arcuate.analyses.brain.held_out import given_folds
+from arcuate.analyses.brain.options import BrainOptions, RegressionOptions
 from arcuate.analyses.brain.order import Order, Ordering, exchanges
 from arcuate.analyses.brain.recordings import Reader, Reduce, Reduced, ReducedRecording
 from arcuate.analyses.inputs import Inputs
@@ -72,6 +73,9 @@ def ordering_of(inputs: Inputs, options: BrainOptions) -> Ordering:
         centred_runs=bool(inputs.brain.attrs.get("centred_runs")),
         gap=options.gap,
         overlap=partial(_overlap, inputs),
+        given_folds=given_folds(inputs.stimuli, options.test, options.cv)
+        if isinstance(options, RegressionOptions)
+        else None,
     )
 
 

@@ -1,15 +1,17 @@
 """What decoding and encoding share: how features are prepared, stimuli split and penalties chosen."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from arcuate.analyses.brain.held_out import is_predefined
 from arcuate.analyses.brain.options import RegressionOptions
 from arcuate.analyses.brain.order import Order, Ordering
 from arcuate.analyses.brain.protocols import PROTOCOLS, Protocol
 from arcuate.analyses.brain.recordings import ReducedRecording
-from arcuate.analyses.brain.splitting import Split, is_splitter, split_rows
+from arcuate.analyses.brain.splitting import Split, is_splitter, split_as_given, split_rows
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import Array, FloatArray, IntArray
 
@@ -51,7 +53,10 @@ class Method:
         cv, groups, shuffles = self.options.cv, self.options.groups, self.protocol.shuffles_stimuli
         ignores_groups = shuffles and not is_splitter(cv) and isinstance(groups, str) and groups == "auto"
         kept = replace(order, grouping=order.grouping.without_groups()) if ignores_groups else order
-        split = split_rows(kept, rows, cv, seed=self.options.seed, resplit=shuffles, whose=whose)
+        cv = RegressionOptions.cv if is_predefined(cv) else cv
+        among = partial(split_rows, kept, cv=cv, seed=self.options.seed, resplit=shuffles, whose=whose)
+        given = self.ordering.given_folds
+        split = among(rows) if given is None else split_as_given(kept, rows, given, among, whose)
         # The report names the groups, even those that the folds ignore.
         return replace(split, order=order)
 

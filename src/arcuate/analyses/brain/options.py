@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
@@ -178,6 +178,9 @@ class RegressionOptions(BrainOptions):
     cv
         The number of folds: whole scanner runs if there are enough, else unbroken stretches in the order of
         presentation. In Python, also a scikit-learn splitter, which decides the folds alone.
+    test
+        Hold out only these, in place of outer folds: stories or ids by name, or conditions such as split=test. The
+        folds of cv then choose the penalties among the other rows. In Python, also a mask over the rows.
     alphas
         The ridge penalties to choose from. By default 15, which scale with the predictors.
     standardize
@@ -191,6 +194,7 @@ class RegressionOptions(BrainOptions):
 
     controls: str | Sequence[str] = "auto"
     cv: int | Splitter = 8
+    test: str | int | Sequence[str | int] | Mapping[str, Any] | None = None
     alphas: Sequence[float] | None = None
     standardize: bool = True
     beyond: Reference = None
@@ -198,7 +202,8 @@ class RegressionOptions(BrainOptions):
 
     def unused(self, inputs: Inputs) -> Unused:
         by_splitter = self._gap_overruled(
-            hasattr(self.cv, "split"), "beside a splitter, which decides the folds alone"
+            hasattr(self.cv, "split") and not hasattr(self.cv, "test_fold"),
+            "beside a splitter, which decides the folds alone",
         )
         return by_splitter | super().unused(inputs)
 

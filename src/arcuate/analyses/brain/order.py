@@ -97,6 +97,7 @@ class Ordering:
     centred_runs: bool = False
     gap: int | None = None
     overlap: Callable[[np.ndarray | None], int] = lambda _: 0
+    given_folds: IntArray | None = None  # the fold that tests each stimulus, or -1
 
     def of_table(self) -> Order:
         """The order of a participant who has no labels of their own, and whose responses are independent."""

@@ -64,7 +64,7 @@ class Part:
             {metric: self.by_pair[metric] for metric in metrics},
             shared_stretches(groups, self.by_recording["place"][0], self.recordings.reach.tolist()),
             # Folds train on each other's stimuli, so their scores are not independent (Nadeau & Bengio, 2003).
-            overlap=1 + n_folds / (n_folds - 1) if n_folds else 1,
+            overlap=1 + n_folds / (n_folds - 1) if n_folds and n_folds > 1 else 1,
             null=self.by_pair["null"].transpose(2, 0, 1) if permuted else None,
             pool_runs=pool_runs,
             chance={metric: self.by_pair[f"chance_{metric}"] for metric in metrics},

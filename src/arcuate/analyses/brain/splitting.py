@@ -1,7 +1,7 @@
 """The folds that follow from a participant's order, and what is done to rows before they are split."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -40,7 +40,7 @@ class Split:
     order: Order
     rows: IntArray
     folds: list[Fold]
-    kind: str  # "runs", "stories", "stretches", "shuffled" or "splitter"
+    kind: str  # "runs", "stories", "stretches", "shuffled", "splitter" or "given"
     gap: int = 0
 
     @property
@@ -86,6 +86,7 @@ class Split:
             "folds": self.kind,
             "gap": self.gap,
             "n_folds": len(folds),
+            "n_tested": sum(len(fold.test) for fold in folds),
             "n_inner_folds": max(len(fold.inner) for fold in folds),
             "n_withheld": max(len(fold.withheld) for fold in folds),
             "detrended": self.detrends,
@@ -144,6 +145,38 @@ def _check_group_count(order: Order, rows: IntArray, n_folds: int, whose: str) -
         raise InputError(
             f"Too few {what} for {n_folds} nested folds: {whose} {n_groups}, and {needed} are needed. {fewer}"
         )
+
+
+def split_as_given(
+    order: Order, rows: IntArray, given: IntArray, among: Callable[[IntArray], Split], whose: str
+) -> Split:
+    """`given` has the fold that tests each stimulus, or -1. The folds `among` its training rows are its inner ones.
+
+    Training goes without the tested rows' groups, copies and neighbours.
+    """
+    groups, runs, folds, gaps = order.grouping.codes[rows], order.runs, [], []
+    if not len(numbers := np.unique(given[rows][given[rows] >= 0])):
+        raise InputError(
+            f"Nothing can be tested: {whose} none of the rows of --test. Leave that participant out."
+        )
+    for tested in given[rows] == numbers[:, None]:
+        whole_runs = runs is not None and not np.isin(runs[rows][~tested], runs[rows][tested]).any()
+        reach = max(order.reach, order.least_gap) if not whole_runs else order.reach_across_runs
+        gaps.append(reach if order.gap is None else order.gap)
+        test = np.flatnonzero(tested)
+        near = copies_and_neighbours(order.grouping.texts[rows], order.places[rows], gaps[-1])(test)
+        barred = near | np.isin(groups, groups[test])
+        if len(train := np.flatnonzero(~barred)) < LEAST_SHARE * (~tested).sum():
+            raise InputError(
+                f"--test leaves too little to train on ({len(train):,} of {len(rows):,} rows), since the others share "
+                "a group or a text with a tested row, or lie beside one. Hold out whole groups in unbroken stretches "
+                "or, if this is what you mean to test, pass --groups=none and --gap=0."
+            )
+        inner = tuple(
+            Fold(train[one.test], train[one.train], train[one.withheld]) for one in among(rows[train]).folds
+        )
+        folds.append(Fold(test, train, np.flatnonzero(barred & ~tested), inner))
+    return Split(order, rows, folds, "given", max(gaps))
 
 
 def split_rows(order: Order, rows: IntArray, cv: Any, *, seed: int, resplit: bool, whose: str) -> Split:

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.data import columns as roles
-from arcuate.data.account import named
+from arcuate.data.account import chosen_columns, named
 from arcuate.data.brain import Brain
 from arcuate.data.columns import columns_for, find_column, row_codes
 from arcuate.data.formats.files import suffix_of
@@ -237,6 +237,7 @@ def assemble_series(
         f"({named(everyone, 12)}) from {attrs['source']}.",
         *takes_account(takes, words),
         f"Columns used ({len(columns):,}): {named(columns)}." if columns else "",
+        *chosen_columns(options.columns, bool(columns)),
         f"Voxels are those of the brain mask beside each first run, such as {masks[0].name}."
         if masks
         else "",

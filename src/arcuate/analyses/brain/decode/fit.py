@@ -131,12 +131,12 @@ class _Decoders:
     def record(self, number: int, decoded: Decoded, targets: _Targets) -> None:
         error, chance_error, lengths = (
             decoded.squared_error,
-            decoded.chance_squared_error.mean(),
+            np.nanmean(decoded.chance_squared_error),
             targets.kernel.diagonal(),
         )
         # A stimulus far from the mean has a large error, but adds as much to the variance that scales the
         # score. So that part of its error is no noise in R², nor in the MSE of standardised units.
-        relative = error + error.mean() * (1 - lengths / (lengths.mean() or 1))
+        relative = error + np.nanmean(error) * (1 - lengths / (lengths[~np.isnan(error)].mean() or 1))
         for metric, values, chance in [
             ("pairwise_accuracy", decoded.pairwise_accuracy, 0.5),
             ("rank", decoded.rank, (len(self.rows) - 1) / 2),

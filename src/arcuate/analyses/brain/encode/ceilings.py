@@ -25,8 +25,8 @@ from arcuate.errors import InputError, check_choice
 from arcuate.numerics.arrays import FloatArray
 from arcuate.numerics.encoding import encode_voxels, reliabilities, shared_variance
 from arcuate.numerics.gram import centred_units
-from arcuate.numerics.ridge.choice import ridge_for_columns
 from arcuate.numerics.resampling import standardised
+from arcuate.numerics.ridge.choice import ridge_for_columns
 
 FEWEST_REPEATED = 10
 FEWEST_PARTICIPANTS = 3
@@ -71,7 +71,12 @@ def reliabilities_of(part: Part, inputs: Inputs, options: EncodeOptions) -> list
         reader = Reader(inputs.brain, inputs.features([]), ordering, options)
         read = partial(reader.recordings, inputs.brain, reduction(options))
         return _shared_reliabilities(read, len(part.stimuli), Method(options=options, ordering=ordering))
-    whole = cache(lambda participant: _voxel_reliabilities(inputs.brain, participant, part.stimuli))
+    tested = (
+        part.stimuli[(part.by_recording["fold"] >= 0).any(axis=0)]
+        if (part.recordings.folds == "given").any()
+        else part.stimuli
+    )
+    whole = cache(lambda participant: _voxel_reliabilities(inputs.brain, participant, tested))
     return [
         None if (found := whole(participant)) is None else found[voxels.names.index]
         for participant, voxels in zip(part.recordings.participant, part.details, strict=True)

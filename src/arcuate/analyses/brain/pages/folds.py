@@ -55,6 +55,19 @@ def _kinds_of_folds(scores: Scores) -> str:
     return ", or for some participants ".join(dict.fromkeys(map(described, people.folds, people.order)))
 
 
+def _held_out(scores: Scores) -> str:
+    """The sentence for folds that the user gave, or else nothing."""
+    people, test = scores.tables["participants"], scores.provenance["options"].get("test")
+    if (people.folds != "given").any():
+        return ""
+    named = [test] if isinstance(test, str | int) else test if isinstance(test, list | tuple) else []
+    names = f" ({joined(named)})" if 0 < len(named) <= 4 else ""
+    return (
+        f"Only the {span(people.n_tested.astype(float), 0)} {scores.rows} that were named{names} were tested, and "
+        f"{span(people.n_inner_folds.astype(float), 0)} folds of the others chose the penalties."
+    )
+
+
 def _separation(scores: Scores) -> list[str]:
     """What else keeps test rows apart from training, in sentences."""
     people, found = scores.tables["participants"], []
@@ -64,7 +77,7 @@ def _separation(scores: Scores) -> list[str]:
             f"A gap of {rows_apart(people.gap)} on each side of a test fold was left out of training{measured}."
         )
     if people.n_withheld[people.gap == 0].any():
-        found.append("Texts that recur elsewhere were kept out of training where they were tested.")
+        found.append("Rows that shared a text or a group with a tested one were kept out of its training.")
     if people.running_text.any() and scores.rows == "stimuli":
         found.append(
             "Rows were taken for words of running text, so a word could recur in training, in another context."
@@ -83,14 +96,8 @@ def fold_notes(scores: Scores) -> list[str]:
         scores.provenance["options"],
         scores.tables["participants"],
     )
-    notes = [
-        " ".join(
-            [
-                f"There were {span(people.n_folds.astype(float), 0)} folds {_kinds_of_folds(scores)}.",
-                *_separation(scores),
-            ]
-        )
-    ]
+    made = f"There were {span(people.n_folds.astype(float), 0)} folds {_kinds_of_folds(scores)}."
+    notes = [" ".join([_held_out(scores) or made, *_separation(scores)])]
     if grouping["groups"] and grouping["splits_groups"]:
         notes.append(
             f'These folds split groups by "{grouping["groups"]}", so knowing the group alone scores above chance.'
@@ -109,7 +116,7 @@ def fold_notes(scores: Scores) -> list[str]:
 def _drift_notes(people: pd.DataFrame, given_gap: int | None) -> list[str]:
     """What most participants' folds leave of the drift in their responses."""
     left = []
-    narrow = people[~people.folds.isin(["runs", "stories"]) & (2 * people.gap < people.reach)]
+    narrow = people[~people.folds.isin(["runs", "stories", "given"]) & (2 * people.gap < people.reach)]
     if 2 * len(narrow) >= len(people):
         left.append(
             f"are alike up to {rows_apart(narrow.reach)} apart, but the gap is {rows_apart(narrow.gap)}"
@@ -132,7 +139,11 @@ def folds_method(scores: Scores) -> str:
     people = scores.tables["participants"]
     outer, inner = (span(people[name].astype(float), 0) for name in ("n_folds", "n_inner_folds"))
     return " ".join(
-        [f"There were {outer} outer and {inner} inner folds {_kinds_of_folds(scores)}.", *_separation(scores)]
+        [
+            _held_out(scores)
+            or f"There were {outer} outer and {inner} inner folds {_kinds_of_folds(scores)}.",
+            *_separation(scores),
+        ]
     )
 
 

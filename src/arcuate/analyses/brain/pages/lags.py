@@ -65,7 +65,8 @@ def _above_chance(scores: Scores, rows: pd.DataFrame) -> pd.Series:
 def _spans(lags: pd.Series, above: pd.Series, unit: str) -> str:
     stretches = lags[above].groupby((~above).cumsum()).agg(["min", "max"]).to_numpy()
     if len(stretches) > MOST_SPANS:
-        return f"at {above.sum()} of the {len(lags)} lags, between {lags[above].min():g} and {lags[above].max():g} {unit}"
+        first, last = lags[above].agg(["min", "max"])
+        return f"at {above.sum()} of the {len(lags)} lags, between {first:g} and {last:g} {unit}"
     return (
         joined(
             f"at {first:g}" if first == last else f"from {first:g} to {last:g}" for first, last in stretches

@@ -96,7 +96,8 @@ def inference_method(scores: Scores) -> str:
         ]
         text += f" The controls were {joined(named)}."
         if scores.rows == "words" and options["spillover"]:
-            text += f" Length, frequency and surprisal included those of the {counted(options['spillover'], 'word')} before."
+            earlier = counted(options["spillover"], "word")
+            text += f" Length, frequency and surprisal included those of the {earlier} before."
     if options["permutations"] and scores.summary.p.notna().any():
         exchanged = "whole groups of equal size" if scores.provenance["grouping"]["groups"] else "stimuli"
         exchanged = f"such stretches of {exchanged}" if drifting else exchanged

@@ -22,6 +22,8 @@ from arcuate.results.style import new_figure
 MOST_CELLS = 60
 MOST_NUMBERED = 16
 
+NO_GROUPS = 'No groups were used. If stimuli share passages, add a "passage" column, so that those pairs are left out.'
+
 
 def _metric(provenance: Mapping[str, Any]) -> Metric:
     name = "Spearman's ρ" if provenance["options"]["method"] == "spearman" else "Pearson's r"
@@ -64,8 +66,7 @@ def brain_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page
     people = scores.tables["participants"]
     group, who = provenance["grouping"]["groups"], scores.people
     left_out = f'Pairs of stimuli that share a group by "{group}" were left out.' if group else ""
-    no_groups = 'No groups were used. If stimuli share passages, add a "passage" column, so that those pairs are left out.'
-    of_groups = [left_out] if group else [no_groups] if scores.rows == "stimuli" else []
+    of_groups = [left_out] if group else [NO_GROUPS] if scores.rows == "stimuli" else []
     apart, found = _separation(people), findings(scores)
     headline, sections = headline_and_sections(scores, f"Means of {who}. Chance is 0.")
     agreement, count = "", provenance["inputs"]["stimuli"]["count"]
