@@ -10,7 +10,7 @@ import xarray as xr
 
 from arcuate.data.assembling import assemble
 from arcuate.data.brain import Brain
-from arcuate.data.columns import are_words, columns_for
+from arcuate.data.columns import PLACE, are_words, columns_for, find_column
 from arcuate.data.formats.files import suffix_of
 from arcuate.data.formats.folders import TABLES
 from arcuate.data.formats.mne_objects import is_mne, mne_recording
@@ -28,13 +28,15 @@ from arcuate.errors import InputError
 
 
 def _is_series(recording: Recording, options: ReadingOptions) -> bool:
-    """Rows are samples if they are said to be, or have times but are not as many as the words."""
-    if recording.has_lags:
+    """Rows are samples if they are said to be, or have times, and are neither named as words nor as many."""
+    labels, words = recording.labels, options.stimuli
+    of_words = columns_for(labels, PLACE) or find_column(labels, "word", "stimulus", "stimulus_id")
+    if recording.has_lags or words is None:
         return False
     if options.interval or recording.interval:
         return True
-    times = [name for name in columns_for(recording.labels, LAG) if recording.labels[name].nunique() > 1]
-    return bool(times) and are_words(options.stimuli) and len(recording.labels) != len(options.stimuli)  # type: ignore[arg-type]
+    is_timed = any(labels[name].nunique() > 1 for name in columns_for(labels, LAG))
+    return is_timed and not of_words and len(labels) != len(words)
 
 
 def holds_series(path: Path, options: ReadingOptions) -> bool:
@@ -49,7 +51,7 @@ def holds_series(path: Path, options: ReadingOptions) -> bool:
         return True
     if suffix_of(first) in TABLES and options.interval:
         return True
-    recordings = open_file(first, folder, replace(options, continuous=suffix_of(first) not in TABLES), "")
+    recordings = open_file(first, folder, replace(options, continuous=True), "")
     return _is_series(next(iter(recordings.values())), options)
 
 

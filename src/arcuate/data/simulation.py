@@ -46,8 +46,10 @@ def simulate(
         f"{driver} standardised features, scaled to variance 1, plus independent Gaussian noise of standard "
         f"deviation {noise:g} (seed {seed})."
     )
-    coords = {name: coord.variable for name, coord in source.coords.items() if coord.dims == ("stimulus",)}
-    stimuli, takes, weights = stimuli_of(source), [], None
+    coords: dict[Any, Any] = {
+        name: coord.variable for name, coord in source.coords.items() if coord.dims == ("stimulus",)
+    }
+    stimuli, takes, weights = stimuli_of(source), list[Take](), None
     if interval is not None:
         takes, weights, how = _responses_in_time(stimuli, interval, delay)
         check_shape((weights.shape[0], voxels), "The simulated recording")

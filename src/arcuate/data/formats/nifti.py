@@ -46,7 +46,8 @@ from arcuate.data.recordings import ReadingOptions, Recording, label_table
 from arcuate.errors import InputError, listed
 
 NOT_ESTIMATES = re.compile(
-    r"(?i)(^|[_-])((brain)?mask|atlas|dseg|probseg|t1w|t2w|boldref|sbref|resms|rpv|spm[tf])($|[_-])|_stat-(?!effect)"
+    r"(?i)(^|(?<!space)[_-])((brain)?mask|atlas|dseg|probseg|t1w|t2w|boldref|sbref|resms|rpv|spm[tf])($|[_-])"
+    r"|_stat-(?!effect)"
 )
 _TABLES = (".tsv", ".csv", ".xlsx")
 
