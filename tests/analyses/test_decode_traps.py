@@ -157,7 +157,7 @@ def test_small_memory_budgets_change_nothing(related, monkeypatch):
     features = {str(power): np.abs(related[1]) ** power for power in (1, 2, 3)}
     expected = decode(brain, features, permutations=5).scores
     for budget in (
-        "analyses.brain.decode.fit.KERNELS_BYTES",
+        "analyses.brain.decode.fit.TARGETS_BYTES",
         "analyses.brain.decode.fit.SOLVERS_BYTES",
         "numerics.ridge.kernels.FORMS_BYTES",
     ):

@@ -78,6 +78,9 @@ class Representations:
         model, at = self._places[number]
         return self.arrays[model].variable[at].values
 
+    def n_units(self, number: int) -> int:
+        return self.arrays[self._places[number][0]].shape[-1]
+
     @property
     def controls(self) -> NDArray[np.bool_]:
         return are_controls(self.labels)

@@ -18,23 +18,27 @@ BoolArray: TypeAlias = NDArray[np.bool_]
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+SINGLE_ROUNDING = float(np.finfo(np.float32).eps)
 WORKSPACE_BYTES = 800_000_000
 CACHED_VALUES, FEWEST_CACHED_COLUMNS = 400_000, 128
 
 
 def beside(values: Any, other: Array) -> Array:
     """`values` as the same kind of array as `other`, on its device."""
+    if isinstance(other, np.ndarray):  # which saves most of the time of a small step
+        return np.asarray(values)
     return array_namespace(other).asarray(values, device=device(other))
 
 
 def on_host(values: Array) -> NDArray[Any]:
-    return np.asarray(to_device(values, "cpu"))
+    return values if isinstance(values, np.ndarray) else np.asarray(to_device(values, "cpu"))
 
 
 def taken_block(matrices: Array, rows: IntArray, columns: IntArray) -> Array:
     """Some rows and columns of the last two axes, as a new array."""
-    xp = array_namespace(matrices)
-    return xp.take(xp.take(matrices, beside(rows, matrices), axis=-2), beside(columns, matrices), axis=-1)
+    taken = matrices[..., rows, :]
+    # NumPy's indexing of a last axis is slow, and leaves that axis first in memory.
+    return taken.take(columns, axis=-1) if isinstance(taken, np.ndarray) else taken[..., columns]
 
 
 @cache

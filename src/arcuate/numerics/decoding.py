@@ -1,144 +1,174 @@
-"""Chooses each decoder's penalties and scores its held-out predictions."""
+"""Chooses each decoder's penalties, one for all units, and gives its held-out predictions to be ranked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from arcuate.numerics.arrays import Array, FloatArray, IntArray, beside, on_host, threaded_map
-from arcuate.numerics.folds import Fold, fold_of_rows
-from arcuate.numerics.ridge.kernels import KernelRidge, Kernels, Predictor, SpectralKernelRidge
-
-# Cosines closer than this differ by rounding alone, and tie.
-SAME_COSINE = 1e-9
-# Up to this many columns for each stimulus, residuals of the targets themselves cost less than the kernels' forms.
-THIN_TARGETS = 1.5
+from arcuate.numerics.arrays import Array, FloatArray, IntArray, Outcome, beside, threaded_map
+from arcuate.numerics.folds import Fold
+from arcuate.numerics.ranking import Ranking, Tests, Vectors
+from arcuate.numerics.ridge.columns import Advance, ColumnRidge, share_of
+from arcuate.numerics.ridge.kernels import KernelRidge, Kernels
+from arcuate.numerics.ridge.spectral import mean_weights
 
 
 @dataclass(frozen=True)
-class Decoded:
-    """One decoder. The arrays have a value for each stimulus, in the table's order: NaN if it is not tested."""
+class Targets:
+    """One set of vectors, in the forms that the solvers take: either may be missing."""
 
-    rank: FloatArray
-    pairwise_accuracy: FloatArray
-    squared_error: FloatArray
-    chance_squared_error: FloatArray  # of predicting the training mean (zero, without an intercept)
-    alphas: IntArray  # for each outer fold, a position in the grid
+    columns: FloatArray | None  # (n, n_units), or fewer columns with the same kernel
+    kernel: FloatArray | None
+    covariates: FloatArray | None  # the columns that were regressed out of them, a constant among them
+
+    def reordered(self, order: IntArray) -> "Targets":
+        return Targets(
+            None if self.columns is None else self.columns[order],
+            None if self.kernel is None else self.kernel[order].take(order, axis=1),
+            None if self.covariates is None else self.covariates[order],
+        )
 
 
-def _mean_mse_weights(fold: Fold) -> FloatArray:
-    return np.array([[1 / len(inner.test)] for inner in fold.inner])
+@dataclass(frozen=True)
+class TargetSets:
+    """What all participants share of some sets of targets. `move` takes an array to the solvers' device."""
+
+    sets: Sequence[Targets]
+    move: Callable[[FloatArray], Array]
+
+    @cached_property
+    def as_kernels(self) -> list[Vectors]:
+        return [Vectors(self.move(one.kernel), is_kernel=True) for one in self.sets if one.kernel is not None]
+
+    @cached_property
+    def kernels(self) -> Kernels:
+        return Kernels([one.right for one in self.as_kernels])
+
+    @cached_property
+    def as_columns(self) -> list[Vectors]:
+        return [
+            Vectors(self.move(one.columns).mT, is_kernel=False)
+            for one in self.sets
+            if one.columns is not None
+        ]
 
 
-def _mean_r2_weights(fold: Fold, kernels: Kernels) -> FloatArray:
-    """One over each inner fold's sum of squares about its own mean: shape (n_inner, n_sets)."""
-    totals = np.empty((len(fold.inner), len(kernels.matrices)))
-    for (row, column), _ in np.ndenumerate(totals):
-        test = fold.inner[row].test
-        block = on_host(kernels.matrices[column][test[:, None], test])
-        totals[row, column] = block.trace() - block.sum() / len(test)
+def _r2_weights(inner: Fold, sets: list[Vectors]) -> FloatArray:
+    totals = np.array([vectors.spread_of(inner.test) for vectors in sets])
     return np.divide(1, totals, out=np.zeros_like(totals), where=totals > 1e-12)
 
 
-class _Scorer:
-    def __init__(self, ridge: KernelRidge, predict: Predictor, *, pooled_centre: bool) -> None:
-        self.predict, self.means, self.pooled_centre = predict, ridge.means, pooled_centre
-        self.outer = ridge.folds
-        stimulus_of_row = np.concatenate([fold.test for fold in ridge.folds])
-        folds = fold_of_rows(ridge.folds)
-        self.tested, self.n = stimulus_of_row, ridge.n
-        self.n_rivals = np.bincount(folds + 1)[folds + 1] - 1
-        self.rows = beside(np.arange(len(stimulus_of_row)), self.means)
-        self.truths = beside(stimulus_of_row, self.means)
-        self.folds = beside(folds[stimulus_of_row], self.means)
-        self.mean_of_row = self.means[self.folds]
-        self.same_fold = beside((folds[stimulus_of_row, None] == folds).astype(np.int8), self.means)
+def _blinded(
+    predictions: Array, leaning: Array, covariates: FloatArray, columns: FloatArray | None, tests: Tests
+) -> Array:
+    """Let each fold predict what the covariates leave of its training targets, as fitted to those alone.
 
-    def _blind(self, weights: Array, products: Array, kernel: Array, covariates: FloatArray) -> None:
-        """Let each fold predict what the covariates leave of its training targets, as fitted to those alone.
+    Residuals of a fit to all rows lean one way in training if they lean the other in the test fold, and
+    responses that follow the covariates would then score below chance. `leaning` predicts the covariates.
+    Without `columns`, the predictions are weights on the rows.
+    """
+    for number, fold in enumerate(tests.folds):
+        slopes = np.zeros(covariates.shape[::-1])
+        slopes[:, fold.train] = np.linalg.pinv(covariates[fold.train], rtol=1e-7)
+        own = tests.rows_of(number)
+        predictions[own] -= leaning[own] @ beside(slopes if columns is None else slopes @ columns, leaning)
+    return predictions
 
-        Residuals of a fit to all rows lean one way in training if they lean the other in the test fold, and
-        responses that follow the covariates would then score below chance.
-        """
-        leaning, start = weights @ beside(covariates, weights), 0
-        for fold in self.outer:
-            slopes = np.zeros(covariates.shape[::-1])
-            slopes[:, fold.train] = np.linalg.pinv(covariates[fold.train], rtol=1e-7)
-            own, moved = slice(start, start + len(fold.test)), beside(slopes, weights)
-            weights[own] -= leaning[own] @ moved
-            products[own] -= leaning[own] @ (moved @ kernel)
-            start = own.stop
 
-    def score(self, kernel: Array, alphas: IntArray, covariates: FloatArray | None) -> Decoded:
-        xp, rows, truths, folds = array_namespace(kernel), self.rows, self.truths, self.folds
-        weights, products = self.predict(kernel, alphas)
-        if covariates is not None:
-            self._blind(weights, products, kernel, covariates)
-        # From here on, predictions and candidates both have their fold's training mean taken off.
-        predicted = xp.vecdot(products, weights)
-        products -= xp.vecdot(products, self.mean_of_row)[:, None]
-        mean_products = self.means @ kernel
-        candidates = (
-            xp.linalg.diagonal(kernel) - 2 * mean_products + xp.vecdot(mean_products, self.means)[:, None]
+def _by_kernels(
+    ridge: KernelRidge, targets: TargetSets, tests: Tests, by_r2: bool, advance: Advance
+) -> tuple[IntArray, Callable[[int], Array]]:
+    chosen: IntArray = np.zeros((len(ridge.folds), len(targets.sets)), dtype=np.intp)
+    if len(ridge.alphas) > 1:
+        weights = None
+        if by_r2:
+            weights = [
+                np.stack([_r2_weights(one, targets.as_kernels) for one in fold.inner]) for fold in ridge.folds
+            ]
+        chosen = ridge.chosen(targets.kernels, weights, advance)
+    else:
+        advance(1)
+    fits = ridge.outer_weights(chosen)
+
+    def predictions_of(number: int) -> Array:
+        weights = ridge.xp.concat([fits[job] for job in enumerate(chosen[:, number].tolist())])
+        if (covariates := targets.sets[number].covariates) is None:
+            return weights
+        return _blinded(weights, weights @ beside(covariates, weights), covariates, None, tests)
+
+    return chosen, predictions_of
+
+
+def _by_columns(
+    ridge: ColumnRidge, targets: TargetSets, tests: Tests, by_r2: bool, advance: Advance
+) -> tuple[IntArray, Callable[[int], Array]]:
+    blocks = [one.columns for one in targets.sets if one.columns is not None]
+    blocks += [
+        block[:, :0] if one.covariates is None else one.covariates
+        for block, one in zip(blocks, targets.sets, strict=True)
+    ]
+    n_sets, widths = len(targets.sets), np.array([block.shape[1] for block in blocks])
+    owners, ends = np.tile(np.arange(n_sets), 2).repeat(widths), np.cumsum(widths)
+    columns, starts = np.hstack(blocks), ends - widths
+    chosen = np.zeros((len(ridge.folds), n_sets), dtype=np.intp)
+    if len(ridge.alphas) > 1:
+        n_units = ends[n_sets - 1]
+        weigh = (lambda inner: _r2_weights(inner, targets.as_columns)[owners[:n_units]]) if by_r2 else None
+        losses = ridge.column_losses(columns[:, :n_units], share_of(advance, 0.8), weigh)
+        chosen = np.add.reduceat(losses, starts[:n_sets], axis=2).argmin(axis=0)
+    else:
+        advance(0.8)
+    (predicted,) = ridge.predictions(columns, chosen[None][..., owners], share_of(advance, 0.2))
+
+    def predictions_of(number: int) -> Array:
+        own, leaning = (
+            targets.move(predicted[tests.truths, starts[at] : ends[at]]) for at in (number, n_sets + number)
         )
-        chance_error = candidates[folds, truths]
-        error = predicted - 2 * products[rows, truths] + chance_error
-        if self.pooled_centre:
-            products -= xp.mean(products, axis=0)
+        covariates = targets.sets[number].covariates
+        return own if covariates is None else _blinded(own, leaning, covariates, blocks[number], tests)
 
-        scale = float(xp.max(candidates))
-        products *= xp.where(candidates > 1e-13 * scale, 1 / xp.sqrt(xp.abs(candidates) + 1e-300), 0.0)[folds]
-        own = products[rows, truths][:, None]
-        margin = (SAME_COSINE * xp.sqrt(xp.abs(predicted)) + 1e-15 * scale**0.5)[:, None]
-        # 2 for a closer candidate and 1 for a tie, which the true one is too.
-        halves = xp.astype(products > own + margin, xp.int8) + xp.astype(products >= own - margin, xp.int8)
-        ahead, ahead_in_fold = (
-            xp.sum(part, axis=1, dtype=xp.int32) for part in (halves, halves * self.same_fold)
-        )
-
-        def by_stimulus(values: Array) -> FloatArray:
-            spread = np.full(self.n, np.nan)
-            spread[self.tested] = on_host(values)
-            return spread
-
-        beaten = (by_stimulus(ahead_in_fold) - 1) / 2 / np.where(self.n_rivals > 0, self.n_rivals, np.nan)
-        rank = (by_stimulus(ahead) - 1) / 2
-        return Decoded(rank, 1 - beaten, np.maximum(by_stimulus(error), 0), by_stimulus(chance_error), alphas)
+    return chosen, predictions_of
 
 
-def decode_kernels(
-    ridge: KernelRidge,
-    kernels: Kernels,
-    targets: Sequence[FloatArray],
-    covariates: Sequence[FloatArray | None],
+def decode_sets(
+    ridge: ColumnRidge,
+    targets: TargetSets,
+    score: Callable[[int, Ranking], Outcome],
     *,
     by_r2: bool,
     pooled_centre: bool,
-) -> list[Decoded]:
-    """A nested cross-validated decoder for each kernel.
+    advance: Advance,
+) -> tuple[IntArray, list[Outcome]]:
+    """A nested cross-validated decoder for each set: the penalties, of shape (n_folds, n_sets), and the scores.
 
     Parameters
     ----------
-    targets
-        The vectors behind the kernels, or empty if they are not thin.
-    covariates
-        For each kernel, the columns that were regressed out of its vectors, a constant among them.
+    score
+        Is given each set's number and predictions.
     by_r2
         Choose the penalty with the highest mean R² over the inner folds, not the lowest mean MSE.
     pooled_centre
         Centre the pooled predictions before they are ranked.
     """
-    chosen = np.zeros((len(ridge.folds), len(kernels.matrices)), dtype=np.intp)
-    if len(ridge.alphas) > 1 and targets and isinstance(ridge, SpectralKernelRidge) and not by_r2:
-        starts = np.cumsum([0, *(one.shape[1] for one in targets[:-1])])
-        by_unit = ridge.column_losses(np.hstack(targets))
-        chosen = np.add.reduceat(by_unit, starts, axis=2).argmin(axis=0)
-    elif len(ridge.alphas) > 1:
-        weights = [
-            _mean_r2_weights(fold, kernels) if by_r2 else _mean_mse_weights(fold) for fold in ridge.folds
-        ]
-        chosen = ridge.inner_losses(kernels, weights).argmin(axis=0)
-    scorer = _Scorer(ridge, ridge.predictor(chosen), pooled_centre=pooled_centre)
-    jobs = list(zip(kernels.matrices, chosen.T, covariates, strict=True))
-    return threaded_map(lambda job: scorer.score(*job), jobs, 32 * ridge.n**2)
+    means = mean_weights([fold.train for fold in ridge.folds], ridge.n, intercept=ridge.intercept)
+    tests, solving = Tests(ridge.folds, targets.move(means)), share_of(advance, 0.7)
+    if isinstance(ridge, KernelRidge):
+        sets, (chosen, predictions_of) = (
+            targets.as_kernels,
+            _by_kernels(ridge, targets, tests, by_r2, solving),
+        )
+    else:
+        sets, (chosen, predictions_of) = (
+            targets.as_columns,
+            _by_columns(ridge, targets, tests, by_r2, solving),
+        )
+
+    def scored(number: int) -> Outcome:
+        found = score(
+            number, Ranking(predictions_of(number), sets[number], tests, pooled_centre=pooled_centre)
+        )
+        advance(0.3 / len(sets))
+        return found
+
+    return chosen, threaded_map(scored, range(len(sets)), 32 * ridge.n * sets[0].right.shape[0])

@@ -91,10 +91,15 @@ def centred_factor(responses: NDArray[np.generic], screening: Screening) -> Floa
     if screening.usable.sum() <= len(screening.rows):
         block = screened_block(responses, screening, slice(None))
         return block - block.mean(axis=0)
+    return factor_of(screened_gram(responses, screening))
+
+
+def factor_of(gram: FloatArray) -> FloatArray:
+    """A matrix X with this ``X Xᵀ``, and a column for each of its ranks. The Gram matrix is overwritten."""
     from scipy.linalg.lapack import dpstrf
 
-    triangle, pivots, rank, _ = dpstrf(screened_gram(responses, screening).T, lower=True, overwrite_a=True)
-    return np.tril(triangle[:, :rank])[np.argsort(pivots)]
+    triangle, pivots, rank, _ = dpstrf(gram.T, lower=True, overwrite_a=True)
+    return np.tril(triangle[:, :rank])[np.argsort(pivots)] if rank else np.zeros((len(gram), 1))
 
 
 def centred_units(vectors: NDArray[np.generic], *, standardize: bool) -> FloatArray:

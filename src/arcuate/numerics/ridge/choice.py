@@ -4,21 +4,26 @@ Costs are in float32 operations of a large product. Those of LAPACK's steps and 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from arcuate.numerics.arrays import Array, FloatArray
 from arcuate.numerics.folds import Fold
-from arcuate.numerics.ridge.columns import ColumnRidge, Covariates, validations_by_fit
+from arcuate.numerics.ridge.columns import OPERATORS_BYTES, ColumnRidge, Covariates, validations_by_fit
 from arcuate.numerics.ridge.fits import DiagonalFit, TridiagonalFit
-from arcuate.numerics.ridge.kernels import KernelRidge, RefittedKernelRidge, SpectralKernelRidge
+from arcuate.numerics.ridge.kernels import KernelRidge, kept_bytes
 from arcuate.numerics.ridge.refits import RefittedRidge
 from arcuate.numerics.ridge.spectral import SpectralRidge
-from arcuate.numerics.ridge.systems import PredictorSpace, RowSpace
+from arcuate.numerics.ridge.systems import PredictorSpace, RowSpace, Space
 
+Solver = Callable[..., ColumnRidge]
+
+# For each pair of rows: a kernel and its triangle, in both precisions.
+KERNEL_BYTES = 18
 CALL, PASS = 5e5, 50  # a call into NumPy, and an elementwise step on one value
 # A tridiagonal form cannot drop the directions that are only rounding, so the penalties must drown them.
 LEAST_TRIDIAGONAL_PENALTY = 1e-9
@@ -49,15 +54,16 @@ class Shapes:
     n_covariates: int = 0
     n_mixed: int = 0
     width: int = 1  # 2 for targets in float64
+    components: int = 0  # or all
 
     @classmethod
     def of(
-        cls, predictors: Array, folds: list[Fold], n_alphas: int, n_columns: int, **further: int
+        cls, shape: tuple[int, ...], folds: list[Fold], n_alphas: int, n_columns: int, **further: int
     ) -> "Shapes":
         inner = [one for fold in folds for one in fold.inner]
         return cls(
-            n_rows=predictors.shape[0],
-            n_predictors=predictors.shape[1],
+            n_rows=shape[0],
+            n_predictors=shape[1],
             n_columns=n_columns,
             n_alphas=n_alphas,
             n_folds=len(folds),
@@ -93,33 +99,52 @@ def refitted_cost(shapes: Shapes, *, by_rows: bool, tridiagonal: bool) -> float:
         outer = 4.3 * outer_k**3 + (700 + 10 * PASS) * outer_k**2 + 100 * CALL
     else:
         columns, low_rank = columns * shapes.width, 2 * k * shapes.n_mixed * shapes.n_covariates
-        inner = _eigh(k) + columns * (2 * k**2 + low_rank + 8 * k * PASS) + 60 * CALL
+        inner = (
+            _eigh(k)
+            + columns * (2 * k * min(shapes.components or k, k) + low_rank + 8 * k * PASS)
+            + 60 * CALL
+        )
+        k = min(shapes.components or k, k)
         by_column = 2 * k * (k + min(m, k) + 64 + 2 * shapes.n_alphas) + 2 * low_rank + 8 * k * PASS
         validation = k**2 * (min(6 * m, 8 * k) + 16 * PASS) + columns * by_column + 60 * CALL
         outer = _eigh(outer_k) + columns * (4 * outer_k**2 + 2 * m * outer_k) + 60 * CALL
     return shared + shapes.n_fits * inner + shapes.n_validations * validation + shapes.n_folds * outer
 
 
-def _column_solvers(
-    shapes: Shapes, *, may_stop_early: bool
-) -> list[tuple[float, Callable[..., ColumnRidge]]]:
+def kernel_cost(shapes: Shapes, n_sets: int, n_forms: int, n_calls: int) -> float:
+    """Without making the kernels. The forms are made `n_calls` times."""
+    n, m = shapes.n_rows, shapes.n_tested
+    forms = 2.4 * n**3 + shapes.n_validations * (1.6 * m * n**2 + 6 * m**2 * n + _inverse(m) + 10 * CALL)
+    by_alpha = n_calls * (forms + n_forms * 2 * n**2 * PASS) + n_sets * n_forms * 2 * n**2
+    outer = n_calls * min(shapes.n_alphas, n_sets) * shapes.n_folds * (4 * m * n**2 + 8 * m**2 * n)
+    return 2.4 * n**2 * shapes.n_predictors + _eigh(n) + shapes.n_alphas * by_alpha + outer
+
+
+def _column_solvers(shapes: Shapes, *, may_stop_early: bool = True) -> list[tuple[float, Solver]]:
     """Each solver that can do the job, with its cost."""
-    solvers: list[tuple[float, Callable[..., ColumnRidge]]] = []
-    if not shapes.n_covariates:
+    solvers: list[tuple[float, Solver]] = []
+    if not (shapes.n_covariates or shapes.components):
         solvers.append((spectral_cost(shapes), SpectralRidge))
-    for by_rows, size in [(False, shapes.n_predictors), (True, shapes.n_trained)]:
-        for tridiagonal in (False, True) if may_stop_early and size >= SMALLEST_TRIDIAGONAL else (False,):
-            space, fit = (
-                RowSpace if by_rows else PredictorSpace,
-                TridiagonalFit if tridiagonal else DiagonalFit,
+    sizes: dict[type[Space], float] = {PredictorSpace: shapes.n_predictors, RowSpace: shapes.n_trained}
+    for space, size in sizes.items():
+        stops_early = may_stop_early and not shapes.components and size >= SMALLEST_TRIDIAGONAL
+        for fit in (DiagonalFit, TridiagonalFit) if stops_early else (DiagonalFit,):
+            cost = refitted_cost(shapes, by_rows=space is RowSpace, tridiagonal=fit is TridiagonalFit)
+            solvers.append(
+                (cost, partial(RefittedRidge, space=space, fit=fit, components=shapes.components or None))
             )
-            cost = refitted_cost(shapes, by_rows=by_rows, tridiagonal=tridiagonal)
-            solvers.append((cost, partial(RefittedRidge, space=space, fit=fit)))
     return solvers
 
 
 def column_cost(shapes: Shapes) -> float:
-    return min(cost for cost, _ in _column_solvers(shapes, may_stop_early=True))
+    return min(cost for cost, _ in _column_solvers(shapes))
+
+
+def _cheapest(shapes: Shapes, predictors: Array, least_alpha: float) -> tuple[float, Solver]:
+    total_variance = float(array_namespace(predictors).linalg.vector_norm(predictors)) ** 2
+    drowned = least_alpha > LEAST_TRIDIAGONAL_PENALTY * total_variance
+    solvers = _column_solvers(shapes, may_stop_early=drowned and isinstance(predictors, np.ndarray))
+    return min(solvers, key=lambda entry: entry[0])
 
 
 def ridge_for_columns(
@@ -129,38 +154,53 @@ def ridge_for_columns(
     covariates: Covariates | None = None,
     *,
     n_columns: int,
-    double: bool = False,
 ) -> ColumnRidge:
-    """The cheapest solver for `n_columns` of targets in all, which are in float64 if `double`."""
-    further, least = {"width": 1 + double}, alphas.min()
-    if covariates is not None:
-        further |= {"n_covariates": covariates.values.shape[1], "n_mixed": len(covariates.penalties)}
-        least = min(least, covariates.penalties[:, 0].min())
-    total_variance = float(array_namespace(predictors).linalg.vector_norm(predictors)) ** 2
-    may_stop_early = isinstance(predictors, np.ndarray) and least > LEAST_TRIDIAGONAL_PENALTY * total_variance
-    shapes = Shapes.of(predictors, folds, len(alphas), n_columns, **further)
-    _, solver = min(_column_solvers(shapes, may_stop_early=may_stop_early), key=lambda entry: entry[0])
-    return (
-        solver(predictors, folds, alphas)
-        if covariates is None
-        else solver(predictors, folds, alphas, covariates)
-    )
+    """The cheapest solver for `n_columns` of float32 targets in all, each with a penalty of its own."""
+    shapes = Shapes.of(predictors.shape, folds, len(alphas), n_columns)
+    if covariates is None:
+        return _cheapest(shapes, predictors, alphas.min())[1](predictors, folds, alphas)
+    shapes = replace(shapes, n_covariates=covariates.values.shape[1], n_mixed=len(covariates.penalties))
+    _, solver = _cheapest(shapes, predictors, min(alphas.min(), covariates.penalties[:, 0].min()))
+    return solver(predictors, folds, alphas, covariates)
 
 
-def ridge_for_kernels(
+@dataclass(frozen=True, kw_only=True)
+class Sets:
+    """Sets of float64 targets, each with one penalty for all its units."""
+
+    count: int
+    n_units: float  # their mean
+    n_ranked: int  # how many of them are ranked among all stimuli, and not only within their folds
+    weighed_apart: bool  # whether each weighs the inner folds in its own way
+    bytes_at_once: float
+
+
+def ridge_for_sets(
     predictors: Array,
     folds: list[Fold],
     alphas: FloatArray,
+    sets: Sets,
     *,
     intercept: bool,
     components: int | None,
-    n_sets: int,
-) -> KernelRidge:
-    """The cheaper solver for `n_sets` sets of targets."""
-    n, rank = predictors.shape
-    n_fits = sum(len(fold.inner) for fold in folds)
-    refitted = n_fits * (30 * rank**3 + 4 * n * rank**2 + n_sets * 2 * n * rank * (n + rank))
-    spectral = 10 * n**3 + len(alphas) * len(folds) * (1.5 * n**3 + n_sets * n**2)
-    if (components is not None and components < rank) or refitted < spectral:
-        return RefittedKernelRidge(predictors, folds, alphas, intercept=intercept, components=components)
-    return SpectralKernelRidge(predictors, folds, alphas, intercept=intercept)
+) -> ColumnRidge:
+    """The cheapest solver for sets of targets. A `KernelRidge` takes their kernels, and any other their columns."""
+    n, n_sets = predictors.shape[0], sets.count
+    n_columns = ceil(n_sets * min(sets.n_units, n))
+    components = components if components and components < predictors.shape[1] else 0
+    shapes = Shapes.of(predictors.shape, folds, len(alphas), n_columns, width=2, components=components)
+    cost, solver = _cheapest(shapes, predictors, alphas.min())
+    ranked_share = (sets.n_ranked + (n_sets - sets.n_ranked) * 2 / len(folds)) / n_sets
+    n_forms = shapes.n_validations if sets.weighed_apart else len(folds)
+    n_calls = ceil(n_sets * KERNEL_BYTES * n**2 / sets.bytes_at_once)
+    reused = n_calls > 1 and kept_bytes(n, len(alphas), n_forms) < 2 * OPERATORS_BYTES
+    by_kernels = kernel_cost(shapes, n_sets, n_forms, 1 if reused else min(n_calls, n_sets))
+    by_kernels += n**2 * (
+        2.4 * n_columns * sets.n_ranked / n_sets + n_sets * (2 * n * ranked_share + 6 * PASS)
+    )
+    if components or cost + 2 * n**2 * n_columns * ranked_share < by_kernels:
+        return solver(predictors, folds, alphas, intercept=intercept)
+    ridge = KernelRidge(predictors, folds, alphas, intercept=intercept)
+    ridge.reused = reused
+    ridge.held_bytes += reused * kept_bytes(n, len(alphas), n_forms)
+    return ridge

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from arcuate.numerics.arrays import (
     Array,
@@ -14,6 +15,7 @@ from arcuate.numerics.arrays import (
     Item,
     Outcome,
     batched_by_size,
+    on_host,
     slices,
     threaded_map,
 )
@@ -21,6 +23,8 @@ from arcuate.numerics.folds import Fold
 
 # Is told which share of some work has just been done.
 Advance = Callable[[float], None]
+# From an inner fold to the weight of its squared errors in each column.
+Weigh = Callable[[Fold], FloatArray]
 
 # The operators that are held at once. The targets are read once for each such batch.
 OPERATORS_BYTES = 600_000_000
@@ -45,11 +49,10 @@ class Covariates:
 
 
 class Validation(NamedTuple):
-    """An inner fold, the number of its outer one, and the weight of its squared errors in that one's loss."""
+    """An inner fold, and the number of its outer one."""
 
     inner: Fold
     outer: int
-    weight: float
 
 
 def validations_by_fit(folds: list[Fold]) -> list[list[Validation]]:
@@ -57,9 +60,27 @@ def validations_by_fit(folds: list[Fold]) -> list[list[Validation]]:
     found: dict[bytes, list[Validation]] = {}
     for number, fold in enumerate(folds):
         for inner in fold.inner:
-            weight = 1 / (len(inner.test) * len(fold.inner))
-            found.setdefault(inner.train.tobytes(), []).append(Validation(inner, number, weight))
+            found.setdefault(inner.train.tobytes(), []).append(Validation(inner, number))
     return list(found.values())
+
+
+class Losses:
+    """Adds up the inner folds' squared errors. By default, their weights make the mean of the folds' MSEs."""
+
+    def __init__(
+        self, n_candidates: int, folds: list[Fold], targets: FloatArray, weigh: Weigh | None
+    ) -> None:
+        self.values = np.zeros((n_candidates, len(folds), targets.shape[1]), targets.dtype)
+        self._weights = {
+            id(inner): weigh(inner) if weigh else 1 / (len(inner.test) * len(fold.inner))
+            for fold in folds
+            for inner in fold.inner
+        }
+
+    def add(self, validation: Validation, candidates: slice, columns: slice, errors: Array) -> None:
+        weight = self._weights[id(validation.inner)]
+        weight = weight if isinstance(weight, float) else weight[columns]
+        self.values[candidates, validation.outer, columns] += on_host(errors) * weight
 
 
 def chunk_width(height: int, like: Array) -> int:
@@ -70,17 +91,26 @@ def chunk_width(height: int, like: Array) -> int:
 class ColumnRidge(ABC):
     """Targets are NumPy arrays of shape (n_rows, n_columns). Chunks of them go to the predictors' device.
 
-    A candidate is one of `alphas`, or after those a pair of the covariates' penalties.
+    A candidate is one of `alphas`, or after those a pair of the covariates' penalties. A ridge that is
+    `reused` keeps its operators for the next targets, if they fit the budget.
     """
 
-    def __init__(self, folds: list[Fold], alphas: FloatArray, height: int, like: Array) -> None:
-        self.folds, self.alphas, self._width = folds, alphas, chunk_width(height, like)
-        self._height = height
-        self._kept: dict[Any, list[Any]] = {}
+    reused = False
+
+    def __init__(
+        self, predictors: Array, folds: list[Fold], alphas: FloatArray, *, intercept: bool, height: int
+    ) -> None:
+        self.xp, self.n = array_namespace(predictors), predictors.shape[0]
+        self.folds, self.alphas, self.intercept = folds, alphas, intercept
+        self._height, self._width = height, chunk_width(height, predictors)
+        self._kept: dict[Any, Any] = {}
+        self.held_bytes = 8 * self.n * min(self.n, 2 * predictors.shape[1])  # between calls, roughly
 
     @abstractmethod
-    def column_losses(self, targets: FloatArray, advance: Advance = silently) -> FloatArray:
-        """Shape (n_candidates, n_folds, n_columns): the mean of the inner folds' MSEs, in the targets' precision."""
+    def column_losses(
+        self, targets: FloatArray, advance: Advance = silently, weigh: Weigh | None = None
+    ) -> FloatArray:
+        """Shape (n_candidates, n_folds, n_columns): the `Losses`, in the targets' precision."""
 
     @abstractmethod
     def predictions(self, targets: FloatArray, chosen: IntArray, advance: Advance = silently) -> FloatArray:
@@ -92,14 +122,14 @@ class ColumnRidge(ABC):
     def _prepared(
         self, name: Any, prepare: Callable[[Item], Outcome], items: Sequence[Item], bytes_each: int
     ) -> Iterator[list[Outcome]]:
-        """`prepare` for each item, in batches that fit the budget. A single batch is kept for the next targets."""
+        """`prepare` for each item, in batches that fit the budget."""
         if name in self._kept:
             yield self._kept[name]
             return
         batches = list(batched_by_size(items, lambda _: bytes_each, OPERATORS_BYTES - bytes_each))
         for batch in batches:
             prepared = threaded_map(prepare, batch, 4 * bytes_each)
-            if len(batches) == 1:
+            if self.reused and len(batches) == 1:
                 self._kept[name] = prepared.copy()
             yield prepared
             prepared.clear()

@@ -27,6 +27,8 @@ class Candidates:
     alphas: FloatArray  # the distinct penalties on the predictors
     places: IntArray  # (n_candidates,): each one's among `alphas`
     on_covariates: FloatArray  # (n_mixed,)
+    components: int | None
+    rounding: float  # the variance below which a direction does not exist
 
     @property
     def n_plain(self) -> int:
@@ -38,18 +40,13 @@ class Candidates:
 
 
 class Fit(ABC):
-    """`tests` are the sets of rows whose errors will be asked for, and `dtype` is that of the targets.
+    """`tests` are the sets of rows whose errors will be asked for, and `dtype` is that of the targets."""
 
-    `rounding` is the variance below which a direction does not exist.
-    """
-
-    def __init__(
-        self, system: System, candidates: Candidates, tests: Sequence[IntArray], dtype: Any, rounding: float
-    ) -> None:
+    def __init__(self, system: System, candidates: Candidates, tests: Sequence[IntArray], dtype: Any) -> None:
         equations = system.equations()
         self.xp = xp = array_namespace(equations.gram)
         self.system, self.candidates, self.k = system, candidates, equations.gram.shape[0]
-        self.dtype = self._decompose(equations.gram, dtype, rounding)
+        self.dtype = self._decompose(equations.gram, dtype)
         if len(candidates.mixed):
             own = self._into(equations.covariates)
             leaning, q = self._into(equations.leaning), own.shape[1]
@@ -63,7 +60,7 @@ class Fit(ABC):
         self._prepare(tests)
 
     @abstractmethod
-    def _decompose(self, gram: Array, dtype: Any, rounding: float) -> Any:
+    def _decompose(self, gram: Array, dtype: Any) -> Any:
         """Gives the precision to work in."""
 
     @abstractmethod
@@ -144,11 +141,13 @@ class _Errors:
 
 
 class DiagonalFit(Fit):
-    def _decompose(self, gram: Array, dtype: Any, rounding: float) -> Any:
+    def _decompose(self, gram: Array, dtype: Any) -> Any:
         xp, alphas = self.xp, self.candidates.alphas
         variances, axes = xp.linalg.eigh(gram)
-        real = variances > rounding
-        self.variances, self.axes = xp.where(real, variances, 0.0), axes.mT
+        self.k = min(self.candidates.components or self.k, self.k)
+        real = variances[-self.k :] > self.candidates.rounding
+        self.variances = xp.where(real, variances[-self.k :], 0.0)
+        self.axes = axes.mT if self.k == len(axes) else xp.asarray(axes[:, -self.k :].mT, copy=True)
         self.gains = xp.where(real, 1 / (self.variances + beside(alphas[:, None], gram)), 0.0)
         condition = float(xp.max(self.gains) * self.variances[-1])
         return dtype if condition < WORST_SINGLE_CONDITION else xp.float64
@@ -188,9 +187,9 @@ class DiagonalFit(Fit):
 
 
 class TridiagonalFit(Fit):
-    """For NumPy arrays, and penalties well above `rounding`."""
+    """For NumPy arrays, and penalties well above rounding."""
 
-    def _decompose(self, gram: Array, dtype: Any, rounding: float) -> Any:
+    def _decompose(self, gram: Array, dtype: Any) -> Any:
         from scipy.linalg.lapack import dsytrd
 
         packed, self.diagonal, self.beside, self.scales, _ = dsytrd(

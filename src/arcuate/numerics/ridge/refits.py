@@ -13,7 +13,9 @@ from arcuate.numerics.ridge.columns import (
     Advance,
     ColumnRidge,
     Covariates,
+    Losses,
     Validation,
+    Weigh,
     share_of,
     silently,
     validations_by_fit,
@@ -22,15 +24,11 @@ from arcuate.numerics.ridge.fits import Candidates, DiagonalFit, Fit
 from arcuate.numerics.ridge.systems import PredictorSpace, RowSpace, Space
 
 
-def _candidates(alphas: FloatArray, covariates: Covariates | None) -> Candidates:
-    pairs = np.empty((0, 2)) if covariates is None else covariates.penalties
-    every = np.concatenate([alphas, pairs[:, 0]])
-    _, firsts, places = np.unique(np.log(every).round(11), return_index=True, return_inverse=True)
-    return Candidates(every[firsts], places, pairs[:, 1])
-
-
 class RefittedRidge(ColumnRidge):
-    """`predictors`, of shape (n_rows, n_predictors), are centred and in float64. Every fit has an intercept."""
+    """`predictors`, of shape (n_rows, n_predictors), are in float64, and centred if there is an intercept.
+
+    With `components`, which takes a `DiagonalFit`, each training set keeps so many of its principal components.
+    """
 
     def __init__(
         self,
@@ -41,28 +39,31 @@ class RefittedRidge(ColumnRidge):
         *,
         space: type[Space] = PredictorSpace,
         fit: type[Fit] = DiagonalFit,
+        intercept: bool = True,
+        components: int | None = None,
     ) -> None:
-        self.xp = xp = array_namespace(predictors)
-        self.n, self.like = predictors.shape[0], xp.zeros_like(predictors[:0])
+        xp, n = array_namespace(predictors), predictors.shape[0]
         # In these units, no square leaves float32's range.
-        self.scale = float(xp.linalg.vector_norm(predictors)) / self.n**0.5 or 1.0
+        self.scale = float(xp.linalg.vector_norm(predictors)) / n**0.5 or 1.0
         own = predictors[:, :0] if covariates is None else covariates.values
-        self.space = space(predictors / self.scale, own, folds)
-        candidates = _candidates(alphas, covariates)
-        self.candidates = Candidates(
-            candidates.alphas / self.scale**2, candidates.places, candidates.on_covariates
-        )
-        self.kind = fit
-        super().__init__(folds, alphas, max(self.space.size, self.n // 8), predictors)
+        self.space = space(predictors / self.scale, own, folds, intercept=intercept)
+        super().__init__(predictors, folds, alphas, intercept=intercept, height=max(self.space.size, n // 8))
+        pairs = np.empty((0, 2)) if covariates is None else covariates.penalties
+        every = np.concatenate([alphas, pairs[:, 0]]) / self.scale**2
+        _, firsts, places = np.unique(np.log(every).round(11), return_index=True, return_inverse=True)
+        # The variances add up to the number of rows.
+        self.candidates = Candidates(every[firsts], places, pairs[:, 1], components, 8 * n * EPSILON)
+        self.kind, self.like = fit, xp.zeros_like(predictors[:0])
 
     def fit(self, train: IntArray, tests: list[IntArray], targets: FloatArray) -> Fit:
-        dtype = beside(targets[:0], self.like).dtype
-        # The variances add up to the number of rows.
-        rounding = 8 * self.n * EPSILON
-        return self.kind(self.space.system(train), self.candidates, tests, dtype, rounding)
+        return self.kind(
+            self.space.system(train), self.candidates, tests, beside(targets[:0], self.like).dtype
+        )
 
-    def column_losses(self, targets: FloatArray, advance: Advance = silently) -> FloatArray:
-        losses = np.zeros((len(self.candidates.places), len(self.folds), targets.shape[1]), targets.dtype)
+    def column_losses(
+        self, targets: FloatArray, advance: Advance = silently, weigh: Weigh | None = None
+    ) -> FloatArray:
+        losses = Losses(len(self.candidates.places), self.folds, targets, weigh)
         jobs = validations_by_fit(self.folds)
 
         def prepare(job: list[Validation]) -> tuple[Fit, list[Validation]]:
@@ -74,13 +75,13 @@ class RefittedRidge(ColumnRidge):
             chunk = self.space.chunk(beside(targets[:, columns], self.like))
             for fit, job in prepared:
                 for validation, errors in zip(job, fit.squared_errors(chunk), strict=True):
-                    losses[:, validation.outer, columns] += on_host(errors) * validation.weight
+                    losses.add(validation, slice(None), columns, errors)
 
         bytes_each = 4 * targets.itemsize * self.space.size**2
         for prepared in self._prepared(("inner", targets.dtype), prepare, jobs, bytes_each):
             share = share_of(advance, 0.5 * len(prepared) / len(jobs))
             self._over_chunks(partial(apply, prepared), targets.shape[1], share)
-        return losses
+        return losses.values
 
     def predictions(self, targets: FloatArray, chosen: IntArray, advance: Advance = silently) -> FloatArray:
         predictions = np.full((len(chosen), *targets.shape), np.nan, targets.dtype)

@@ -5,7 +5,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from arcuate.numerics.arrays import (
     Array,
@@ -22,7 +21,9 @@ from arcuate.numerics.gram import EPSILON
 from arcuate.numerics.ridge.columns import (
     Advance,
     ColumnRidge,
+    Losses,
     Validation,
+    Weigh,
     share_of,
     silently,
     validations_by_fit,
@@ -80,13 +81,12 @@ class SpectralRidge(ColumnRidge):
     def __init__(
         self, predictors: Array, folds: list[Fold], alphas: FloatArray, *, intercept: bool = True
     ) -> None:
-        self.xp = xp = array_namespace(predictors)
-        self.n = predictors.shape[0]
+        super().__init__(predictors, folds, alphas, intercept=intercept, height=predictors.shape[0])
+        xp = self.xp
         variances, basis = xp.linalg.eigh(predictors @ predictors.mT)
         self.variances = xp.where(variances > variances[-1] * self.n * EPSILON, variances, 0.0)
         self.basis = basis - xp.mean(basis, axis=0) if intercept else basis
         self.means = beside(mean_weights([fold.train for fold in folds], self.n, intercept=intercept), basis)
-        super().__init__(folds, alphas, self.n, predictors)
 
     def _unexplained(self, alpha: int) -> Array:
         return float(self.alphas[alpha]) / (self.variances + float(self.alphas[alpha]))
@@ -119,9 +119,11 @@ class SpectralRidge(ColumnRidge):
             found.append((_as_slice(fold.left_out), cast(inverse, dtype), steps))
         return found
 
-    def column_losses(self, targets: FloatArray, advance: Advance = silently) -> FloatArray:
+    def column_losses(
+        self, targets: FloatArray, advance: Advance = silently, weigh: Weigh | None = None
+    ) -> FloatArray:
         xp, dtype = self.xp, beside(targets[:0], self.basis).dtype
-        losses = np.zeros((len(self.alphas), len(self.folds), targets.shape[1]), targets.dtype)
+        losses = Losses(len(self.alphas), self.folds, targets, weigh)
         stacks = slices(len(self.alphas), max(1, STACKED_VALUES // self.n**2))
 
         def prepare(stack: slice) -> tuple[slice, Array, list[Any]]:
@@ -132,8 +134,7 @@ class SpectralRidge(ColumnRidge):
 
         def apply(prepared: list[Any], columns: slice) -> None:
             def add(stack: slice, validation: Validation, errors: Array) -> None:
-                squares = on_host(xp.einsum("asv,asv->av", errors, errors))
-                losses[stack, validation.outer, columns] += squares * validation.weight
+                losses.add(validation, stack, columns, xp.einsum("asv,asv->av", errors, errors))
 
             chunk = beside(targets[:, columns], self.basis)
             for stack, makers, operators in prepared:
@@ -155,7 +156,7 @@ class SpectralRidge(ColumnRidge):
         for prepared in self._prepared(("inner", targets.dtype), prepare, stacks, bytes_each):
             share = share_of(advance, len(prepared) / len(stacks))
             self._over_chunks(partial(apply, prepared), targets.shape[1], share)
-        return losses
+        return losses.values
 
     def _outer_operator(self, fold: int, alpha: int) -> Array:
         """Shape (n_test, n): turns ``UᵀY`` into a fold's predictions, less the training mean."""

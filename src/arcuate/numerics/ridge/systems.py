@@ -50,11 +50,11 @@ class Tested:
 
 
 def in_axes(values: Array, axes: Array) -> Array:
-    """The first k rows in the axes, which are the rows of a (k, k) matrix. Those of the covariates stay."""
-    rotated = axes @ values[: axes.shape[0]]
-    if values.shape[0] == axes.shape[0]:
+    """The first k rows in the axes, which are the rows of a matrix of k columns. Those of the covariates stay."""
+    rotated = axes @ values[: axes.shape[1]]
+    if values.shape[0] == axes.shape[1]:
         return rotated
-    return array_namespace(values).concat([rotated, values[axes.shape[0] :]])
+    return array_namespace(values).concat([rotated, values[axes.shape[1] :]])
 
 
 class System(ABC):
@@ -82,7 +82,8 @@ class System(ABC):
 class PredictorSpace:
     """k is the number of predictors. The rows enter only through sums, so time is linear in them."""
 
-    def __init__(self, predictors: Array, covariates: Array, folds: list[Fold]) -> None:
+    def __init__(self, predictors: Array, covariates: Array, folds: list[Fold], *, intercept: bool) -> None:
+        self.intercept = intercept
         xp, (n_rows, self.size) = array_namespace(predictors), predictors.shape
         ones = xp.ones((n_rows, 1), dtype=predictors.dtype, device=predictors.device)
         self.columns = columns = xp.concat([predictors, covariates, ones], axis=1)
@@ -113,12 +114,13 @@ class PredictorSpace:
 
 class _OverPredictors(System):
     def __init__(self, space: PredictorSpace, train: IntArray) -> None:
-        self.space, self.train, self.count = space, space.blocks.describe(train), len(train)
+        self.space, self.train = space, space.blocks.describe(train)
+        self.weight = space.intercept / len(train)  # of each row in a mean
         self.means: Array = None
 
     def equations(self) -> Equations:
         products, k = self.space.products.of(self.train), self.space.size
-        self.means = products[:-1, -1:] / self.count
+        self.means = products[:-1, -1:] * self.weight
         centred = products[:-1, :-1]
         centred -= self.means * products[-1, :-1]
         covariates = centred[:, k:] * 1.0
@@ -127,7 +129,7 @@ class _OverPredictors(System):
     def moments(self, chunk: Chunk) -> tuple[Array, Array]:
         sums = chunk.sums.of(self.train)
         sums[:-2] -= self.means * sums[-2]
-        return sums[:-2], sums[-2] / self.count
+        return sums[:-2], sums[-2] * self.weight
 
     def design(self, rows: IntArray) -> Array:
         design = self.space.columns[rows][:, :-1]
@@ -154,7 +156,8 @@ class _OverPredictors(System):
 class RowSpace:
     """k is the number of training rows, and the predictors enter only through their kernel."""
 
-    def __init__(self, predictors: Array, covariates: Array, folds: list[Fold]) -> None:
+    def __init__(self, predictors: Array, covariates: Array, folds: list[Fold], *, intercept: bool) -> None:
+        self.intercept = intercept
         self.kernel, self.covariates = predictors @ predictors.mT, covariates
         self.size = max(len(fold.train) for fold in folds)
 
@@ -168,12 +171,13 @@ class RowSpace:
 class _OverRows(System):
     def __init__(self, space: RowSpace, train: IntArray) -> None:
         self.xp, self.kernel, self.train = array_namespace(space.kernel), space.kernel, train
-        self.covariates = space.covariates - self.xp.mean(space.covariates[train], axis=0)
+        self.weight = space.intercept / len(train)  # of each row in a mean
+        self.covariates = space.covariates - self.xp.sum(space.covariates[train], axis=0) * self.weight
         self.means: Array = None
 
     def _centred(self, block: Array) -> Array:
         block -= self.means
-        block -= self.xp.mean(block, axis=1, keepdims=True)
+        block -= self.xp.sum(block, axis=1, keepdims=True) * self.weight
         return block
 
     def _block(self, rows: IntArray) -> Array:
@@ -181,13 +185,13 @@ class _OverRows(System):
 
     def equations(self) -> Equations:
         block, own = self._block(self.train), self.covariates[self.train]
-        self.means = self.xp.mean(block, axis=0)
+        self.means = self.xp.sum(block, axis=0) * self.weight
         gram = self._centred(block)
         return Equations(gram, self.xp.concat([own, own.mT @ own]), gram @ own)
 
     def moments(self, chunk: Chunk) -> tuple[Array, Array]:
         xp, values = self.xp, chunk.values[self.train]
-        means = xp.mean(values, axis=0)
+        means = xp.sum(values, axis=0) * self.weight
         values -= means
         if self.covariates.shape[1]:
             values = xp.concat([values, xp.astype(self.covariates[self.train], values.dtype).mT @ values])

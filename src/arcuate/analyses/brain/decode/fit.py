@@ -1,8 +1,7 @@
 """Decoding: how well each representation can be predicted from each participant's responses."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -12,111 +11,58 @@ from numpy.typing import NDArray
 from arcuate.analyses.brain.beyond import Bases
 from arcuate.analyses.brain.cells import Block, Scored, check_names, ordering_of
 from arcuate.analyses.brain.decode.options import DecodeOptions
+from arcuate.analyses.brain.decode.targets import Prepared, Regressors, prepared, reduced, regressors_of
 from arcuate.analyses.brain.method import Method
 from arcuate.analyses.brain.protocols import PROTOCOLS
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
-from arcuate.analyses.brain.splitting import Split
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.representations import Representations, are_final
 from arcuate.analyses.steps import Cell
-from arcuate.numerics.arrays import FloatArray, IntArray, batched_by_size, threaded_map
-from arcuate.numerics.decoding import THIN_TARGETS, Decoded, decode_kernels
-from arcuate.numerics.gram import (
-    centred_factor,
-    centred_units,
-    orthonormal_basis,
-    principal_components,
-    unit_rows,
-    unless_erased,
-)
+from arcuate.numerics.arrays import FloatArray, IntArray, Outcome, batched_by_size, threaded_map
+from arcuate.numerics.decoding import Targets, TargetSets, decode_sets
+from arcuate.numerics.gram import centred_factor
 from arcuate.numerics.intervals import mean_of_seen
-from arcuate.numerics.ridge.choice import ridge_for_kernels
-from arcuate.numerics.ridge.kernels import Kernels
+from arcuate.numerics.ranking import Ranked, Ranking
+from arcuate.numerics.ridge.choice import KERNEL_BYTES, Sets, ridge_for_sets
+from arcuate.numerics.ridge.columns import Advance, share_of
+from arcuate.numerics.ridge.kernels import KernelRidge
 from arcuate.progress import progress_bar
 
 METRICS = ("pairwise_accuracy", "rank", "mse", "r2")
-KERNELS_BYTES = 400_000_000
+TARGETS_BYTES = 500_000_000
 SOLVERS_BYTES = 500_000_000
-# Regressing out as many columns as there are stimuli would leave nothing. So wide features enter by their leading
-# components, of which all together have one for so many stimuli, and each at least the second number.
-STIMULI_PER_COVARIATE, FEWEST_COVARIATES = 3, 12
-
-
-def _reduced(centred: FloatArray, method: Method) -> tuple[FloatArray, float]:
-    """As `Protocol.components` says, and the share of variance kept."""
-    if method.protocol.components is None:
-        return centred, 1.0
-    scores, variance_kept = principal_components(centred, method.components or method.protocol.components)
-    return unit_rows(scores), variance_kept
-
-
-@dataclass(frozen=True)
-class _Covariates:
-    """What is regressed out of a representation."""
-
-    basis: FloatArray  # (n_stimuli, n_columns): orthonormal, and spanning the constant
-    variance_kept: float  # the least share of any one's variance that the basis holds
-
-
-def _covariates(blocks: Sequence[NDArray[Any]], split: Split) -> _Covariates:
-    n = len(split.rows)
-    most = max(n // STIMULI_PER_COVARIATE // len(blocks), FEWEST_COVARIATES)
-    parts = [
-        principal_components(split.centred(centred_units(block, standardize=True)), most) for block in blocks
-    ]
-    columns = np.hstack([np.ones((n, 1)), *(scores for scores, _ in parts)])
-    return _Covariates(orthonormal_basis(unit_rows(columns.T).T), min(kept for _, kept in parts))
-
-
-@dataclass(frozen=True)
-class _Targets:
-    """A representation as it is decoded."""
-
-    kernel: FloatArray
-    thin: FloatArray | None  # the vectors themselves, if they have few units
-    n_units: int
-    spread: float  # the mean squared distance from the mean; NaN for a constant
-    variance_kept: float
-    covariates: FloatArray | None
-
-    def reordered(self, order: IntArray) -> "_Targets":
-        thin, covariates = (None if part is None else part[order] for part in (self.thin, self.covariates))
-        return replace(self, kernel=self.kernel[order][:, order], thin=thin, covariates=covariates)
-
-
-def _targets(vectors: NDArray[Any], covariates: FloatArray | None, split: Split, method: Method) -> _Targets:
-    standardize = method.options.standardize and method.protocol.components is None
-    targets = split.centred(centred_units(vectors, standardize=standardize))
-    if covariates is not None:
-        targets = unless_erased(targets - covariates @ (covariates.T @ targets), targets)
-    targets, kept = _reduced(targets, method)
-    kernel = targets @ targets.T
-    thin = targets if targets.shape[1] < THIN_TARGETS * len(targets) else None
-    spread = kernel.trace() / len(kernel) - kernel.mean() or np.nan
-    return _Targets(kernel, thin, targets.shape[1], spread, kept, covariates)
+# For each value of a set of columns: itself, its copy among the others, its prediction and its float32 copy.
+COLUMN_BYTES = 28
+# Fewer sets than make so many products, times the stimuli cubed, are ranked in float64 alone.
+FEWEST_SINGLE_PRODUCTS = 2e9
 
 
 class _Decoders:
     """One recording's solver, and the scores that it fills in."""
 
     def __init__(
-        self, recording: ReducedRecording[FloatArray], method: Method, shape: tuple[int, int], n_orders: int
+        self,
+        recording: ReducedRecording[FloatArray],
+        method: Method,
+        sets: Sets,
+        shape: tuple[int, int],
+        n_orders: int,
     ) -> None:
         self.rows, self.share, self.method = recording.rows, recording.share, method
         self.split = method.split(recording)
         self.facts = recording.label | recording.counts | self.split.facts
         self.arrays = method.by_stimulus(self.split)
-        predictors, variance_kept = _reduced(self.split.detrended(recording.reduced), method)
+        predictors, variance_kept = reduced(self.split.detrended(recording.reduced), method)
         if method.protocol.components:
             self.facts["variance_kept"] = variance_kept
         self.alphas = method.penalties(predictors)
-        self.ridge = ridge_for_kernels(
+        self.ridge = ridge_for_sets(
             method.move(predictors),
             self.split.folds,
             self.alphas,
+            sets,
             intercept=method.protocol.intercept,
             components=None if method.protocol.components else method.components,
-            n_sets=shape[0] * (1 + n_orders),
         )
         self.scores: dict[str, NDArray[Any]] = {
             **{metric: np.full(shape, np.nan) for metric in METRICS},
@@ -128,27 +74,38 @@ class _Decoders:
             "null": np.full((shape[0], n_orders), np.nan),
         }
 
-    def record(self, number: int, decoded: Decoded, targets: _Targets) -> None:
-        error, chance_error, lengths = (
-            decoded.squared_error,
-            np.nanmean(decoded.chance_squared_error),
-            targets.kernel.diagonal(),
+    def decode(
+        self, targets: TargetSets, score: Callable[[int, Ranking], Outcome], advance: Advance
+    ) -> tuple[IntArray, list[Outcome]]:
+        protocol, advance = self.method.protocol, share_of(advance, self.share * len(targets.sets))
+        return decode_sets(
+            self.ridge,
+            targets,
+            score,
+            by_r2=protocol.chooses_by_r2,
+            pooled_centre=protocol.centres_predictions,
+            advance=advance,
         )
+
+    def record(self, number: int, ranked: Ranked, alphas: IntArray, targets: Prepared) -> None:
+        error, tested = ranked.squared_error, ~np.isnan(ranked.squared_error)
+        chance_error, mean_square = ranked.chance_squared_error[tested].mean(), targets.squares[tested].mean()
+        spread = mean_square - targets.centre_square or np.nan
         # A stimulus far from the mean has a large error, but adds as much to the variance that scales the
         # score. So that part of its error is no noise in R², nor in the MSE of standardised units.
-        relative = error + np.nanmean(error) * (1 - lengths / (lengths[~np.isnan(error)].mean() or 1))
+        relative = error + error[tested].mean() * (1 - targets.squares / (mean_square or 1))
         for metric, values, chance in [
-            ("pairwise_accuracy", decoded.pairwise_accuracy, 0.5),
-            ("rank", decoded.rank, (len(self.rows) - 1) / 2),
+            ("pairwise_accuracy", ranked.pairwise_accuracy, 0.5),
+            ("rank", ranked.rank, (len(self.rows) - 1) / 2),
             (
                 "mse",
                 (relative if self.method.options.standardize else error) / targets.n_units,
                 chance_error / targets.n_units,
             ),
-            ("r2", 1 - relative / targets.spread, 1 - chance_error / targets.spread),
+            ("r2", 1 - relative / spread, 1 - chance_error / spread),
         ]:
             self.scores[metric][number, self.rows], self.scores[f"chance_{metric}"][number] = values, chance
-        self.scores["alpha"][number] = decoded.alphas[self.arrays["fold"]]
+        self.scores["alpha"][number] = alphas[self.arrays["fold"]]
         self.scores["variance_kept"][number] = targets.variance_kept
 
 
@@ -168,74 +125,95 @@ def _jobs(representations: Representations, wanted: list[int], bases: Bases) -> 
     return jobs
 
 
+def _permuted(jobs: Iterable[_Job], representations: Representations) -> list[_Job]:
+    controls = representations.controls
+    return [job for job in jobs if not (controls[job.number] or job.for_verdict)]
+
+
 def _decode_cohort(
     cohort: list[_Decoders],
     representations: Representations,
     jobs: list[_Job],
     orders: IntArray,
-    advance: Callable[[float], None],
+    advance: Advance,
 ) -> None:
-    """Score recordings that have the same stimuli, prepared alike, and so share every kernel."""
-    rows, split, method, tested = cohort[0].rows, cohort[0].split, cohort[0].method, ~representations.controls
-    n, complete, protocol = len(rows), len(rows) == len(representations.stimuli), method.protocol
-    n_fits = len(jobs) + len(orders) * sum(tested[job.number] and not job.for_verdict for job in jobs)
-    only_reordered = complete and not split.centring_runs.size
+    """Score recordings that have the same stimuli, prepared alike, and so share every set of targets."""
+    rows, split, method = cohort[0].rows, cohort[0].split, cohort[0].method
+    n, complete = len(rows), len(rows) == len(representations.stimuli)
+    advance = share_of(advance, 1 / max(len(jobs) + len(orders) * len(_permuted(jobs, representations)), 1))
+    by_kernel = [isinstance(decoders.ridge, KernelRidge) for decoders in cohort]
+    prepare = partial(prepared, split=split, method=method, kernel=any(by_kernel), columns=not all(by_kernel))
+    single = len(jobs) * n**3 >= FEWEST_SINGLE_PRODUCTS
 
     @cache
-    def covariates_of(base: tuple[int, ...]) -> _Covariates:
-        return _covariates([representations.vectors(number)[rows] for number in base], split)
+    def regressors(base: tuple[int, ...]) -> Regressors:
+        return regressors_of([representations.vectors(number)[rows] for number in base], split)
 
-    def targets_of(job: _Job) -> _Targets:
+    def targets_of(job: _Job) -> Prepared:
         vectors = representations.vectors(job.number)
-        basis = covariates_of(job.base).basis if job.base else None
-        return _targets(vectors if complete else vectors[rows], basis, split, method)
+        return prepare(
+            vectors if complete else vectors[rows], regressors(job.base).basis if job.base else None
+        )
 
-    def chunks(work: Iterable[Any]) -> Iterable[list[Any]]:
-        return batched_by_size(work, lambda _: 12 * n**2, KERNELS_BYTES)
+    def bytes_of(job: _Job) -> int:
+        width = min(representations.n_units(job.number), n)
+        return n * (KERNEL_BYTES * n * any(by_kernel) + COLUMN_BYTES * width * (not all(by_kernel)))
 
-    def decode_all(sets: Sequence[_Targets]) -> Iterable[tuple[_Decoders, list[Decoded]]]:
-        kernels = Kernels([method.move(one.kernel) for one in sets])
-        are_thin = sum(one.n_units for one in sets) < THIN_TARGETS * n
-        thin = [one.thin for one in sets if are_thin and one.thin is not None]
-        choices = {"by_r2": protocol.chooses_by_r2, "pooled_centre": protocol.centres_predictions}
+    def decode_observed(chunk: list[_Job], observed: list[Prepared]) -> None:
+        def score(place: int, ranking: Ranking) -> Any:
+            return ranking.pairwise_accuracy() if chunk[place].for_verdict else ranking.ranked(single=single)
+
+        targets = TargetSets([one.targets for one in observed], method.move)
         for decoders in cohort:
-            yield (
-                decoders,
-                decode_kernels(decoders.ridge, kernels, thin, [one.covariates for one in sets], **choices),
-            )
-            advance(decoders.share * len(sets) / n_fits)
-
-    def decode_chunk(chunk: list[_Job]) -> None:
-        observed = dict(zip(chunk, threaded_map(targets_of, chunk, 24 * n**2), strict=True))
-        for decoders, found in decode_all(list(observed.values())):
-            for job, decoded in zip(chunk, found, strict=True):
+            chosen, scores = decoders.decode(targets, score, advance)
+            for job, found, alphas, one in zip(chunk, scores, chosen.T, observed, strict=True):
                 if job.for_verdict:
-                    decoders.scores["beyond_controls"][job.number, rows] = decoded.pairwise_accuracy
+                    decoders.scores["beyond_controls"][job.number, rows] = found
                 else:
-                    decoders.record(job.number, decoded, observed[job])
+                    decoders.record(job.number, found, alphas, one)
                 if job.base:
                     kept = decoders.scores["covariates_kept"]
-                    kept[job.number] = min(kept[job.number], covariates_of(job.base).variance_kept)
+                    kept[job.number] = min(kept[job.number], regressors(job.base).variance_kept)
 
-        def shuffled(draw: tuple[_Job, int]) -> _Targets:
+    def decode_permuted(draws: list[tuple[_Job, int]], observed: dict[_Job, Prepared]) -> None:
+        def shuffled(draw: tuple[_Job, int]) -> Targets:
             job, order = draw[0], orders[draw[1]]
-            if only_reordered:
-                return observed[job].reordered(order)
+            if complete and not split.centring_runs.size:
+                return observed[job].targets.reordered(order)
             vectors, *base = (
                 representations.vectors(number)[order[rows]] for number in (job.number, *job.base)
             )
-            return _targets(vectors, _covariates(base, split).basis if base else None, split, method)
+            return prepare(vectors, regressors_of(base, split).basis if base else None).targets
 
-        permuted = [job for job in chunk if tested[job.number] and not job.for_verdict]
-        for draws in chunks(product(permuted, range(len(orders)))):
-            places = tuple(np.transpose([(job.number, draw) for job, draw in draws]))
-            for decoders, found in decode_all(threaded_map(shuffled, draws, 24 * n**2)):
-                decoders.scores["null"][places] = mean_of_seen(
-                    np.array([one.pairwise_accuracy for one in found])
-                )
+        targets = TargetSets(threaded_map(shuffled, draws, 2 * bytes_of(draws[0][0])), method.move)
+        places = tuple(np.transpose([(job.number, draw) for job, draw in draws]))
+        for decoders in cohort:
+            _, accuracies = decoders.decode(targets, lambda _, ranking: ranking.pairwise_accuracy(), advance)
+            decoders.scores["null"][places] = mean_of_seen(np.array(accuracies))
 
-    for chunk in chunks(jobs):
-        decode_chunk(chunk)
+    for chunk in batched_by_size(jobs, bytes_of, TARGETS_BYTES):
+        observed = dict(
+            zip(chunk, threaded_map(targets_of, chunk, 2 * max(map(bytes_of, chunk))), strict=True)
+        )
+        decode_observed(chunk, list(observed.values()))
+        every_draw = product(_permuted(chunk, representations), range(len(orders)))
+        for draws in batched_by_size(every_draw, lambda draw: bytes_of(draw[0]), TARGETS_BYTES):
+            decode_permuted(draws, observed)
+        observed.clear()
+
+
+def _sets(jobs: list[_Job], representations: Representations, method: Method, n_orders: int) -> Sets:
+    most = method.protocol.components and (method.components or method.protocol.components)
+    widths = [min(representations.n_units(job.number), most or np.inf) for job in jobs]
+    permuted = set(_permuted(jobs, representations))
+    counts = [1 + n_orders * (job in permuted) for job in jobs]
+    return Sets(
+        count=max(sum(counts), 1),
+        n_ranked=sum(not job.for_verdict for job in jobs),
+        n_units=float(np.dot(widths, counts)) / max(sum(counts), 1),
+        weighed_apart=method.protocol.chooses_by_r2,
+        bytes_at_once=TARGETS_BYTES,
+    )
 
 
 def _method(inputs: Inputs, options: DecodeOptions) -> Method:
@@ -254,7 +232,7 @@ def fit(inputs: Inputs, options: DecodeOptions) -> Iterator[tuple[Cell, Any]]:
         yield from block.cells(_decoded(block, _method(inputs, options), advance))
 
 
-def _decoded(block: Block, method: Method, advance: Callable[[float], None]) -> Iterator[Scored]:
+def _decoded(block: Block, method: Method, advance: Advance) -> Iterator[Scored]:
     """Decode each representation, less its bases, from each recording: as it is and in each permutation.
 
     Making a kernel costs about as much as decoding it, so recordings share kernels, as many as memory allows.
@@ -262,8 +240,9 @@ def _decoded(block: Block, method: Method, advance: Callable[[float], None]) -> 
     representations, orders = block.representations, block.exchanges()
     shape = len(representations), len(representations.stimuli)
     jobs = _jobs(representations, block.wanted, block.bases)
-    prepared = (_Decoders(one, method, shape, len(orders)) for one in block.recordings(centred_factor))
-    for batch in batched_by_size(prepared, lambda decoders: 8 * len(decoders.rows) ** 2, SOLVERS_BYTES):
+    sets = _sets(jobs, representations, method, len(orders))
+    solvers = (_Decoders(one, method, sets, shape, len(orders)) for one in block.recordings(centred_factor))
+    for batch in batched_by_size(solvers, lambda decoders: decoders.ridge.held_bytes, SOLVERS_BYTES):
         for cohort in cohorts(batch, lambda decoders: [decoders.rows, decoders.split.centring_runs]):
             _decode_cohort(cohort, representations, jobs, orders, advance)
         yield from [Scored(one.facts, one.arrays | {"alphas": one.alphas}, one.scores) for one in batch]

@@ -40,7 +40,7 @@ class Banded:
 
     def _is_low_rank(self, features: FloatArray) -> bool:
         """Whether the base costs less as a change to the model's own fits than in a new fit for each share."""
-        plain = Shapes.of(features, self.folds, len(RELATIVE_ALPHAS), self.responses.shape[1])
+        plain = Shapes.of(features.shape, self.folds, len(RELATIVE_ALPHAS), self.responses.shape[1])
         joined = replace(plain, n_predictors=plain.n_predictors + self.base.shape[1])
         changed = replace(plain, n_covariates=self.base.shape[1], n_mixed=len(MIXED_SHARES) * plain.n_alphas)
         return column_cost(changed) < column_cost(plain) + len(MIXED_SHARES) * column_cost(joined)

@@ -150,6 +150,7 @@ class _Slab:
                 )
             return
         ridge = self.ridge(self.features(vectors), len(orders))
+        ridge.reused = True
         for draws in batched_by_size(
             range(len(orders)), lambda _: self.responses.nbytes, RESPONSES_BYTES // 4
         ):

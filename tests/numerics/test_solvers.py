@@ -1,4 +1,4 @@
-"""Every solver whose targets are columns, against scikit-learn."""
+"""Every ridge solver, in both directions and both precisions, against scikit-learn."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,9 +8,14 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GroupKFold, KFold
+from sklearn.pipeline import make_pipeline
 
+from arcuate.numerics.decoding import Targets, TargetSets, decode_sets
 from arcuate.numerics.encoding import VoxelScores, encode_voxels
 from arcuate.numerics.folds import (
     copies_and_neighbours,
@@ -19,9 +24,11 @@ from arcuate.numerics.folds import (
     splitter_split,
     stretch_split,
 )
+from arcuate.numerics.gram import orthonormal_basis
 from arcuate.numerics.ridge.choice import ridge_for_columns
-from arcuate.numerics.ridge.columns import Covariates, validations_by_fit
+from arcuate.numerics.ridge.columns import Covariates, silently, validations_by_fit
 from arcuate.numerics.ridge.fits import DiagonalFit, TridiagonalFit
+from arcuate.numerics.ridge.kernels import KernelRidge, Kernels
 from arcuate.numerics.ridge.refits import RefittedRidge, ridge_weights
 from arcuate.numerics.ridge.spectral import SpectralRidge
 from arcuate.numerics.ridge.systems import PredictorSpace, RowSpace
@@ -216,3 +223,132 @@ def test_many_rows_never_meet_each_other():
     predictors = np.random.default_rng(0).normal(size=(20_000, 10))
     ridge = ridge_for_columns(predictors, folds_of("stretches", 20_000), ALPHAS, n_columns=8)
     assert isinstance(ridge.space, PredictorSpace)
+
+
+DECODERS = {"kernels": KernelRidge, **SOLVERS}
+
+
+def decoded(ridge, sets, covariates=None, *, paper=False):
+    """The penalties, and for each set its scores in float64, in float32, and within folds alone."""
+
+    def score(_, ranking):
+        return ranking.ranked(single=False), ranking.ranked(single=True), ranking.pairwise_accuracy()
+
+    targets = TargetSets([Targets(vectors, vectors @ vectors.T, covariates) for vectors in sets], np.asarray)
+    return decode_sets(ridge, targets, score, by_r2=paper, pooled_centre=paper, advance=silently)
+
+
+def decoded_by_scikit_learn(model, predictors, vectors, folds, covariates=None, *, paper=False):
+    """The penalties; and the accuracies, ranks and squared errors."""
+
+    def predicted(fold, alpha, targets=vectors):
+        return model(alpha).fit(predictors[fold.train], targets[fold.train]).predict(predictors[fold.test])
+
+    def loss(inner, alpha):
+        if paper:
+            return -r2_score(vectors[inner.test], predicted(inner, alpha), multioutput="variance_weighted")
+        return np.mean((predicted(inner, alpha) - vectors[inner.test]) ** 2)
+
+    chosen = [np.argmin([sum(loss(one, alpha) for one in fold.inner) for alpha in ALPHAS]) for fold in folds]
+    guesses, scores = np.full(vectors.shape, np.nan), np.full((3, len(vectors)), np.nan)
+    means = [vectors[fold.train].mean(axis=0) * (not paper) for fold in folds]
+    for fold, place, mean in zip(folds, chosen, means, strict=True):
+        rest = vectors - mean
+        if covariates is not None:
+            rest = rest - covariates @ np.linalg.lstsq(covariates[fold.train], rest[fold.train])[0]
+        guesses[fold.test] = predicted(fold, ALPHAS[place], rest)
+    for fold, mean in zip(folds, means, strict=True):
+        distances = cdist(guesses[fold.test] - paper * np.nanmean(guesses, axis=0), vectors - mean, "cosine")
+        own = distances[np.arange(len(fold.test)), fold.test][:, None]
+        scores[:, fold.test] = [
+            (distances[:, fold.test] > own).sum(axis=1) / (len(fold.test) - 1),
+            (distances < own).sum(axis=1),
+            ((guesses[fold.test] + mean - vectors[fold.test]) ** 2).sum(axis=1),
+        ]
+    return chosen, scores
+
+
+def assert_decoded_as(expected, found, place=0):
+    (chosen, (accuracy, rank, error)), (double, single, within) = expected, found[1][place]
+    assert found[0][:, place].tolist() == chosen
+    np.testing.assert_allclose(within, accuracy)
+    for ranked, tolerance in [(double, 1e-8), (single, 1e-4)]:
+        np.testing.assert_allclose([ranked.pairwise_accuracy, ranked.rank], [accuracy, rank])
+        np.testing.assert_allclose(ranked.squared_error, error, rtol=tolerance)
+
+
+@settings(max_examples=25, deadline=None)
+@given(
+    st.integers(48, 80),
+    st.sampled_from([2, 17, 45, 120]),
+    st.sampled_from(KINDS),
+    st.integers(1, 4),
+    st.integers(0, 2),
+    st.sampled_from(["plain", "paper", "covariates"]),
+)
+def test_every_decoder_equals_scikit_learn_at_any_shape_groups_and_gap(
+    n_rows, n_voxels, kind, size, gap, way
+):
+    predictors, vectors = data(n_rows, n_voxels, 12)
+    folds, paper, covariates = folds_of(kind, n_rows, size, gap), way == "paper", None
+    if way == "covariates":
+        covariates = orthonormal_basis(np.column_stack([np.ones(n_rows), predictors[:, 0]]))
+        vectors -= covariates @ (covariates.T @ vectors)
+    sets, model = [vectors[:, :4], vectors[:, 4:]], partial(Ridge, fit_intercept=not paper)
+    expected = [
+        decoded_by_scikit_learn(model, predictors, one, folds, covariates, paper=paper) for one in sets
+    ]
+
+    for solver in DECODERS.values():
+        found = decoded(solver(predictors, folds, ALPHAS, intercept=not paper), sets, covariates, paper=paper)
+        for place, own in enumerate(expected):
+            assert_decoded_as(own, found, place)
+
+
+@pytest.mark.parametrize("name", [name for name in SOLVERS if "DiagonalFit" in name])
+@pytest.mark.parametrize("n_voxels", [8, 70])
+def test_components_equal_a_pipeline(name, n_voxels):
+    (predictors, vectors), folds = data(60, n_voxels, 5), folds_of("stretches", 60, gap=1)
+    expected = decoded_by_scikit_learn(
+        lambda alpha: make_pipeline(PCA(4), Ridge(alpha)), predictors, vectors, folds
+    )
+
+    assert_decoded_as(expected, decoded(SOLVERS[name](predictors, folds, ALPHAS, components=4), [vectors]))
+
+
+@pytest.mark.parametrize("name", ["kernels", "spectral"])
+@pytest.mark.parametrize("scale", [1e-25, 1, 1e25])
+def test_float32_leaves_near_ties_and_small_errors_to_float64(name, scale, monkeypatch):
+    monkeypatch.setattr("arcuate.numerics.ranking.PRODUCTS_HELD", 100)
+    rng, (predictors, vectors) = np.random.default_rng(3), data(80, 6, 9)
+    twins = centred(np.tile(vectors[:40], (2, 1)) + 1e-7 * rng.normal(size=(80, 9)))
+    ridge = DECODERS[name](predictors, folds_of("dealt", 80), np.array([1e-4, 10.0]))
+
+    _, found = decoded(ridge, [scale * twins, scale * predictors, 0 * vectors])
+
+    for double, single, within in found:
+        assert single.rank.tolist() == double.rank.tolist()
+        assert single.pairwise_accuracy.tolist() == double.pairwise_accuracy.tolist() == within.tolist()
+        np.testing.assert_allclose(single.squared_error, double.squared_error, rtol=1e-3)
+
+
+def test_a_reused_ridge_makes_its_forms_once(monkeypatch):
+    (predictors, vectors), folds = data(50, 60, 8), folds_of("stretches", 50)
+    ridge = KernelRidge(predictors, folds, ALPHAS)
+    ridge.reused = True
+    decoded(ridge, [vectors[::-1]])
+    monkeypatch.setattr(ridge, "residual_maker", None)
+
+    assert_decoded_as(decoded_by_scikit_learn(Ridge, predictors, vectors, folds), decoded(ridge, [vectors]))
+
+
+@pytest.mark.parametrize("n_voxels", [5, 72, 96, 200])
+def test_float32_leaves_near_ties_between_penalties_to_float64(n_voxels):
+    predictors, vectors = data(96, n_voxels, 60)
+    # Neighbours differ in the sixth digit, and at both ends the losses hardly differ at all.
+    alphas = np.outer(np.logspace(-6, 8, 8), [1, 1 + 1e-5]).ravel()
+    single, double = (KernelRidge(predictors, folds_of("stretches", 96, gap=1), alphas) for _ in range(2))
+    double.reused = True
+    kernels = Kernels([own @ own.T for own in np.split(vectors, 20, axis=1)])
+
+    assert single.chosen(kernels, None, silently).tolist() == double.chosen(kernels, None, silently).tolist()
