@@ -2,6 +2,8 @@
 
 import inspect
 import platform
+import runpy
+from pathlib import Path
 
 import pytest
 import submitit
@@ -15,6 +17,8 @@ from transformers.pytorch_utils import Conv1D
 
 from arcuate.models.architectures import ARCHITECTURES
 from arcuate.models.kernels import _FusedGelu, _OneDnnConv1D
+
+FAMILIES = runpy.run_path(str(Path(__file__).parent / "models" / "families.py"))
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
@@ -34,13 +38,11 @@ def test_torch_names_the_processors_features():
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_modules_lie_where_they_are_sought(name):
-    config, architecture = transformers.AutoConfig.for_model(name, num_hidden_layers=2), ARCHITECTURES[name]
-    with torch.device("meta"):
-        network = transformers.AutoModel.from_config(config)
-    blocks = (network.get_encoder() if config.is_encoder_decoder else network).get_submodule(
+    network, architecture = FAMILIES["tiny_network"](name), ARCHITECTURES[name]
+    blocks = (network.get_encoder() if network.config.is_encoder_decoder else network).get_submodule(
         architecture.blocks
     )
-    assert len(blocks) == 2
+    assert len(blocks) == FAMILIES["N_LAYERS"]
     assert isinstance(blocks[0].get_submodule(architecture.tokenwise_from or ""), torch.nn.Module)
     assert not architecture.packs or any(hasattr(module, "is_causal") for module in blocks[0].modules())
 

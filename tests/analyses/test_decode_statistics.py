@@ -154,4 +154,4 @@ def test_a_trajectory_gets_the_papers_figures(trajectories, tmp_path):
 
     save(decode(*trajectories, cv=4), tmp_path)
     drawn = {path.stem for path in tmp_path.glob("figures/*.png")}
-    assert drawn == {"scores", "steps", "changes-by-participant", "changes-by-model"}
+    assert drawn == {"scores", "checkpoints", "steps", "changes-by-participant", "changes-by-model"}

@@ -1,7 +1,11 @@
+import runpy
+from pathlib import Path
+
 import pytest
 import torch
 import transformers
 
+FAMILIES = runpy.run_path(str(Path(__file__).parent / "families.py"))
 SIZES = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 4, "intermediate_size": 24}
 WORDPIECE, BYTES, SENTENCEPIECE = (
     "google/bert_uncased_L-2_H-128_A-2",
@@ -24,6 +28,7 @@ TINY = {
     ),
     "t5": (SENTENCEPIECE, {"d_model": 16, "num_layers": 3, "num_heads": 4, "d_kv": 4, "d_ff": 24}),
     "mistral": (BYTES, SIZES | {"num_key_value_heads": 2, "sliding_window": 4}),
+    "phi": (BYTES, SIZES),
     "mamba": (BYTES, {"hidden_size": 16, "num_hidden_layers": 3, "state_size": 4}),
     "convbert": (WORDPIECE, SIZES | {"embedding_size": 16}),
     "bart": (ROBERTA, {"d_model": 16, "encoder_layers": 3, "decoder_layers": 1, "encoder_ffn_dim": 24}),
@@ -53,6 +58,31 @@ def tiny(tmp_path_factory):
         return folders[key]
 
     return build
+
+
+@pytest.fixture
+def saved(tmp_path_factory):
+    """Gives the folder, the network and the tokenizer of a new tiny model of any family. It needs no download."""
+
+    def build(family, head="AutoModel", *, frame="$A", folder=None, **changes):
+        network, tokenizer = (
+            FAMILIES["tiny_network"](family, head, **changes),
+            FAMILIES["tiny_tokenizer"](frame),
+        )
+        folder = folder or tmp_path_factory.mktemp(family)
+        network.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return folder, network, tokenizer
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def vocabulary(tmp_path_factory):
+    """A folder with the tokenizer of `saved` alone. Beside Qwen's weights, transformers takes any for Qwen's."""
+    folder = tmp_path_factory.mktemp("vocabulary")
+    FAMILIES["tiny_tokenizer"]().save_pretrained(folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

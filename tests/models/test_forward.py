@@ -18,8 +18,8 @@ TEXTS = [
     "A café isn't a bar.",
     "The cat chased the dog.",
 ]
-PACKED = ["bert", "roberta", "xlm-roberta", "distilbert", "gpt2", "gpt_neox", "llama"]
-PADDED = ["modernbert", "t5", "mistral", "mamba", "convbert", "bart"]
+PACKED = ["bert", "roberta", "xlm-roberta", "distilbert", "gpt2", "gpt_neox", "llama", "mistral"]
+PADDED = ["modernbert", "t5", "phi", "convbert", "bart"]
 POOL = {"mean": lambda states: states.mean(1), "cls": lambda states: states[:, 0], "last": lambda s: s[:, -1]}
 
 
@@ -94,7 +94,7 @@ def test_a_vector_does_not_depend_on_its_neighbours(model, sentences):
     assert_close(together[:, -1], embed(model, texts[-1:], pooling=["mean", "last"])[:, 0].values)
 
 
-@pytest.mark.parametrize("architecture", ["bert", "mistral"])
+@pytest.mark.parametrize("architecture", ["bert", "phi"])
 def test_a_tokenizer_that_pads_on_the_left_with_another_id_changes_nothing(architecture, tiny, tmp_path):
     transformers.AutoModel.from_pretrained(tiny(architecture)).save_pretrained(tmp_path)
     odd = transformers.AutoTokenizer.from_pretrained(tiny(architecture), padding_side="left")

@@ -21,7 +21,7 @@ def plain_pieces(folder, text, start):
     return torch.nn.functional.cross_entropy(logits[:-1], ids[1:], reduction="none").numpy()
 
 
-@pytest.mark.parametrize("architecture", ["gpt2", "llama", "mistral"])
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "phi"])
 def test_a_word_is_the_sum_of_its_pieces_after_the_start_token(architecture, tiny, monkeypatch):
     monkeypatch.setattr(module, "LOGIT_ROWS", 5)
     folder = tiny(architecture, CAUSAL)

@@ -15,7 +15,7 @@ from arcuate.data.account import features_account, stimuli_account
 from arcuate.data.brain import Brain, as_brain
 from arcuate.data.columns import are_words
 from arcuate.data.labelled import stimuli_of
-from arcuate.models.opening import NamedModel, distinctly_named, name_model
+from arcuate.models.opening import NamedModel, distinctly_named, name_each_step
 from arcuate.models.word_rows import table_of
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class Inputs:
         Each model's features, but perhaps without their units, and before they are made without their layers.
     load
         Gives the features of some models. `features` also puts their rows in order.
+    trusted
+        The features whose own table in the study lets their model's code run, also for a control.
     models
         Those that the analysis runs itself, on each set of stimuli `to_read`.
     cells
@@ -45,6 +47,7 @@ class Inputs:
     stimuli: pd.DataFrame = field(default_factory=pd.DataFrame)
     outlines: Mapping[str, xr.DataArray] = field(default_factory=dict)
     load: Callable[[Sequence[str]], Mapping[str, xr.DataArray]] = lambda _: {}
+    trusted: Collection[str] = ()
     brain: Brain = field(default_factory=lambda: Brain({}))
     models: Sequence[NamedModel] = ()
     to_read: Sequence[StimuliLike] = ()
@@ -66,7 +69,7 @@ class Inputs:
 
     @classmethod
     def of_models(cls, models: Iterable[ModelLike], stimuli: StimuliLike | None = None) -> Inputs:
-        named = distinctly_named([name_model(model) for model in models])
+        named = distinctly_named([named for model in models for named in name_each_step(model)])
         if stimuli is None:
             return cls(models=named)
         return cls(models=named, stimuli=table_of(stimuli), to_read=[stimuli])
@@ -112,5 +115,7 @@ class Inputs:
             inputs["features"] = {model: array.attrs for model, array in self.outlines.items()}
         models = {model.name: {"source": model.source, "revision": model.revision} for model in self.models}
         if models and one_model:
-            return {"inputs": inputs, "model": {"name": self.models[0].name, **models[self.models[0].name]}}
+            last = self.models[-1]
+            model = {"name": last.series or last.name, **models[last.name]}
+            return {"inputs": inputs | ({"models": models} if last.series else {}), "model": model}
         return {"inputs": inputs | ({"models": models} if models else {})}

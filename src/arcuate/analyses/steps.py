@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from arcuate.options import Options, Unused, options_of
+from arcuate.options import Options, Unused, options_of, unused_unless
 
 if TYPE_CHECKING:
     from arcuate.analyses.inputs import Inputs
@@ -50,12 +50,20 @@ class AnalysisOptions(Options):
         """The data that the options name, by their place among the provenance's inputs, such as "probe.train"."""
         from arcuate.data.datasets import DataFile
 
-        paths = [name for name, option in options_of(type(self)).items() if option.is_path]
+        paths = [
+            name for name, option in options_of(type(self)).items() if option.is_path and name != "tokenizer"
+        ]
         return {name: DataFile(getattr(self, name)) for name in paths if getattr(self, name) is not None}
 
     def followed_models(self, inputs: Inputs) -> list[str]:
         """The features whose transformers are run again, to make controls."""
         return []
+
+    def unused_trust(self, inputs: Inputs) -> Unused:
+        reason = (
+            "applies to a transformer, and none is run, neither for features nor for a control. Leave it out."
+        )
+        return unused_unless(self.followed_models(inputs), "trust_remote_code", reason)
 
     def linked_models(self, inputs: Inputs) -> list[str]:
         """The features that every model's cells depend on."""

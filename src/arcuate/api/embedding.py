@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from arcuate.options import Options, Unused, takes, unused_unless
+from arcuate.options import Options, Unused, options_of, picked, takes, unused_unless, without
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from arcuate.aliases import ModelLike, StimuliLike
     from arcuate.models.features import Extraction
-    from arcuate.models.opening import Model
+    from arcuate.models.opening import Model, NamedModel
 
 Layers = int | Literal["all"] | Sequence[int]
 Pooling = Literal["mean", "cls", "last"]
@@ -25,24 +26,29 @@ class ModelOptions(Options):
 
     Parameters
     ----------
+    tokenizer
+        A Hugging Face name or folder whose tokenizer to use, for a checkpoint that lacks its own.
     precision
         What the model computes in, whatever its checkpoint stores.
     device
-        "cpu", "cuda" or a card such as "cuda:1". "auto" takes CUDA where there is one.
+        "cpu", "cuda", a card such as "cuda:1", or several for one large model: "cuda:0,1" or "cuda:all". "auto"
+        takes CUDA where there is one.
     trust_remote_code
         Let a model run the Python code in its repository. Read that code first.
     """
 
-    precision: Literal["float32", "bfloat16"] = "float32"
+    tokenizer: str | Path | None = None
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
     device: str = "auto"
     trust_remote_code: bool = False
 
-    def open(self, model: ModelLike) -> Model:
-        from arcuate.models.opening import open_model
+    def open(self, model: ModelLike | NamedModel) -> Model:
+        from arcuate.models.opening import NamedModel, open_model
 
-        return open_model(
-            model, precision=self.precision, device=self.device, trust_remote_code=self.trust_remote_code
-        )
+        running = picked(ModelOptions, vars(self))
+        if isinstance(model, NamedModel):
+            running["tokenizer"], model = self.tokenizer or model.tokenizer, model.given
+        return open_model(model, **running)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,9 +60,12 @@ class ContextOptions(Options):
     context
         How many preceding sentences of the passage the model reads first, or for words how many words; or "all".
         By default a sentence is read alone, and a word after all of its story so far.
+    chat_template
+        Give each text to a chat model as a user's message, in its tokenizer's template.
     """
 
     context: int | Literal["all"] | None = None
+    chat_template: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,12 +77,23 @@ class VectorOptions(ContextOptions):
     layers
         One layer, several, or "all". 0 is the embeddings and -1 is the last layer.
     pooling
-        How tokens become one vector: their mean, the first (cls) or the last. Several take one pass. After a
-        context, the mean covers the stimulus's own tokens alone.
+        How tokens become one vector: their mean, the first (cls) or the last. Several take one pass. With a
+        context, a chat template or a start token, the mean covers the stimulus's own tokens alone.
+    start_token
+        Have a causal model read its start token first, and keep all special tokens out of the mean. A causal
+        model's first position is unlike any other, and otherwise dominates the mean.
     """
 
     layers: Layers = -1
     pooling: Pooling | Sequence[Pooling] = "mean"
+    start_token: bool = False
+
+    def plan(self, model: Model, stimuli: StimuliLike) -> Extraction:
+        """Make every refusal, and give the function that takes these vectors from a model's weights."""
+        from arcuate.models.features import plan_features
+
+        options = without(picked(EmbedOptions, vars(self)), options_of(ModelOptions))
+        return plan_features(model, stimuli, **options)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,45 +120,44 @@ def embed(model: ModelLike, stimuli: StimuliLike, *, options: EmbedOptions) -> x
     Parameters
     ----------
     model
-        A Hugging Face name or folder, or a file of static word vectors (GloVe's or word2vec's text form,
-        zipped or not). Static vectors are averaged over the words found, whatever the options below.
+        A Hugging Face name, "name@revision", a model's or an adapter's folder, or (network, tokenizer) in memory.
+        A folder of checkpoints, or "name@step0,step1000", gives the dimension `step`. Or a file of static word
+        vectors (GloVe's or word2vec's text form, zipped or not), which are averaged over the words found,
+        whatever the options below.
     stimuli
         A list of texts, a table from `read_stimuli` or `read_words`, or a treebank's sentences.
 
     Returns
     -------
-    DataArray of float32, with dimensions ([layer,] [pooling,] stimulus, unit)
+    DataArray of float32, with dimensions ([step,] [layer,] [pooling,] stimulus, unit)
         A list of layers or poolings, or "all", adds its dimension. The stimuli's columns and `tokens` are
         coordinates on `stimulus`. Static vectors have no layer.
     """
+    from arcuate.models.series import along_steps, steps_of
+
+    if steps := steps_of(model):
+        check_model(model, stimuli, **vars(options))
+        return along_steps(str(model), {step: _embed(one, stimuli, options) for step, one in steps.items()})
+    return _embed(model, stimuli, options)
+
+
+def _embed(model: ModelLike, stimuli: StimuliLike, options: EmbedOptions) -> xr.DataArray:
     opened = options.open(model)
-    return _extraction(opened, stimuli, options)(opened)
+    return options.plan(opened, stimuli)(opened)
 
 
 @takes(EmbedOptions)
 def check_model(model: ModelLike, stimuli: StimuliLike, *, options: EmbedOptions) -> None:
     """Make the refusals that `embed` would make with these options, without loading the model's weights."""
-    _extraction(options.open(model), stimuli, options)
+    from arcuate.models.series import steps_of
 
-
-def _extraction(model: Model, stimuli: StimuliLike, options: EmbedOptions) -> Extraction:
-    from arcuate.models.features import plan_features
-
-    return plan_features(
-        model,
-        stimuli,
-        layers=options.layers,
-        pooling=options.pooling,
-        context=options.context,
-        level=options.level,
-        lookahead=options.lookahead,
-    )
+    for one in steps_of(model).values() or [model]:
+        options.plan(options.open(one), stimuli)
 
 
 def unused_without_transformer(device: str | None) -> Unused:
     """What static vectors and bare matrices have no use for. They do honour a request for the CPU."""
     reason = "applies to a transformer, and none is run. Name one with --model, or leave this out."
-    unused = dict.fromkeys(
-        ["layers", "pooling", "context", "lookahead", "precision", "trust_remote_code"], reason
-    )
+    names = "layers pooling context lookahead chat_template start_token tokenizer precision trust_remote_code"
+    unused = dict.fromkeys(names.split(), reason)
     return unused | unused_unless(device == "cpu", "device", reason)

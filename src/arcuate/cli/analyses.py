@@ -92,7 +92,10 @@ def command_of(analysis: Analysis[Any]) -> Command:
     for name in set(analysis.needs) - {"features", *(["stimuli"] if has_words else [])}:
         changed[name.replace("models", "model")] = {"default": inspect.Parameter.empty}
     if analysis.takes("model"):
-        changed["model"] |= {"hint": str, "description": "A Hugging Face name or folder."}
+        changed["model"] |= {
+            "hint": str,
+            "description": "A Hugging Face name, name@revision, or a folder of a model, an adapter or checkpoints.",
+        }
     return with_options(
         {heading: source for heading, (source, is_offered) in offered.items() if is_offered},
         without=["level", *(name for name, is_taken in inputs.items() if not is_taken)],

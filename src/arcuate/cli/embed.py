@@ -20,7 +20,8 @@ def embed(
     words
         Or running text, with a row for each word: a file, or a folder or pattern with one for each story.
     model
-        A Hugging Face name or folder, or a file of static word vectors.
+        A Hugging Face name, name@revision, a model's or an adapter's folder, or a file of static word vectors. A
+        folder of checkpoints, or name@step0,step1000, gives the dimension step.
     out
         A NetCDF file (.nc) that --features reads, or a folder in which to write features.nc.
     """
@@ -30,7 +31,9 @@ def embed(
     check_features_out(out, *texts.values(), model)
     features = run_embedding(model, texts | given)
     labels = [
-        f"{name} {features[name].values.tolist()}" for name in ("layer", "pooling") if name in features.coords
+        f"{name} {features[name].values.tolist()}"
+        for name in ("step", "layer", "pooling")
+        if name in features.coords
     ]
     size = f"{features.sizes['stimulus']:,} vectors of {features.sizes['unit']:,} units"
     print(", ".join([f"{features['model'].item()}: {size}", *labels]) + ".", features.attrs.get("note", ""))

@@ -15,8 +15,8 @@ Command = Callable[..., None]
 
 
 def _pieces(word: str) -> list[str]:
-    """`0,6,12` is three values; a file's name, `column=value` or `mean(a, b)` is one."""
-    return [word] if "=" in word or "(" in word or os.path.exists(word) else word.split(",")  # noqa: PTH110
+    """`0,6,12` is three values; a file's name, `column=value`, `mean(a, b)` or `name@step0,step1` is one."""
+    return [word] if set("=(@") & set(word) or os.path.exists(word) else word.split(",")  # noqa: PTH110
 
 
 class _Converted:

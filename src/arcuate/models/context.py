@@ -35,7 +35,7 @@ def read_in_context(
 
     Also gives the attributes that say what was unknown or cut, with a `note` of it for reports.
     """
-    from arcuate.models.tokenizing import tokenize
+    from arcuate.models.tokenizing import n_added, tokenize
 
     texts = list(stimuli.text)
     alone = tokenize(model, texts, offsets=offsets or context != 0)
@@ -46,7 +46,7 @@ def read_in_context(
             f"{'stimulus' if len(long) == 1 else 'stimuli'} {listed(long.index)} ({long.max():,} tokens). "
             "Split the text, or choose a model with a longer window."
         )
-    added = model.tokenizer.num_special_tokens_to_add()
+    added = n_added(model)
     if len(empty := lengths[lengths <= added]):
         raise InputError(f"The tokenizer of {model.name} finds nothing to read in {listed(empty.index)}.")
     facts = check_known(model, stimuli, [one.tokens.ids for one in alone], added=added)

@@ -1,8 +1,11 @@
-"""Features that a trained model should have to beat, each made from that model's name or folder."""
+"""Features that a trained model should have to beat, each made from that model.
+
+In each, `running` has the options of `open_model`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +17,8 @@ from arcuate.data.labelled import stimulus_coords
 from arcuate.data.stimuli import as_stimuli
 from arcuate.errors import InputError
 from arcuate.models.features import plan_features
-from arcuate.models.opening import ModelLike, open_model
+from arcuate.models.opening import ModelLike, is_in_memory, open_model
+from arcuate.models.prompting import start_id
 from arcuate.models.static import StaticVectors
 from arcuate.models.unknown import check_known
 
@@ -31,25 +35,36 @@ def untrained_features(
     layer: int | Sequence[int] = -1,
     pooling: str | Sequence[str] = "mean",
     context: int | str | None = None,
+    start_token: bool = False,
+    chat_template: bool = False,
     seed: int = 0,
-    device: str = "auto",
+    **running: Any,
 ) -> xr.DataArray:
     """What `embed` gives for the same architecture and tokenizer with seeded random weights."""
     import torch
 
     from arcuate.models.inference import untouched_generators
 
-    opened = _open_transformer(model, device)
-    plan = plan_features(opened, stimuli, layers=layer, pooling=pooling, context=context)
-    with untouched_generators(opened.device):
+    opened = _open_transformer(model, **running)
+    plan = plan_features(
+        opened,
+        stimuli,
+        layers=layer,
+        pooling=pooling,
+        context=context,
+        start_token=start_token,
+        chat_template=chat_template,
+    )
+    with untouched_generators(opened):
         torch.manual_seed(seed)
         untrained = opened.untrained()
     return plan(untrained).assign_coords(model=f"{opened.name}, untrained").assign_attrs(seed=seed)
 
 
-def token_table_features(model: ModelLike, stimuli: Any) -> xr.DataArray:
+def token_table_features(model: ModelLike, stimuli: Any, **running: Any) -> xr.DataArray:
     """Static vectors from the model itself: the mean of its input embeddings, without special tokens."""
-    opened, table = _open_transformer(model, "cpu"), as_stimuli(stimuli)
+    running["device"] = "auto" if is_in_memory(model) else "cpu"
+    opened, table = _open_transformer(model, **running), as_stimuli(stimuli)
     pieces = opened.tokenizer(list(table.text), add_special_tokens=False, verbose=False)["input_ids"]
     for name, ids in zip(table.index, pieces, strict=True):
         if not ids:
@@ -61,19 +76,30 @@ def token_table_features(model: ModelLike, stimuli: Any) -> xr.DataArray:
 
 
 def surprisal_features(
-    model: ModelLike, stimuli: Any, *, context: int | str | None = None, device: str = "auto"
+    model: ModelLike,
+    stimuli: Any,
+    *,
+    context: int | str | None = None,
+    chat_template: bool = False,
+    **running: Any,
 ) -> xr.DataArray:
     """Each stimulus's surprisal and its mean per word, in nats: the model's own if it is causal, else GPT-2's.
 
     For a table of words, the surprisal of each word that was read, as `passages_in` lists them.
     """
-    from arcuate.models.surprisal import plan_surprisal, start_id
+    from arcuate.models.surprisal import plan_surprisal
 
-    opened, table = open_model(model, device=device), as_stimuli(stimuli)
+    opened, table = open_model(model, **running), as_stimuli(stimuli)
     if isinstance(opened, StaticVectors) or not opened.causal:
-        opened = _open_transformer(SURPRISAL_MODEL, device)
+        opened = _open_transformer(SURPRISAL_MODEL, device=running.get("device", "auto"))
+        chat_template = False
     found = plan_surprisal(
-        opened, table, start_token=start_id(opened) is not None, omitted_too=True, context=context
+        opened,
+        table,
+        start_token=start_id(opened) is not None,
+        omitted_too=True,
+        context=context,
+        chat_template=chat_template,
     )()
     if are_words(table):
         return xr.DataArray(found.words[["surprisal"]].to_numpy(), dims=("word", "unit"))
@@ -86,8 +112,14 @@ def surprisal_features(
     return _labelled(values, table, f"{opened.name}, surprisal", opened).assign_coords(unit=["sum", "mean"])
 
 
-def _open_transformer(model: ModelLike, device: str) -> Transformer:
-    opened = open_model(model, device=device)
+def recorded_options(attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """How features say that their model was run. Trust in its code is never among that: a file could claim it."""
+    options = {name: attrs[name] for name in ("context", "tokenizer", "precision") if name in attrs}
+    return options | {name: True for name in ("start_token", "chat_template") if attrs.get(name)}
+
+
+def _open_transformer(model: ModelLike, **running: Any) -> Transformer:
+    opened = open_model(model, **running)
     if isinstance(opened, StaticVectors):
         raise InputError(f"{opened.name} holds static vectors, and this control needs a transformer.")
     return opened

@@ -16,8 +16,11 @@ from arcuate.data.columns import are_words
 from arcuate.data.labelled import stimulus_coords
 from arcuate.data.text.words import UNSPACED_RUN
 from arcuate.errors import InputError, check_choice, listed
+from arcuate.models.architectures import narrows_at_the_end
 from arcuate.models.context import Reading, context_for, read_in_context, with_note
 from arcuate.models.opening import Model, resolve_layers
+from arcuate.models.prompting import start_id, with_chat_template, with_start_token
+from arcuate.models.series import checkpoints_beside
 from arcuate.models.static import StaticVectors, look_up
 from arcuate.models.stories import read_words_in_context
 from arcuate.models.word_rows import Words, split_words, table_of
@@ -41,6 +44,8 @@ def plan_features(
     context: int | str | None = None,
     level: str = "sentence",
     lookahead: bool = False,
+    start_token: bool = False,
+    chat_template: bool = False,
 ) -> Extraction:
     """Check and tokenize the stimuli once, for any number of passes. The options are those of `embed`."""
     table = table_of(stimuli)
@@ -69,10 +74,12 @@ def plan_features(
             'says nothing about a sentence. Use "last" or "mean".'
         )
     numbers = resolve_layers(model, layers)
+    model = with_chat_template(model, table) if chat_template else model
+    model = with_start_token(model) if start_token else model
     if are_words(table):
         pooled = _pooled_words(model, table, poolings, context, lookahead)
     else:
-        pooled = _pooled_sentences(model, stimuli, poolings, context, by_word)
+        pooled = _pooled_sentences(model, stimuli, poolings, context, by_word, start_token)
 
     coords = {
         "model": model.name,
@@ -82,9 +89,11 @@ def plan_features(
         **stimulus_coords(pooled.rows),
     }
     attrs = {"source": model.source, "precision": model.precision, "context": context, "level": level}
-    if model.revision:
-        attrs["revision"] = model.revision
-    attrs |= pooled.facts
+    attrs |= model.facts | with_note(pooled.facts, _model_notes(model, numbers))
+    if start_token:
+        attrs["start_token"] = 1
+    if model.template is not None:
+        attrs |= {"chat_template": 1, "template": "{}".join(model.template)}
     single = {
         "layer": np.ndim(layers) == 0 and not isinstance(layers, str),
         "pooling": isinstance(pooling, str),
@@ -104,11 +113,17 @@ class _Pooled:
 
 
 def _pooled_sentences(
-    model: Transformer, stimuli: Any, poolings: list[str], context: int | str, by_word: bool
+    model: Transformer,
+    stimuli: Any,
+    poolings: list[str],
+    context: int | str,
+    by_word: bool,
+    start_token: bool,
 ) -> _Pooled:
     words = split_words(stimuli) if by_word else None
     table = words.stimuli if words else table_of(stimuli)
-    readings, facts = read_in_context(model, table, context, offsets=by_word)
+    own_only = context != 0 or start_token or model.template is not None
+    readings, facts = read_in_context(model, table, context, offsets=by_word or own_only)
     if words:
         facts = with_note(facts, words.note)
         shifted = zip(readings, words.bare_spans(), strict=True)
@@ -116,7 +131,9 @@ def _pooled_sentences(
         rows = words.rows().assign(tokens=[stop - start for own in ranges for start, stop in own])
     else:
         paired = zip(readings, table.text, strict=True)
-        ranges = [[_pooled_range(one, text, name, context != 0) for name in poolings] for one, text in paired]
+        ranges = [
+            [_pooled_range(model, one, text, name, own_only) for name in poolings] for one, text in paired
+        ]
         rows = table.assign(tokens=[reading.own_tokens for reading in readings])
     return _Pooled(rows, [one.tokenized.tokens for one in readings], ranges, np.arange(len(rows)), facts)
 
@@ -125,7 +142,6 @@ def _pooled_words(
     model: Transformer, words: pd.DataFrame, poolings: list[str], context: int | str, lookahead: bool
 ) -> _Pooled:
     from arcuate.models.forward import Tokens
-    from arcuate.models.surprisal import start_id
 
     if "cls" in poolings:
         raise InputError('A word is the mean of its pieces, or the last of them. It has no "cls" pooling.')
@@ -170,11 +186,25 @@ def _run(
     return features.isel({dimension: 0 for dimension, is_single in single.items() if is_single})
 
 
-def _pooled_range(reading: Reading, text: str, pooling: str, in_context: bool) -> tuple[int, int]:
-    length = len(reading.tokenized.tokens.ids)
-    if pooling == "mean" and in_context:
+def _pooled_range(
+    model: Transformer, reading: Reading, text: str, pooling: str, own_only: bool
+) -> tuple[int, int]:
+    ids = reading.tokenized.tokens.ids
+    if pooling == "mean" and own_only:
         return reading.tokenized.token_ranges([(reading.start, reading.start + len(text))])[0]
-    return {"mean": (0, length), "cls": (0, 1), "last": (length - 1, length)}[pooling]
+    # XLNet's comes last.
+    if pooling == "last" or (pooling == "cls" and ids[0] != model.tokenizer.cls_token_id == ids[-1]):
+        return len(ids) - 1, len(ids)
+    return 0, 1 if pooling == "cls" else len(ids)
+
+
+def _model_notes(model: Transformer, layers: list[int]) -> str:
+    notes = [checkpoints_beside(model.source)]
+    if narrows_at_the_end(model.config) and model.n_layers in layers and len(layers) > 1:
+        notes.append(
+            "Its last layer has fewer units than the others, which are repeated to make up the number."
+        )
+    return " ".join(filter(None, notes))
 
 
 def _static_words(model: StaticVectors, words: pd.DataFrame) -> xr.DataArray:

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from arcuate.errors import InputError
 from arcuate.models.attention import lay_out, pad
 from arcuate.models.transformer import Transformer
 
@@ -69,8 +70,13 @@ def make_batch(model: Transformer, sequences: Sequence[Tokens], *, share_prefixe
     return Batch(inputs | {name: torch.as_tensor(a, device=model.device) for name, a in arrays.items()}, rows)
 
 
-class _DeepEnough(Exception):
+class PassEnded(Exception):
     """Ends a pass after the deepest layer that is needed."""
+
+
+def rows_of(states: Tensor, index: Tensor) -> Tensor:
+    """From (n_sequences, length, ...) to (n_rows, n_units), on the index's device. Streams lie side by side."""
+    return states.flatten(0, 1).index_select(0, index.to(states.device)).flatten(1).to(index.device)
 
 
 def read_states(
@@ -86,24 +92,31 @@ def read_states(
     """
     index = torch.as_tensor(rows, device=model.device)
     encoder, architecture, deepest = model.encoder, model.architecture, max(layers)
-
-    def select(states: Tensor) -> Tensor:
-        return states.flatten(0, 1).index_select(0, index)
-
     if architecture is None:
-        every = encoder(**batch.inputs, output_hidden_states=True).hidden_states
-        return [reduce(select(every[layer])) for layer in layers]
+        return [reduce(rows_of(states, index)) for states in _hidden_states(model, batch, layers)]
 
     blocks = encoder.get_submodule(architecture.blocks)
-    narrow_from = architecture.tokenwise_from if deepest > 0 else None
+    if len(blocks) != model.n_layers:
+        raise InputError(
+            f"{model.name} has {len(blocks)} blocks, and its configuration says {model.n_layers}. Set its "
+            "config.num_hidden_layers."
+        )
+    # The caller's hooks may count on seeing every token.
+    narrow_from = architecture.tokenwise_from if deepest > 0 and not model.borrowed else None
     results = {}
 
-    def record(layer: int, states: Tensor) -> None:
-        results[layer] = reduce(states[0] if narrow_from and layer == deepest else select(states))
-        if layer == deepest:
-            raise _DeepEnough
+    def select(states: Tensor) -> Tensor:
+        return rows_of(states, index)
 
-    with ExitStack() as hooks, suppress(_DeepEnough):
+    def record(layer: int, states: Tensor) -> None:
+        if architecture.active_stream and layer < model.n_layers:
+            states = states[getattr(model.text_config, architecture.active_stream)]
+        is_narrowed = narrow_from and layer == deepest
+        results[layer] = reduce(states[0].to(model.device) if is_narrowed else select(states))
+        if layer == deepest:
+            raise PassEnded
+
+    with ExitStack() as hooks, suppress(PassEnded):
         for layer in set(layers) - {model.n_layers}:
             # A layer's states are the next block's input.
             hook = blocks[layer].register_forward_pre_hook(
@@ -117,3 +130,20 @@ def read_states(
             hooks.enter_context(hook)
         record(model.n_layers, encoder(**batch.inputs, output_hidden_states=False, return_dict=True)[0])
     return [results[layer] for layer in layers]
+
+
+def _hidden_states(model: Transformer, batch: Batch, layers: Sequence[int]) -> list[Tensor]:
+    """The layers of an unlisted architecture, as transformers gives them."""
+    only_last = set(layers) == {model.n_layers}
+    output = model.encoder(**batch.inputs, output_hidden_states=not only_last, return_dict=True)
+    earlier = list(output.get("hidden_states") or ())[:-1]
+    every = dict(enumerate(earlier)) if len(earlier) == model.n_layers else {}
+    if "last_hidden_state" in output:
+        every[model.n_layers] = output["last_hidden_state"]
+    for layer in layers:
+        if getattr(every.get(layer), "shape", ())[:2] != batch.inputs["input_ids"].shape:
+            raise InputError(
+                f"{model.name} ({model.config.model_type}) does not give a state for each token at layer {layer}. "
+                "Choose other --layers, or another model."
+            )
+    return [every[layer] for layer in layers]

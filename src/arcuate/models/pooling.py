@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from arcuate.errors import InputError
-from arcuate.models.forward import Tokens, read_states
-from arcuate.models.inference import in_batches, inference
+from arcuate.models.forward import Batch, Tokens, read_states
+from arcuate.models.inference import Members, in_batches
 from arcuate.models.transformer import Transformer
 
 Ranges = Sequence[tuple[int, int]]
@@ -26,16 +26,29 @@ def pool_ranges(
     indices : the sequences of this batch. Each comes in exactly one batch, in no useful order.
     vectors : array of shape (n_layers, n_ranges, n_units), for those sequences' ranges in turn
     """
-    for batch, members in in_batches(model, sequences):
+
+    def pooled(batch: Batch, members: Members) -> torch.Tensor:
         bags = [rows[start:stop] for index, rows in members for start, stop in ranges[index]]
         needed, bag_rows = np.unique(np.concatenate(bags), return_inverse=True)
         starts = np.cumsum([0, *map(len, bags[:-1])])
         means = partial(_bag_means, *(torch.as_tensor(a, device=model.device) for a in (bag_rows, starts)))
-        with inference(model):
-            vectors = torch.stack(read_states(model, batch, needed, layers, means)).cpu().numpy()
-        if not np.isfinite(vectors).all():
-            raise InputError(f"{model.name} gives states that are not finite. Its weights are damaged.")
+        return torch.stack(_equally_wide(model, read_states(model, batch, needed, layers, means)))
+
+    for members, vectors in in_batches(model, sequences, pooled):
         yield [index for index, _ in members], vectors
+
+
+def _equally_wide(model: Transformer, layers: list[torch.Tensor]) -> list[torch.Tensor]:
+    """Repeat the units of a narrower layer. Unlike filling with zeros, that changes no correlation."""
+    widths = {vectors.shape[1] for vectors in layers}
+    if len(widths) == 1:
+        return layers
+    if any(max(widths) % width for width in widths):
+        raise InputError(
+            f"These layers of {model.name} have {min(widths):,} to {max(widths):,} units, so one array cannot hold "
+            "them. Ask for the last of the --layers apart from the others."
+        )
+    return [vectors.tile(max(widths) // vectors.shape[1]) for vectors in layers]
 
 
 def _bag_means(rows: torch.Tensor, starts: torch.Tensor, states: torch.Tensor) -> torch.Tensor:

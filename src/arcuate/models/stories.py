@@ -101,15 +101,14 @@ def read_words_in_context(
 
     `start` is what a causal model reads first. Words that the table omits are in no window, unless `omitted_too`.
     """
-    from arcuate.models.tokenizing import tokenize
+    from arcuate.models.tokenizing import n_added, tokenize
 
     check_unbroken(words)
     passages = passages_in(words)
     whole = tokenize(model, [passage.text for passage in passages])
     firsts = [passage.rows.max() for passage in passages]
     named = pd.DataFrame({"text": [passage.text for passage in passages]}, words.index[firsts])
-    added = model.tokenizer.num_special_tokens_to_add()
-    facts = check_known(model, named, [one.tokens.ids for one in whole], added=added)
+    facts = check_known(model, named, [one.tokens.ids for one in whole], added=n_added(model))
     windows: list[Window] = []
     count = cut = 0
     for passage, tokenized in zip(passages, whole, strict=True):

@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-import transformers
 from numpy.typing import NDArray
 
 from arcuate.data.columns import BEFORE, are_words
 from arcuate.data.stories.running import PLACE
 from arcuate.errors import InputError
 from arcuate.models.context import Reading, context_for, read_in_context, with_note
-from arcuate.models.forward import Batch, Tokens, read_states
-from arcuate.models.inference import in_batches, inference
+from arcuate.models.forward import Batch, Tokens
+from arcuate.models.inference import Members, in_batches
+from arcuate.models.logits import states_and_head
 from arcuate.models.opening import Model
+from arcuate.models.prompting import start_id, with_chat_template
 from arcuate.models.static import StaticVectors
 from arcuate.models.stories import Window, read_words_in_context
 from arcuate.models.transformer import Transformer
+from arcuate.models.weights import language_class
 from arcuate.models.word_rows import Words, split_words, table_of
 
 #: Logits are made for this many tokens at a time, since a vocabulary is wide.
@@ -47,6 +49,7 @@ def plan_surprisal(
     start_token: bool = True,
     omitted_too: bool = False,
     context: int | str | None = None,
+    chat_template: bool = False,
 ) -> Callable[[], Surprisals]:
     """Make every refusal, without the weights, and return the function that measures.
 
@@ -59,7 +62,8 @@ def plan_surprisal(
             f"{model.name} does not predict each word from those before it, so it gives no surprisal. "
             "Choose a causal model, such as openai-community/gpt2."
         )
-    start = _start(model) if start_token else ()
+    model = with_chat_template(model, table) if chat_template else model
+    start = _start(model) if start_token and not chat_template else ()
     if are_words(table):
         windows, rows, facts = read_words_in_context(model, table, context, start, omitted_too=omitted_too)
         measure = partial(_measure_words, model, table, windows, rows, omitted_too)
@@ -73,7 +77,7 @@ def plan_surprisal(
 
 def _with_head(model: Transformer) -> Transformer:
     if model.network is None or model.network.get_output_embeddings() is None:
-        return model.loaded(transformers.AutoModelForCausalLM)
+        return model.loaded(language_class(model.config))
     return model
 
 
@@ -111,7 +115,7 @@ def _measure(
     start: tuple[int, ...],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each word's surprisal, the sum over its pieces, and each sentence's, the sum over all that are scored."""
-    texts = [_text_tokens(reading) for reading in readings]
+    texts = [_text_tokens(reading, model) for reading in readings]
     scored = token_surprisals(_with_head(model), [(*start, *ids) for ids, _ in texts])
 
     by_word, pieces, totals = [], [], []
@@ -141,12 +145,14 @@ def token_surprisals(model: Transformer, sequences: Sequence[tuple[int, ...]]) -
     """For each sequence, each token's surprisal in nats. The first has none: NaN."""
     results = [np.full(len(ids), np.nan) for ids in sequences]
     scorable = [index for index, ids in enumerate(sequences) if len(ids) > 1]
-    # Nothing is predicted from a last token, so it need not be read.
-    for batch, members in in_batches(model, [Tokens(sequences[index][:-1]) for index in scorable]):
+
+    def score(batch: Batch, members: Members) -> torch.Tensor:
         rows = np.concatenate([own for _, own in members])
         targets = np.concatenate([sequences[scorable[member]][1:] for member, _ in members])
-        with inference(model):
-            values = _surprisals_at(model, batch, rows, targets)
+        return _surprisals_at(model, batch, rows, targets)
+
+    # Nothing is predicted from a last token, so it need not be read.
+    for members, values in in_batches(model, [Tokens(sequences[index][:-1]) for index in scorable], score):
         ends = np.cumsum([len(own) for _, own in members])
         for (member, _), own in zip(members, np.split(values, ends[:-1]), strict=True):
             results[scorable[member]][1:] = own
@@ -155,28 +161,15 @@ def token_surprisals(model: Transformer, sequences: Sequence[tuple[int, ...]]) -
 
 def _surprisals_at(
     model: Transformer, batch: Batch, rows: NDArray[np.int64], targets: NDArray[np.int64]
-) -> NDArray[np.float64]:
+) -> torch.Tensor:
     distinct, row_of = np.unique(rows, return_inverse=True)
-    if model.architecture is None:  # Its head may do more than one product, such as capping the logits.
-        states, head = model.network(**batch.inputs).logits.flatten(0, 1)[distinct], torch.nn.Identity()
-    else:
-        states, head = (
-            read_states(model, batch, distinct, [model.n_layers])[0],
-            model.network.get_output_embeddings(),
-        )
-    values = np.empty(len(rows))
+    states, head = states_and_head(model, batch, distinct)
+    values = torch.empty(len(rows), device=model.device)
     for first in range(0, len(distinct), LOGIT_ROWS):
         log_probabilities = head(states[first : first + LOGIT_ROWS]).float().log_softmax(1)
-        chosen = (row_of >= first) & (row_of < first + LOGIT_ROWS)
-        values[chosen] = -log_probabilities[row_of[chosen] - first, targets[chosen]].cpu().numpy()
+        chosen = np.flatnonzero((row_of >= first) & (row_of < first + LOGIT_ROWS))
+        values[chosen] = -log_probabilities[row_of[chosen] - first, targets[chosen]]
     return values
-
-
-def start_id(model: Transformer) -> int | None:
-    """The first that the model has an embedding for, of the tokenizer's start token, end token and [CLS]."""
-    tokenizer = model.tokenizer
-    tokens = (tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.cls_token_id)
-    return next((int(token) for token in tokens if token is not None and token < model.n_tokens), None)
 
 
 def _start(model: Transformer) -> tuple[int, ...]:
@@ -189,9 +182,11 @@ def _start(model: Transformer) -> tuple[int, ...]:
     return (token,)
 
 
-def _text_tokens(reading: Reading) -> tuple[list[int], NDArray[np.int64]]:
+def _text_tokens(reading: Reading, model: Transformer) -> tuple[list[int], NDArray[np.int64]]:
     """The ids without those that the tokenizer adds, and their characters, counted from the stimulus's start."""
     offsets = reading.tokenized.offsets
     # Added tokens are at (0, 0). A lone space's offsets may be empty too, but they lie further on.
     from_text = offsets[:, 1] > 0
+    if model.template is not None:  # Its beginning is context.
+        from_text[: from_text.argmax()] = True
     return np.array(reading.tokenized.tokens.ids)[from_text].tolist(), offsets[from_text] - reading.start

@@ -49,20 +49,45 @@ def overlapping_tokens(offsets: NDArray[np.int64], spans: ArrayLike) -> list[tup
 def tokenize(model: Transformer, texts: Sequence[str], *, offsets: bool = True) -> list[Tokenized]:
     """Each text's tokens, neither cut nor padded. Without `offsets`, any tokenizer will do."""
     tokenizer = model.tokenizer
+    offsets = offsets or model.template is not None or model.start is not None
     if offsets and not tokenizer.is_fast:
         raise InputError(
-            f"The tokenizer of {model.name} gives no character offsets, which words and context need. "
+            f"The tokenizer of {model.name} gives no character offsets, which words, context, a start "
+            "token and a chat template need. "
             "Choose a model with a tokenizer.json."
         )
     tokenized = []
+    before, after = model.template or ("", "")
     for start in range(0, len(texts), CHUNK):
-        chunk = list(texts[start : start + CHUNK])
-        encoded = tokenizer(chunk, return_offsets_mapping=offsets, return_attention_mask=False, verbose=False)
-        spans = encoded["offset_mapping"] if offsets else [[]] * len(chunk)
-        for ids, characters in zip(encoded["input_ids"], spans, strict=True):
-            tokenized.append(Tokenized(Tokens(tuple(ids)), np.array(characters, np.int64).reshape(-1, 2)))
+        encoded = tokenizer(
+            [before + text + after for text in texts[start : start + CHUNK]],
+            add_special_tokens=model.template is None,
+            return_offsets_mapping=offsets,
+            return_attention_mask=False,
+            verbose=False,
+        )
+        for row, ids in enumerate(encoded["input_ids"]):
+            spans = np.array(encoded["offset_mapping"][row] if offsets else [], np.int64).reshape(-1, 2)
+            if model.template is not None:
+                spans = _within(spans - len(before), len(texts[start + row]))
+            if model.start is not None and (ids[:1] != [model.start] or spans[0].any()):
+                ids, spans = [model.start, *ids], np.insert(spans, 0, 0, axis=0)
+            tokenized.append(Tokenized(Tokens(tuple(ids)), spans))
     if max((max(one.tokens.ids, default=0) for one in tokenized), default=0) >= model.n_tokens:
         raise InputError(
             f"The tokenizer of {model.name} gives tokens that its model lacks. They do not match."
         )
     return tokenized
+
+
+def _within(spans: NDArray[np.int64], length: int) -> NDArray[np.int64]:
+    """Cut spans to a text of that length. Those outside it become empty, as those of special tokens are."""
+    inside = (spans[:, 1] > 0) & (spans[:, 0] < length)
+    return spans.clip(0, length) * inside[:, None]
+
+
+def n_added(model: Transformer) -> int:
+    """How many tokens `tokenize` adds to every text."""
+    if model.template is None and model.start is None:
+        return int(model.tokenizer.num_special_tokens_to_add())
+    return int((tokenize(model, ["a"])[0].offsets[:, 1] == 0).sum())

@@ -25,7 +25,13 @@ def models_method(provenance: Any, scores: pd.DataFrame) -> str:
                     if name == "pooling"
                     else f"{name}{'s' if len(values) > 1 else ''} {ends}"
                 )
-        details += [f"{name} {facts[name]}" for name in ("context", "precision") if facts.get(name)]
+        details += [
+            f"{name} {facts[name]}" for name in ("context", "precision", "tokenizer") if facts.get(name)
+        ]
+        details += ["in its chat template"] if facts.get("chat_template") else []
+        details += (
+            ["after its start token, with no special token in a mean"] if facts.get("start_token") else []
+        )
         details += ["with later words in view"] if facts.get("lookahead") else []
         parts.append(f"{model} ({'; '.join(details)})")
     return f"Features came from {joined(parts)}."

@@ -1,14 +1,17 @@
 """The look that all figures share."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from arcuate.results.page import Chart
 
@@ -40,6 +43,18 @@ def colours(names: Iterable[object]) -> dict[object, str]:
 def new_figure(width: float, height: float) -> Figure:
     """An empty figure, in inches, that pyplot knows nothing about."""
     return Figure(figsize=(width, height), layout="constrained")
+
+
+def step_axis(axes: Axes, steps: Iterable[Any]) -> None:
+    """Label the steps of training, on a logarithmic axis if they are spaced so, as Pythia's are."""
+    later = sorted({step for step in steps if step > 0})
+    if len(later) < 3 or later[-1] < 4 * later[(len(later) - 1) // 2]:
+        axes.set_xlabel("Training step")
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
+        return
+    axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(later[0])), linscale=0.5)
+    axes.set_xlabel("Training step (logarithmic)")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def add_legend(figure: Figure, lines: dict[str, Line2D]) -> None:

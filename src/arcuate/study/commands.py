@@ -22,7 +22,7 @@ from arcuate.study.features import embedded, load_features
 from arcuate.study.plan import Plan, PlannedAnalysis
 from arcuate.study.planning import Planner
 from arcuate.study.sections import Sources, Study, StudySection
-from arcuate.study.sources import planned_model
+from arcuate.study.sources import planned_steps
 
 
 def as_study(analysis: Analysis[Any], given: Mapping[str, Any]) -> Study:
@@ -70,7 +70,7 @@ def run_embedding(model: str, given: Mapping[str, Any]) -> xr.DataArray:
     if (table := read_texts(given)) is None:
         raise InputError("Name what to embed, with --stimuli or --words.")
     plan = Plan(Cache(optional=True))
-    if planned_model(plan, model).named.static:
+    if planned_steps(plan, model)[0].named.static:
         refuse_unused(embed, given, unused_without_transformer(given.get("device")))
     entry = embedded(plan, model, table, picked(embed, given))
     for task in plan.tasks_for(entry.needs, only_missing=True):

@@ -11,20 +11,21 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.analyses.representations import named_arrays
-from arcuate.api.embedding import EmbedOptions, Layers, check_model, embed
+from arcuate.api.embedding import EmbedOptions, Layers, ModelOptions, check_model, embed
 from arcuate.api.reading import read_features
 from arcuate.api.simulating import simulate_brain
 from arcuate.data.brain import Brain
 from arcuate.data.formats.naming import files_under
 from arcuate.data.labelled import stimulus_coords
 from arcuate.data.matching import align
-from arcuate.models.opening import open_model, resolve_layers
+from arcuate.models.opening import NamedModel, open_model, resolve_layers
+from arcuate.models.series import along_steps, checkpoints_beside
 from arcuate.options import picked, without
 from arcuate.study.cache.keys import Contents, about_files, fingerprint, stamps_of
 from arcuate.study.cache.store import Cache
 from arcuate.study.plan import Plan, kind_of, on_device
 from arcuate.study.selecting import Selection, resolved, selected
-from arcuate.study.sources import Responses, planned_model
+from arcuate.study.sources import PlannedModel, Responses, planned_model, planned_steps, tokenizer_contents
 
 TYPICAL_LAYERS = 13
 
@@ -41,6 +42,8 @@ class PlannedFeatures:
         ``read(cache)[part]`` is the array. The entries of one file or folder share their `read`.
     count
         About how many representations there are.
+    trusted
+        Whether the present study lets their model's own code run.
     """
 
     name: str
@@ -52,6 +55,7 @@ class PlannedFeatures:
     part: str = ""
     needs: Sequence[str] = ()
     select: Selection = field(default_factory=dict)
+    trusted: bool = False
 
     def selecting(self, asked: Selection) -> "PlannedFeatures":
         select = {**self.select, **resolved(self.outline, asked, self.name)}
@@ -84,16 +88,16 @@ def outline_of(stimuli: pd.DataFrame, pooling: str | Sequence[str], **dims: Sequ
     return xr.DataArray(values, coords, (*labels, "stimulus", "unit"))
 
 
-def with_layers(
-    plan: Plan, entry: PlannedFeatures, layers: Layers, *, trust_remote_code: bool
-) -> PlannedFeatures:
+def with_layers(plan: Plan, entry: PlannedFeatures, layers: Layers) -> PlannedFeatures:
     """With the layers that a transformer will give. They are remembered, since finding them imports torch."""
     if "layer" not in entry.outline.coords:
         return entry
     source = entry.attrs["source"]
 
     def find_out() -> tuple[list[int], int]:
-        model = open_model(source, device="cpu", trust_remote_code=trust_remote_code)
+        model = open_model(
+            source, tokenizer=entry.attrs.get("tokenizer"), device="cpu", trust_remote_code=entry.trusted
+        )
         return resolve_layers(model, layers), model.n_layers
 
     key = plan.key(open_model.__module__, "layers", planned_model(plan, source).contents, layers)
@@ -108,27 +112,59 @@ def count_of(outline: xr.DataArray, layers: Any) -> int:
 
 
 def embedded(plan: Plan, model: str, stimuli: pd.DataFrame, given: Mapping[str, Any]) -> PlannedFeatures:
-    found, options = planned_model(plan, model), EmbedOptions(**given)
-    name, static = found.named.name, found.named.static
-    device = "cpu" if static else plan.device(options.device)
-    key = plan.add_one(
-        f"embed {name}",
-        embed.__module__,
-        [found.contents, stimuli, options.level if static else vars(on_device(options, kind_of(device)))],
-        lambda _: embed(model, stimuli, **vars(on_device(options, device))),
-        check=partial(check_model, model, stimuli, **vars(on_device(options, "cpu"))),
-        device=device,
-        long=device != "cpu",
+    """Each of several checkpoints has a task of its own, so a run that has gone on costs only its new ones."""
+    options = EmbedOptions(**given)
+    checkpoints = planned_steps(plan, model)
+    last, keys = checkpoints[-1].named, [_embedding(plan, one, stimuli, options) for one in checkpoints]
+    name, steps = (
+        last.series or last.name,
+        [one.named.step for one in checkpoints if one.named.step is not None],
     )
-    outline = outline_of(stimuli, "mean" if static else options.pooling)
+
+    def read(store: Cache) -> dict[str, xr.DataArray]:
+        arrays = list(map(store.load, keys))
+        array = along_steps(model, dict(zip(steps, arrays, strict=True))) if steps else arrays[0]
+        return {"": array.assign_coords(model=name)}
+
+    outline = outline_of(
+        stimuli, "mean" if last.static else options.pooling, **({"step": steps} if steps else {})
+    )
     return PlannedFeatures(
         name,
-        key,
-        outline.drop_vars(["layer", "pooling"]) if static else outline,
-        lambda store: {"": store.load(key).assign_coords(model=name)},
-        {"source": found.named.source},
-        count=1 if static else count_of(outline, options.layers),
-        needs=[key],
+        [steps, keys],
+        outline.drop_vars(["layer", "pooling"]) if last.static else outline,
+        read,
+        source_attrs(last, options),
+        count=1 if last.static else count_of(outline, options.layers),
+        needs=keys,
+        trusted=options.trust_remote_code,
+    )
+
+
+def source_attrs(model: NamedModel, options: ModelOptions) -> dict[str, str]:
+    """Where the model is now. Cached features may have been made when it lay elsewhere."""
+    has_tokenizer = options.tokenizer is not None and not model.static
+    return {"source": model.source} | ({"tokenizer": str(options.tokenizer)} if has_tokenizer else {})
+
+
+def _embedding(plan: Plan, model: PlannedModel, stimuli: pd.DataFrame, options: EmbedOptions) -> str:
+    named = model.named
+    device = "cpu" if named.static else plan.device(options.device)
+    how: Any = options.level
+    if not named.static:
+        tokenizer = tokenizer_contents(plan, options.tokenizer)
+        how = [
+            vars(on_device(options, kind_of(device))) | {"tokenizer": tokenizer},
+            checkpoints_beside(named.source),
+        ]
+    return plan.add_one(
+        f"embed {named.name}",
+        embed.__module__,
+        [model.contents, stimuli, how],
+        lambda _: embed(named.given, stimuli, **vars(on_device(options, device))),
+        check=partial(check_model, named.given, stimuli, **vars(on_device(options, "cpu"))),
+        device=device,
+        long=device != "cpu",
     )
 
 
@@ -167,6 +203,7 @@ def saved(
 
 def simulated(plan: Plan, stimuli: pd.DataFrame, given: Mapping[str, Any]) -> Responses:
     """`given` has the `model` that drives the responses, perhaps a `note`, and options of `simulate_brain`."""
+    planned_model(plan, given["model"])  # It refuses several checkpoints.
     driver, options = embedded(plan, given["model"], stimuli, {}), picked(simulate_brain, given)
     coords = {"model": driver.name} | stimulus_coords(stimuli)
     stand_in = xr.DataArray(np.arange(len(stimuli), dtype=float)[:, None], coords, ("stimulus", "unit"))

@@ -176,7 +176,8 @@ def _is_there(path: Path, key: str) -> bool:
     if path.exists():
         return not (path.name.lower() in DATASETS and (path / "provenance.json").is_file())
     if key == "model":
-        return any(map(Path.is_file, path.parents))  # within an archive
+        is_in_archive = any(map(Path.is_file, path.parents))
+        return is_in_archive or ("*" in str(path) and any(glob.iglob(str(path))))  # noqa: PTH207
     pattern = str(path).replace(PLACEHOLDER, "*")
     return key in ("brain", *_NEED_NOT_EXIST) and any(glob.iglob(pattern, recursive=True))  # noqa: PTH207
 
@@ -184,7 +185,7 @@ def _is_there(path: Path, key: str) -> bool:
 def _is_a_name(given: str, key: str) -> bool:
     if key in _NEED_NOT_EXIST or given.lower() in DATASETS or (key == "stimuli" and given in BUILT_IN):
         return True
-    could_be_on_the_hub = (
-        re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", given) and Path(given).suffix.lower() not in SUFFIXES
-    )
-    return key == "model" and (bool(could_be_on_the_hub) or Path(given).parts[0].lower() in DATASETS)
+    on_the_hub = re.fullmatch(r"(\w[\w.-]*(/[\w.-]+)?)(@[\w./, -]+)?", given)
+    if on_the_hub and Path(on_the_hub[1]).suffix.lower() not in SUFFIXES:
+        return key in ("model", "tokenizer")
+    return key == "model" and Path(given).parts[0].lower() in DATASETS

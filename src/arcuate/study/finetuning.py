@@ -22,7 +22,7 @@ from arcuate.data.drafts import draft_in
 from arcuate.errors import InputError
 from arcuate.options import without
 from arcuate.study.cache.store import Cache
-from arcuate.study.features import PlannedFeatures, count_of, outline_of
+from arcuate.study.features import PlannedFeatures, count_of, outline_of, source_attrs
 from arcuate.study.plan import Plan, PlannedAnalysis
 from arcuate.study.sources import PlannedModel, fit_identity, folder_contents, planned_model
 
@@ -86,9 +86,10 @@ class Finetuning:
             keys,
             outline if "run" in dims else outline.assign_coords(run=1),
             lambda store: {"": summary(store).fields["features"]},
-            {"source": pretrained.source},
+            source_attrs(pretrained, options),
             count=count_of(outline, options.layers),
             needs=keys,
+            trusted=options.trust_remote_code,
         )
 
     def model(self) -> PlannedModel:

@@ -25,7 +25,7 @@ from arcuate.study.features import PlannedFeatures, embedded, load_features, sav
 from arcuate.study.finetuning import Finetuning, write_weights
 from arcuate.study.plan import Plan
 from arcuate.study.selecting import Selection, asked_of_saved, unused_by_saved
-from arcuate.study.sources import PlannedModel, Responses, planned_model
+from arcuate.study.sources import PlannedModel, Responses, planned_steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +71,7 @@ class PlannedInputs:
             stimuli=self.stimuli,
             outlines={name: entry.outline.assign_attrs(entry.attrs) for name, entry in self.features.items()},
             load=lambda models: load_features({name: self.features[name] for name in models}, store),
+            trusted=[name for name, entry in self.features.items() if entry.trusted],
             brain=self.responses.open(store) if self.responses else Brain({}),
             models=[model.named for model in self.models],
             to_read=[self.stimuli],
@@ -92,14 +93,15 @@ class PlannedInputs:
 
 def to_run(plan: Plan, sources: Sequence[Source], stimuli: pd.DataFrame) -> PlannedInputs:
     """A fine-tuning stands for its first run's final model."""
-    found = {}
+    found: dict[str, PlannedModel] = {}
     for source in sources:
         if isinstance(source.origin, Path):
             raise InputError(f'cannot run "{source.name}". Name a [models] table that has "model".')
-        model = (
-            planned_model(plan, source.origin) if isinstance(source.origin, str) else source.origin.model()
-        )
-        found[model.named.source] = model
+        if isinstance(source.origin, str):
+            models = planned_steps(plan, source.origin, source.embedding.get("tokenizer"))
+        else:
+            models = [source.origin.model()]
+        found |= {model.named.source: model for model in models}
     named = distinctly_named([model.named for model in found.values()])
     return PlannedInputs(stimuli, models=[replace(found[model.source], named=model) for model in named])
 
@@ -141,7 +143,7 @@ def gather(
             entry = embedded(plan, source.origin, known, source.embedding)
             options = EmbedOptions(**source.embedding)  # type: ignore[assignment]
         if "layer" in select:
-            entry = with_layers(plan, entry, options.layers, trust_remote_code=options.trust_remote_code)
+            entry = with_layers(plan, entry, options.layers)
         return [entry]
 
     def unused_by(source: Source) -> Unused:
@@ -149,7 +151,7 @@ def gather(
             return unused_by_all(
                 [unused_by_saved(entry.outline, source.embedding, entry.name) for entry in files[source]]
             )
-        is_static = isinstance(source.origin, str) and planned_model(plan, source.origin).named.static
+        is_static = isinstance(source.origin, str) and planned_steps(plan, source.origin)[0].named.static
         return unused_without_transformer(source.embedding.get("device")) if is_static else {}
 
     entries = {entry.name: entry.selecting(select) for entry in _named(sources, entries_of)}

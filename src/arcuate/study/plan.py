@@ -136,7 +136,7 @@ class Plan:
 
     def check(self, task: PlannedTask) -> None:
         if task.device != "cpu" and self.cluster_gpus is None:
-            from arcuate.models.transformer import choose_device
+            from arcuate.models.devices import choose_device
 
             choose_device(task.device)
         elif task.device != "cpu" and not (task.device == "cuda" and self.cluster_gpus):
@@ -184,7 +184,7 @@ class Plan:
         import psutil
 
         def ask_torch() -> dict[str, bool]:
-            from arcuate.models.transformer import choose_device
+            from arcuate.models.devices import choose_device
             from arcuate.training.loop import has_fast_bfloat16
 
             return {device.type: has_fast_bfloat16(device) for device in map(choose_device, ["cpu", "auto"])}

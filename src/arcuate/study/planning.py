@@ -216,7 +216,12 @@ class Planner:
         sources = self._sources(section, {}, only_pretrained=True)
         reason = f"is not used by [{section.kind}], which has its own options. Set it there, or leave it out."
         for table, source in sources.items():
-            self._uses.note(table, embed, source.embedding, dict.fromkeys(source.embedding, reason))
+            self._uses.note(
+                table,
+                embed,
+                source.embedding,
+                dict.fromkeys(without(source.embedding, ["tokenizer"]), reason),
+            )
         stimuli = self._stimuli(section) if analysis.takes("stimuli") else pd.DataFrame()
         if analysis.takes("models") or len(sources) == 1:
             return {folder: to_run(self.plan, list(sources.values()), stimuli)}

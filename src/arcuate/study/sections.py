@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from arcuate.analyses import ANALYSES
+from arcuate.api.embedding import ModelOptions
 from arcuate.api.reading import read_brain
 from arcuate.options import options_of
 
@@ -29,7 +30,8 @@ class Sources:
     brain
         The responses: a file, a folder with a file for each participant, or a dataset's name.
     model
-        Hugging Face names or folders, or files of static word vectors.
+        Hugging Face names, name@revision, folders of models or adapters, or files of static word vectors. A folder
+        of checkpoints, or name@step0,step1000, is one model with a curve over steps.
     features
         Files or folders of vectors that were computed before, with a row for each stimulus. The options
         layers and pooling select from them, and context and precision must agree with what they record.
@@ -73,7 +75,7 @@ class StudySection:
 
     def paths(self) -> Iterator[tuple[str, Any]]:
         """The keys that may name a file or a folder, with each of their values."""
-        sources: list[Callable[..., Any]] = [Sources, read_brain]
+        sources: list[Callable[..., Any]] = [Sources, read_brain, ModelOptions]
         sources += [analysis.options for analysis in ANALYSES if analysis.name == self.kind]
         names = {name for source in sources for name, option in options_of(source).items() if option.is_path}
         for key, value in {**self.values, **self.values.get("simulate", {})}.items():

@@ -13,11 +13,20 @@ from arcuate.options import Unused
 #: By dimension, the values to keep.
 Selection = Mapping[str, Sequence[Any]]
 _DIMENSION_OF = {"layers": "layer", "pooling": "pooling"}
-_RECORDED = ("context", "precision")
+_RECORDED = ("context", "precision", "start_token", "chat_template")
 
 
 def _is_static(features: xr.DataArray) -> bool:
     return "layer" not in features.coords and "coverage" in features.attrs
+
+
+def _recorded(features: xr.DataArray, option: str) -> Any:
+    """None where the features do not say. `embed` records a switch only where it is on."""
+    if _is_static(features):
+        return None
+    if option in ("start_token", "chat_template") and "precision" in features.attrs:
+        return bool(features.attrs.get(option))
+    return features.attrs.get(option)
 
 
 def labels_of(features: xr.DataArray, dimension: str) -> list[Any]:
@@ -73,7 +82,7 @@ def _layer(features: xr.DataArray, asked: Any, name: str) -> Any:
 def asked_of_saved(features: xr.DataArray, embedding: Mapping[str, Any], name: str) -> Selection:
     """The selection that embedding options stand for. Those that cannot select must agree with the record."""
     for option in _RECORDED:
-        recorded = None if _is_static(features) else features.attrs.get(option)
+        recorded = _recorded(features, option)
         if option in embedding and recorded is not None and str(recorded) != str(embedding[option]):
             raise InputError(
                 f'The features of "{name}" were made with {option} {recorded}, not {embedding[option]}. Leave '
@@ -89,7 +98,7 @@ def asked_of_saved(features: xr.DataArray, embedding: Mapping[str, Any], name: s
 def unused_by_saved(features: xr.DataArray, embedding: Mapping[str, Any], name: str) -> Unused:
     unused = unused_without_transformer(embedding.get("device"))
     for option in (*_DIMENSION_OF, *_RECORDED):
-        recorded = option in _RECORDED and option in features.attrs and not _is_static(features)
+        recorded = option in _RECORDED and _recorded(features, option) is not None
         if recorded or (option in _DIMENSION_OF and labels_of(features, _DIMENSION_OF[option])):
             del unused[option]
         else:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,9 @@ from arcuate.data.formats.files import check_file, suffix_of
 from arcuate.data.formats.naming import entities
 from arcuate.data.formats.tables import TABLES, read_table
 from arcuate.data.text.corpus import corpus_files
+from arcuate.models.hub import Checkpoint, find_tokenizer
 from arcuate.models.opening import NamedModel, name_model, vectors_named
+from arcuate.models.series import series_name, steps_of
 from arcuate.models.static import find_vectors
 from arcuate.options import options_of, without
 from arcuate.study.cache.code import READERS
@@ -46,15 +48,43 @@ def _planned_model(plan: Plan, model: str) -> PlannedModel:
     if dataset and _located(plan, dataset, "all") is None:
         return PlannedModel(NamedModel(model, model, model, static=True), Contents(None))
     named = name_model(model)
-    if named.revision is not None:
-        return PlannedModel(named, Contents(named.revision, {named.source: named.revision}))
     if named.static and (vectors := find_vectors(Path(named.source))):
         return PlannedModel(named, [file_contents(plan.cache, vectors.path), vectors.member])
-    return PlannedModel(named, folder_contents(plan, Path(named.source), "[!.]*"))
+    return PlannedModel(named, [_checkpoint_contents(plan, part) for part in named.parts])
 
 
-def folder_contents(plan: Plan, folder: Path, pattern: str) -> dict[str, Contents]:
-    files = sorted(path for path in folder.glob(pattern) if path.is_file())
+def planned_steps(plan: Plan, model: str, tokenizer: str | None = None) -> list[PlannedModel]:
+    """The model, or each of the checkpoints that it stands for, to be run with that tokenizer."""
+    planned = [
+        replace(found, named=found.named.at_step(series_name(model), step))
+        for step, one in steps_of(model).items()
+        for found in [planned_model(plan, one)]
+    ] or [planned_model(plan, model)]
+    if tokenizer is None:
+        return planned
+    vocabulary = tokenizer_contents(plan, tokenizer)
+    return [
+        PlannedModel(replace(one.named, tokenizer=tokenizer), [one.contents, vocabulary]) for one in planned
+    ]
+
+
+def tokenizer_contents(plan: Plan, tokenizer: str | Path | None) -> Any:
+    return None if tokenizer is None else _checkpoint_contents(plan, find_tokenizer(tokenizer))
+
+
+def _checkpoint_contents(plan: Plan, checkpoint: Checkpoint) -> Any:
+    if checkpoint.revision is not None:
+        return Contents(checkpoint.revision, {checkpoint.source: checkpoint.revision})
+    # Trainer's files of the optimiser's state are never read, and are twice as large as the weights.
+    return folder_contents(plan, Path(checkpoint.source), "[!.]*", without_suffixes=(".pt", ".pth"))
+
+
+def folder_contents(
+    plan: Plan, folder: Path, pattern: str, without_suffixes: Collection[str] = ()
+) -> dict[str, Contents]:
+    files = sorted(
+        path for path in folder.glob(pattern) if path.is_file() and path.suffix not in without_suffixes
+    )
     return {str(path.relative_to(folder)): file_contents(plan.cache, path) for path in files}
 
 
@@ -75,6 +105,7 @@ def fit_identity(plan: Plan, options: AnalysisOptions, device: str) -> list[Any]
     """The options as a key holds them: files by their contents, and a card by its kind."""
     paths = [name for name, option in options_of(type(options)).items() if option.is_path]
     files = {place: _data_contents(plan, *file) for place, file in options.files().items()}
+    files["tokenizer"] = tokenizer_contents(plan, getattr(options, "tokenizer", None))
     return [without(vars(options), [*paths, *options.FOR_TABLES, "device"]), files, kind_of(device)]
 
 

@@ -1,7 +1,9 @@
 """Heads on top of the shared forward pass, applied only to the positions that a loss reads."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -10,6 +12,7 @@ from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPoolingAndCrossAttentions
 
 from arcuate.models.forward import Batch, make_batch, read_states
+from arcuate.models.logits import states_and_head
 from arcuate.models.transformer import Transformer
 from arcuate.training.task import Example
 
@@ -17,7 +20,7 @@ from arcuate.training.task import Example
 def with_linear_head(model: Transformer, n_outputs: int) -> Transformer:
     """The model, loaded if it is not yet, with a new linear layer for `sequence_logits` or `token_outputs`."""
     loaded = model if model.network is not None else model.loaded()
-    layer = nn.Linear(model.config.hidden_size, n_outputs)
+    layer = nn.Linear(model.text_config.hidden_size, n_outputs)
     nn.init.normal_(layer.weight, std=0.02)
     nn.init.zeros_(layer.bias)
     loaded.network.linear_head = layer.to(model.device)
@@ -46,12 +49,15 @@ def with_sequence_head(model: Transformer, labels: Sequence[str]) -> Transformer
     if model.causal:
         # These heads find the last token by the padding's id.
         model.tokenizer.pad_token = model.tokenizer.pad_token or model.tokenizer.eos_token
-        loaded.network.config.pad_token_id = model.tokenizer.pad_token_id or 0
+        loaded.network.config.get_text_config().pad_token_id = model.tokenizer.pad_token_id or 0
     return loaded
 
 
 def sequence_logits(model: Transformer, examples: Sequence[Example]) -> Tensor:
     """Shape (n_examples, n_labels). A linear head reads the mean of the tokens."""
+    if getattr(model.config, "summary_type", None) == "last" and len(set(map(_length, examples))) > 1:
+        # XLNet's head reads the last position, which must not be padding.
+        return torch.cat([sequence_logits(model, list(alike)) for _, alike in groupby(examples, _length)])
     batch = make_batch(model, [example.tokens for example in examples])
     if hasattr(model.network, "linear_head"):
         states = _last_states(model, batch, batch.rows).split([len(rows) for rows in batch.rows])
@@ -76,6 +82,9 @@ def token_outputs(
     rows = np.concatenate([own[chosen] for own, chosen in zip(batch.rows, positions, strict=True)])
     linear_head = getattr(model.network, "linear_head", None)
     pairs = type(model.network).__name__.endswith(("ForPreTraining", "ForNextSentencePrediction"))
+    if model.architecture is not None and model.causal and linear_head is None:
+        states, head = states_and_head(model, batch, rows)
+        return head(states).float(), None
     if model.architecture is None and linear_head is None:
         output = model.network(**batch.inputs)
         logits = _token_logits(output)[torch.as_tensor(rows, device=model.device)]
@@ -86,6 +95,10 @@ def token_outputs(
         logits = _token_logits(output) if linear_head is None else linear_head(states)
     next_sentence = output.get("seq_relationship_logits", output.get("logits")).float() if pairs else None
     return logits.float(), next_sentence
+
+
+def _length(example: Example) -> int:
+    return len(example.tokens.ids)
 
 
 def _last_states(model: Transformer, batch: Batch, rows: Sequence[Any]) -> Tensor:
@@ -107,8 +120,5 @@ def _own_head(model: Transformer, states: Tensor, first_states: Tensor) -> Any:
     pooler = getattr(body, "pooler", None)
     pooled = pooler(first_states[:, None]) if pooler is not None and len(first_states) else None
     output = BaseModelOutputWithPoolingAndCrossAttentions(last_hidden_state=states, pooler_output=pooled)
-    body.forward = lambda *_, **__: output
-    try:
+    with patch.object(body, "forward", lambda *_, **__: output):
         return model.network(input_ids=states.new_zeros(states.shape[:2], dtype=torch.long), return_dict=True)
-    finally:
-        del body.forward

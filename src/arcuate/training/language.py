@@ -17,6 +17,7 @@ from arcuate.data.text.corpus import Corpus, open_corpus
 from arcuate.data.text.corpus_tags import Tagger
 from arcuate.errors import InputError
 from arcuate.models.transformer import Transformer
+from arcuate.models.weights import language_class
 from arcuate.training.framing import Frame, frame_of
 from arcuate.training.heads import token_outputs, with_linear_head
 from arcuate.training.segments import Integers, Pair, Pieces, make_pairs, mask, scrambled_order
@@ -137,7 +138,7 @@ class LanguageModelling(Task):
 
     def head(self, model: Transformer) -> Transformer:
         if model.causal:
-            return model.loaded(transformers.AutoModelForCausalLM)
+            return model.loaded(language_class(model.config))
         both = self._with_next_sentence(model, transformers.AutoModelForPreTraining)
         return both or model.loaded(transformers.AutoModelForMaskedLM)
 

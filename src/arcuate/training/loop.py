@@ -10,10 +10,11 @@ import torch
 
 from arcuate.errors import InputError
 from arcuate.models.hub import quietly
-from arcuate.models.inference import inference, untouched_generators
+from arcuate.models.inference import halving, inference, untouched_generators
 from arcuate.models.transformer import Transformer
 from arcuate.progress import progress_bar
 from arcuate.training.allocator import keeping_freed_memory
+from arcuate.training.low_rank import LowRank
 from arcuate.training.optimizer import Optimizer, Schedule
 from arcuate.training.task import Example, Task, in_parts
 
@@ -46,12 +47,23 @@ def backpropagate(model: Transformer, task: Task, batch: list[Example], bfloat16
     """The batch's loss. Where gradients are enabled, its gradient is added to the weights'."""
     total = torch.zeros((), device=model.device)
     for part in in_parts(model, batch):
-        with torch.autocast(model.device.type, torch.bfloat16, enabled=bfloat16), quietly():
-            loss = task.loss(model, part, batch)
-        if torch.is_grad_enabled():
-            loss.backward()
-        total += loss.detach()
+        sequences = [example.tokens for example in part]
+        with halving(model, sequences, sum(len(one.ids) for one in sequences)) as failures:
+            total += _through(model, task, part, batch, bfloat16)
+        if failures:
+            model.network.zero_grad(set_to_none=False)  # Some of the gradient may have been added.
+            return backpropagate(model, task, batch, bfloat16)
     return total
+
+
+def _through(
+    model: Transformer, task: Task, part: list[Example], batch: list[Example], bfloat16: bool
+) -> torch.Tensor:
+    with torch.autocast(model.device.type, torch.bfloat16, enabled=bfloat16), quietly():
+        loss = task.loss(model, part, batch)
+    if torch.is_grad_enabled():
+        loss.backward()
+    return loss.detach()
 
 
 def train(
@@ -63,6 +75,7 @@ def train(
     seed: int,
     bfloat16: bool,
     snapshot: Callable[[int, Transformer], None],
+    low_rank: LowRank | None = None,
     label: str = "",
 ) -> list[float]:
     """Fine-tune a fresh copy of the model.
@@ -77,12 +90,13 @@ def train(
     stream = example_stream(task, pretrained, data, seed)
     losses = []
     with (
-        untouched_generators(pretrained.device),
+        untouched_generators(pretrained),
         keeping_freed_memory(),
         progress_bar(label, schedule.steps + 1) as advance,
     ):
         torch.manual_seed(seed)
         model = task.head(pretrained)
+        tuner = low_rank.apply(model) if low_rank else None
         model.network.train()
         optimizer = Optimizer(model.network, schedule)
         for step in range(schedule.steps + 1):
@@ -90,6 +104,8 @@ def train(
             with torch.set_grad_enabled(learns):
                 loss = backpropagate(model, task, list(islice(stream, schedule.batch_size)), bfloat16)
             losses.append(_finite(loss, "loss", step, label))
+            if tuner is not None and not learns:
+                tuner.merge_and_unload()  # The last snapshot may save the model, as an ordinary one.
             with inference(model):
                 snapshot(step, model)
             if learns:

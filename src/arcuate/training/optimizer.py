@@ -28,7 +28,7 @@ class Optimizer:
 
     def __init__(self, network: nn.Module, schedule: Schedule) -> None:
         self._schedule = schedule
-        self._parameters = list(network.parameters())
+        self._parameters = [one for one in network.parameters() if one.requires_grad]
         for parameter in self._parameters:
             parameter.data = parameter.data.contiguous()  # The fused update walks memory in order.
         groups = [
@@ -38,7 +38,7 @@ class Optimizer:
         self._adam = torch.optim.AdamW(groups, betas=BETAS, fused=True)
         self._lasting: list[Tensor] = []
         table = network.get_input_embeddings()  # type: ignore[operator]
-        if type(table) is nn.Embedding and table.weight.is_cpu:
+        if type(table) is nn.Embedding and table.weight.is_cpu and table.weight.requires_grad:
             # A batch touches few rows of the vocabulary. Adding those to one lasting gradient is the same as
             # making a dense one for each pass.
             table.sparse = True

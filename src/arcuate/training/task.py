@@ -68,7 +68,8 @@ def in_parts(model: Transformer, examples: Sequence[Example]) -> list[list[Examp
     """The examples by length, in parts with about the same number of tokens."""
     ordered = sorted(examples, key=lambda example: len(example.tokens.ids))
     ends = np.cumsum([len(example.tokens.ids) for example in ordered])
-    n_parts = -(-ends[-1] // PART_TOKENS[model.device.type])
+    most = PART_TOKENS[model.device.type]
+    n_parts = -(-ends[-1] // min(most, model.most_tokens or most))
     parts: list[list[Example]] = [[] for _ in range(n_parts)]
     for example, end in zip(ordered, ends, strict=True):
         parts[(end - 1) * n_parts // ends[-1]].append(example)

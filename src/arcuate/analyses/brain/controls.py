@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from arcuate.aliases import StimuliLike
+    from arcuate.aliases import ModelLike, StimuliLike
     from arcuate.analyses.brain.options import BrainOptions
     from arcuate.analyses.inputs import Inputs
 
@@ -114,9 +114,9 @@ def _unused_by_controls(controls: str | Sequence[str]) -> Unused:
     names = control_names(controls)
     unused: Unused = {}
     for options, users in [
-        ("model", OF_A_MODEL),
-        ("context device", ("untrained", "surprisal")),
-        ("layer pooling seed", ("untrained",)),
+        ("model tokenizer precision trust_remote_code", OF_A_MODEL),
+        ("context chat_template device", ("untrained", "surprisal")),
+        ("layer pooling start_token seed", ("untrained",)),
     ]:
         reason = f"is only for the control {' or '.join(users)}. Add that to controls, or leave this out."
         unused |= unused_unless(set(names) & set(users), options, reason)
@@ -126,15 +126,20 @@ def _unused_by_controls(controls: str | Sequence[str]) -> Unused:
 def control_features(
     stimuli: StimuliLike,
     controls: str | Sequence[str] = CHEAP,
-    model: str | None = None,
+    model: ModelLike | None = None,
     *,
     language: str | None = None,
     layer: int = -1,
     pooling: str = "mean",
     context: int | str | None = None,
     spillover: int = 2,
+    chat_template: bool = False,
+    start_token: bool = False,
     seed: int = 0,
+    tokenizer: str | None = None,
+    precision: str = "float32",
     device: str = "auto",
+    trust_remote_code: bool = False,
 ) -> dict[str, xr.DataArray]:
     """Features that a good model should beat, by name. One that does not vary over these stimuli is left out.
 
@@ -148,26 +153,29 @@ def control_features(
         "static" (the mean of its input embeddings), "untrained" (its architecture with random weights) and
         "surprisal" (under GPT-2, unless the model is causal itself). Or "all", for all but the columns.
     model
-        A Hugging Face name or folder.
+        One transformer, in any form that `embed` takes.
     language
         The texts' language, such as "en", for frequency.
-    layer, pooling, seed
+    layer, pooling, start_token, seed
         Of the untrained model.
-    context
+    context, chat_template
         As for `embed`: what the untrained model, and the one that gives surprisal, read first.
     spillover
         For a table of words, how many words before each add their length, frequency and surprisal.
-    device
+    tokenizer, precision, device, trust_remote_code
         As for `embed`.
     """
-    given = {
-        "model": model,
-        "layer": layer,
-        "pooling": pooling,
-        "context": context,
-        "seed": seed,
+    running: dict[str, Any] = {
+        "tokenizer": tokenizer,
+        "precision": precision,
         "device": device,
+        "trust_remote_code": trust_remote_code,
     }
+    reading: dict[str, Any] = running | {"context": context, "chat_template": chat_template}
+    untrained: dict[str, Any] = dict(
+        reading, layer=layer, pooling=pooling, start_token=start_token, seed=seed
+    )
+    given = untrained | {"model": model}
     refuse_unused(control_features, given, _unused_by_controls(controls))
     import numpy as np
     import pandas as pd
@@ -193,11 +201,9 @@ def control_features(
         from arcuate.models.controls import surprisal_features, token_table_features, untrained_features
 
         makers = {
-            "static": lambda: token_table_features(model, stimuli),
-            "untrained": lambda: untrained_features(
-                model, stimuli, layer=layer, pooling=pooling, context=context, seed=seed, device=device
-            ),
-            "surprisal": lambda: surprisal_features(model, stimuli, context=context, device=device),
+            "static": lambda: token_table_features(model, stimuli, **running),
+            "untrained": lambda: untrained_features(model, stimuli, **untrained),
+            "surprisal": lambda: surprisal_features(model, stimuli, **reading),
         }
         found |= {name: makers[name]().values for name in costly}
         if "surprisal" in costly and are_words(stimuli):
@@ -213,13 +219,15 @@ def control_features(
 def make_controls(inputs: Inputs, options: BrainOptions) -> dict[str, xr.DataArray]:
     """The controls of an analysis, marked as such. They follow its first transformer, at its deepest layer."""
     from arcuate.analyses.representations import control_label
+    from arcuate.models.controls import recorded_options
 
     controls = options.wanted_controls(inputs)
     like: dict[str, Any] = {"seed": options.seed, "device": getattr(options, "device", "auto")}
-    for first in inputs.load(options.followed_models(inputs)).values():
+    for name, first in inputs.load(options.followed_models(inputs)).items():
         pooling = str(first["pooling"].values.flat[0]) if "pooling" in first.coords else "mean"
         like |= {"model": first.attrs["source"], "layer": int(first["layer"].max()), "pooling": pooling}
-        like["context"] = first.attrs.get("context")
+        like |= recorded_options(first.attrs)
+        like["trust_remote_code"] = options.trust_remote_code or name in inputs.trusted
     like = without(like, _unused_by_controls(controls))
     spillover = 0 if options.resamples(inputs) else options.spillover
     found = control_features(inputs.stimuli, controls, language=options.language, spillover=spillover, **like)

@@ -45,7 +45,7 @@ class Method:
             return np.asarray(values)
         import torch
 
-        from arcuate.models.transformer import choose_device
+        from arcuate.models.devices import choose_device
 
         return torch.asarray(values, device=choose_device(self.options.solver_device))
 

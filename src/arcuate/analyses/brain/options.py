@@ -72,6 +72,9 @@ class BrainOptions(AnalysisOptions):
         How many times to exchange groups and analyse again, for a p-value of the headline score.
     seed
         Decides shuffled folds, the permutations and the untrained control.
+    trust_remote_code
+        Let a model run the Python code in its repository, also when it is opened again for a control. Read that
+        code first.
     """
 
     groups: str | None = "auto"
@@ -91,9 +94,18 @@ class BrainOptions(AnalysisOptions):
     significance: float = 0.05
     permutations: int = 0
     seed: int = 0
+    trust_remote_code: bool = False
 
     FOR_TABLES: ClassVar[tuple[str, ...]] = ("reference", "pool_tasks", "significance")
-    FOR_CONTROLS: ClassVar = ("controls", "language", "beyond", "seed", "spillover", "lags")
+    FOR_CONTROLS: ClassVar = (
+        "controls",
+        "language",
+        "beyond",
+        "seed",
+        "spillover",
+        "lags",
+        "trust_remote_code",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -125,6 +137,7 @@ class BrainOptions(AnalysisOptions):
                 self.lags is not None, "window", "is that of --lags. Give those, or leave it out."
             )
             | unused_unless(spills, "spillover", "is for a response to each word. Leave it out.")
+            | self.unused_trust(inputs)
         )
 
     def resamples(self, inputs: Inputs) -> bool:

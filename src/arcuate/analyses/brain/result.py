@@ -57,6 +57,7 @@ class BrainResult(Result):
             "layers",
             "lags",
             "layers-by-lags",
+            "checkpoints",
             "steps",
             "changes-by-participant",
             "changes-by-model",

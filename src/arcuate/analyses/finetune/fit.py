@@ -18,16 +18,18 @@ from arcuate.analyses.finetune.tables import Run, one_run
 from arcuate.analyses.probe.corpus import read_corpus
 from arcuate.analyses.probe.fit import live_scores
 from arcuate.analyses.steps import Cell
+from arcuate.api.embedding import ModelOptions
 from arcuate.data.datasets import DataFile, locate
 from arcuate.data.hashes import table_hash
 from arcuate.data.text.corpus import corpus_files
 from arcuate.errors import InputError
-from arcuate.models.features import plan_features
-from arcuate.models.opening import open_model, resolve_layers
+from arcuate.models.adapters import check_peft
+from arcuate.models.opening import resolve_layers
 from arcuate.models.transformer import Transformer
-from arcuate.options import refuse_unused
+from arcuate.options import as_names, picked, refuse_unused, without
 from arcuate.results.input_places import check_inputs_spared, paths_in
 from arcuate.training import loop
+from arcuate.training.low_rank import LowRank
 from arcuate.training.optimizer import Schedule
 from arcuate.training.record import Gauge, Recorder
 from arcuate.training.task import Task
@@ -64,23 +66,21 @@ def _opened(options: FinetuneOptions) -> tuple[Transformer, Task]:
     elif hasattr(task, "max_length") and options.max_length != FinetuneOptions.max_length:
         task = copy(task)
         task.max_length = options.max_length
-    opened = open_model(options.model, device=options.device, trust_remote_code=options.trust_remote_code)
+    if options.lora_rank is not None:
+        check_peft("--lora-rank")
+    running = without(picked(ModelOptions, vars(options)), ["precision"])
+    opened = ModelOptions(**running).open(options.model)
     if not isinstance(opened, Transformer):
         raise InputError(
             f"{opened.name} holds static vectors, which cannot be fine-tuned. Name a transformer."
         )
-    return replace(opened, network=None, precision="float32"), task
+    return replace(opened, network=None, borrowed=False, precision="float32"), task
 
 
 def _prepared(inputs: Inputs, options: FinetuneOptions) -> _Prepared:
     (pretrained, task), files = _opened(options), options.files()
-    vectors: dict[str, Any] = {
-        "layers": options.layers,
-        "pooling": options.pooling,
-        "context": options.context,
-    }
     readings: dict[Any, Gauge] = {
-        number: (options.every, plan_features(pretrained, stimuli, **vectors))
+        number: (options.every, options.plan(pretrained, stimuli))
         for number, stimuli in enumerate(inputs.to_read)
     }
     described: dict[str, Any] = {"train": _digest(files["train"]), "dev": None, "probe": None}
@@ -143,6 +143,8 @@ def fit(inputs: Inputs, options: FinetuneOptions) -> Iterator[tuple[Cell, Run]]:
     schedule = Schedule(
         options.steps, options.batch_size, options.learning_rate, options.warmup, options.optimizer
     )
+    rank, modules = options.lora_rank, tuple(as_names(options.lora_modules))
+    low_rank = None if rank is None else LowRank(rank, options.lora_alpha or rank, modules)
     for run in (run for run in range(1, options.runs + 1) if inputs.wants(Cell(run=run))):
         recorder = Recorder(prepared.readings, options.steps, options.model_folder(run))
         label = f"Fine-tuning on {prepared.task.name}"
@@ -154,6 +156,7 @@ def fit(inputs: Inputs, options: FinetuneOptions) -> Iterator[tuple[Cell, Run]]:
             seed=loop.seed_of_run(options.seed, run),
             bfloat16=prepared.facts["precision"] == "bfloat16",
             snapshot=recorder,
+            low_rank=low_rank,
             label=f"{label}, run {run} of {options.runs}" if options.runs > 1 else label,
         )
         training = {

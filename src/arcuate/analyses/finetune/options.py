@@ -27,12 +27,13 @@ if TYPE_CHECKING:
 
 MOST_RUNS = 1000
 MOST_STEPS = 10_000_000
+MOST_LORA_RANK = 4096
 SCRAMBLED = ("lm-scrambled", "lm-scrambled-para")
 # These hold out the end of their corpus where no held-out data is given.
 ON_A_CORPUS = ("lm", "lm-pos", *SCRAMBLED)
 
 SNAPSHOTS = dict.fromkeys(
-    ("every", "layers", "pooling", "context"),
+    ("every", "layers", "pooling", "context", "start_token", "chat_template"),
     "concerns the snapshots of the stimuli's vectors, and no stimuli are followed. Give some, or leave it out.",
 )
 
@@ -44,7 +45,8 @@ class FinetuneOptions(ModelOptions, VectorOptions, AnalysisOptions):
     Parameters
     ----------
     model
-        A Hugging Face name or folder.
+        A Hugging Face name, name@revision, or a model's or an adapter's folder. In Python, also (network,
+        tokenizer), of which a copy is trained.
     task
         sst2, mnli, qqp, squad2, lm, lm-scrambled, lm-scrambled-para, lm-pos, or classify for your own table of
         texts (or pairs) and labels. In Python, also a `Task` of your own.
@@ -72,6 +74,13 @@ class FinetuneOptions(ModelOptions, VectorOptions, AnalysisOptions):
         The share of the steps over which the rate first rises from 0.
     optimizer
         "bert-adam" is AdamW without bias correction, as in BERT and the paper. Its early steps are larger.
+    lora_rank
+        Keep the pretrained weights, and learn a change of this rank to each linear layer (LoRA), beside any new
+        head. It usually needs a learning rate near 2e-4.
+    lora_alpha
+        The change is multiplied by this over the rank. By default the rank.
+    lora_modules
+        Adapt only the linear layers with these names, such as q_proj and v_proj.
     max_length
         The most tokens in a training example. Longer texts are cut, and squad2's passages become windows.
     stride
@@ -97,7 +106,7 @@ class FinetuneOptions(ModelOptions, VectorOptions, AnalysisOptions):
         are always float32.
     """
 
-    model: str | Path | Transformer
+    model: str | Path | tuple[Any, Any] | Transformer
     task: str | Task
     train: str | Path | Sequence[str | Path] | DataFrame
     dev: str | Path | Sequence[str | Path] | DataFrame | None = None
@@ -111,6 +120,9 @@ class FinetuneOptions(ModelOptions, VectorOptions, AnalysisOptions):
     learning_rate: float = 2e-5
     warmup: float = 0.1
     optimizer: Literal["adamw", "bert-adam"] = "adamw"
+    lora_rank: int | None = None
+    lora_alpha: float | None = None
+    lora_modules: str | Sequence[str] = ()
     max_length: int = 128
     stride: int | None = None
     scramble: Literal["words", "pieces"] = "words"
@@ -135,6 +147,10 @@ class FinetuneOptions(ModelOptions, VectorOptions, AnalysisOptions):
         check_count("max_length", self.max_length, 8)
         if self.stride is not None:
             check_count("stride", self.stride, 1)
+        if self.lora_rank is not None:
+            check_count("lora_rank", self.lora_rank, 1, MOST_LORA_RANK)
+        if self.lora_alpha is not None and not 0 < self.lora_alpha < float("inf"):
+            raise InputError(f"--lora-alpha cannot be {self.lora_alpha}. Give a positive number, such as 16.")
         if not 0 <= self.warmup < 1:
             raise InputError(f"--warmup cannot be {self.warmup}. Give a share of the steps, such as 0.1.")
         if not self.learning_rate >= 0:
@@ -177,6 +193,9 @@ class FinetuneOptions(ModelOptions, VectorOptions, AnalysisOptions):
         )
         return (
             unused_unless(task == "squad2", "stride", "is only for the task squad2. Leave it out.")
+            | unused_unless(
+                self.lora_rank, "lora_alpha lora_modules", "needs --lora-rank. Add that, or leave it out."
+            )
             | unused_unless(
                 task in SCRAMBLED,
                 "scramble",

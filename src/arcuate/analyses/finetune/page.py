@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from arcuate.analyses.probe.charts import trajectory_chart
 from arcuate.analyses.probe.page import probe_method, treebank_notes
+from arcuate.options import as_names
 from arcuate.results.page import Chart, Page, Section, Table
 from arcuate.results.phrases import counted, joined, number
 from arcuate.results.style import CHANCE_LINE, PALETTE, new_figure
@@ -154,6 +155,17 @@ def _snapshots(provenance: Mapping[str, Any]) -> str:
     )
 
 
+def _low_rank(options: Mapping[str, Any]) -> str:
+    if not (rank := options.get("lora_rank")):
+        return ""
+    modules = as_names(options["lora_modules"])
+    layers = f"the layers {joined(modules)}" if modules else "every linear layer below the head"
+    return (
+        f"The pretrained weights were frozen, and {layers} learnt a change of rank {rank} (LoRA, α = "
+        f"{options['lora_alpha'] or rank:g})."
+    )
+
+
 def _methods(provenance: Mapping[str, Any]) -> str:
     options, train = provenance["options"], provenance["inputs"]["train"] or {}
     credit = f" ({train['citation']})" if "citation" in train else ""
@@ -163,6 +175,7 @@ def _methods(provenance: Mapping[str, Any]) -> str:
         f"{counted(options['steps'], 'step')} of {counted(options['batch_size'], 'example')}, each of at most "
         f"{provenance['max_length']:,} tokens, in {provenance['precision']} (seed {options['seed']}).",
         provenance["task_method"],
+        _low_rank(options),
         f"The optimiser was {optimizer} (β = 0.9 and 0.999, ε = 1e-6, decay 0.01 except on biases and layer "
         f"norms, gradient norm clipped to 1). The rate of {options['learning_rate']:g} was warmed up over "
         f"{options['warmup']:.0%} of the steps and fell linearly to 0.",

@@ -18,11 +18,11 @@ from arcuate.analyses.pairs.comparisons import control_rows
 from arcuate.analyses.representations import are_controls
 from arcuate.results.page import Tables
 from arcuate.results.scores import Scores
-from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure
+from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure, step_axis
 
 MOST_PANELS = 6
 Z_AXIS = "Similarity to the base, Fisher's z\n(higher is more similar)"
-ALONG = {"layer": "Layer (0: embeddings)", "step": "Fine-tuning step"}
+ALONG = ("layer", "step")
 
 Row = dict[str, Any]
 
@@ -120,8 +120,11 @@ def draw_similarities(pairs: PairsView, tables: Tables, shown: Sequence[Row]) ->
 def _curve(axes: Axes, rows: pd.DataFrame, along: str, column: str, **style: Any) -> Any:
     x, y, low, high = rows.sort_values(along)[[along, column, "low", "high"]].to_numpy(dtype=float).T
     axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
-    axes.set_xlabel(ALONG[along])
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    if along == "step":
+        step_axis(axes, x)
+    else:
+        axes.set_xlabel("Layer (0: embeddings)")
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     return axes.plot(x, y, marker="o", ms=2.5, linewidth=1.3, **style)[0]
 
 

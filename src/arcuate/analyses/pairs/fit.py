@@ -38,7 +38,9 @@ def fit(inputs: Inputs, options: PairsOptions) -> Iterator[tuple[Cell, Summary]]
     tokens = token_counts(representations, required=options.equal_length)
     facts = representations.facts()
     matchups = {"comparisons": against_reference(representations.labels, options.reference)}
-    made, control_names = make_controls(representations, options.followed_models(inputs), options)
+    made, control_names = make_controls(
+        representations, options.followed_models(inputs), options, inputs.trusted
+    )
     for model in set(tokens) & set(control_names):
         tokens |= dict.fromkeys(control_names[model].values(), tokens[model])
     representations = representations.extended(made)

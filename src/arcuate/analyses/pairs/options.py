@@ -49,6 +49,9 @@ class PairsOptions(Shuffling):
         most items, they have equally many words.
     device
         Where the untrained control runs, as for `embed`.
+    trust_remote_code
+        Let a model run the Python code in its repository, also when it is opened again for a control. Read that
+        code first.
     """
 
     base: str = "base"
@@ -61,6 +64,7 @@ class PairsOptions(Shuffling):
     bound: float = 0.05
     equal_length: bool = False
     device: str = "auto"
+    trust_remote_code: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -78,7 +82,7 @@ class PairsOptions(Shuffling):
 
     def unused(self, inputs: Inputs) -> Unused:
         reason = "is only for the control untrained. Add that, or leave this out."
-        return unused_unless("untrained" in self.control_kinds, "device", reason)
+        return unused_unless("untrained" in self.control_kinds, "device", reason) | self.unused_trust(inputs)
 
     def followed_models(self, inputs: Inputs) -> list[str]:
         if self.control_kinds and not inputs.transformers():

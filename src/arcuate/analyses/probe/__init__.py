@@ -98,11 +98,12 @@ def probe(model: ModelLike | Sequence[ModelLike], *, options: ProbeOptions) -> P
     Parameters
     ----------
     model
-        A Hugging Face name or folder, a file of static word vectors, or a list of those.
+        A model in any form that `embed` takes, or a list of those. Each of several checkpoints is a model.
     """
     from arcuate.analyses.inputs import Inputs
+    from arcuate.models.opening import is_in_memory
 
-    models: Sequence[Any] = model if isinstance(model, list | tuple) else [model]
+    models: Any = model if isinstance(model, list | tuple) and not is_in_memory(model) else [model]
     return PROBE.run(Inputs.of_models(models), options)
 
 
@@ -125,6 +126,7 @@ def parse(
     *,
     layers: Sequence[int] = (),
     model: Sequence[str] = (),
+    tokenizer: str | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> ParseResult:
@@ -136,6 +138,8 @@ def parse(
         The layers to parse with. By default the one with the lowest training loss.
     model
         Where the probe's models are now, in its order, if they have moved.
+    tokenizer
+        The tokenizer that the probe was trained with, if that was not the model's own.
     device
         "cpu", "cuda" or a card such as "cuda:1". "auto" takes CUDA where there is one.
     trust_remote_code
@@ -143,18 +147,26 @@ def parse(
     """
     from arcuate.analyses.probe.file import read_probes
     from arcuate.analyses.probe.parsing import parse_with
+    from arcuate.models.opening import IN_MEMORY, is_in_memory
 
     probes = probe.probes if isinstance(probe, ProbeResult) else read_probes(Path(probe).expanduser())
-    options = {"layers": layers, "model": model, "device": device, "trust_remote_code": trust_remote_code}
-    sources = [model] if isinstance(model, str | Path) else model or [one.source for one in probes]
+    running: dict[str, Any] = {
+        "tokenizer": tokenizer,
+        "device": device,
+        "trust_remote_code": trust_remote_code,
+    }
+    named = [model] if isinstance(model, str | Path) or is_in_memory(model) else list(model)
+    given: list[Any] = named or [one.source for one in probes]
+    sources = [IN_MEMORY if is_in_memory(one) else str(one) for one in given]
+    options = {"layers": layers, "model": sources if named else (), **running}
     origin = "a result" if isinstance(probe, ProbeResult) else probe
     tell(account := [f"Probes: {len(probes)} from {origin}, for {listed(sources)}."])
-    opened = [ModelOptions(device=device, trust_remote_code=trust_remote_code).open(one) for one in sources]
+    opened = [ModelOptions(**running).open(one) for one in given]
     if not any(one.n_layers for one in opened):
         refuse_unused(parse, options, unused_by_static_probe(layers, device))
     tables, unknown = parse_with(probes, opened, sentence, [layers] if isinstance(layers, int) else layers)
     models = {
-        one.name: {"source": str(source), "unknown_words": words}
+        one.name: {"source": source, "unknown_words": words}
         for one, source, words in zip(probes, sources, unknown, strict=True)
     }
     return ParseResult(

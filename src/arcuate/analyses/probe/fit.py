@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def _prepared(inputs: Inputs, options: ProbeOptions) -> tuple[list[Model], Treebanks]:
     if not inputs.models:
         raise InputError("Name a model to probe.")
-    models = [options.open(model.given) for model in inputs.models]
+    models = [options.open(model) for model in inputs.models]
     for model in models:
         resolve_layers(model, options.layers)
     corpus = read_corpus(models, options)
@@ -51,6 +51,8 @@ def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: ProbeOptions) 
         str(Path(model.source).absolute()) if model.static else model.source for model in inputs.models
     ]
     probes = [replace(probe, source=source) for probe, source in zip(probes, sources, strict=True)]
+    if steps := {model.name: model.step for model in inputs.models if model.series}:
+        tables["scores"].insert(1, "step", tables["scores"].model.map(steps).astype("Int64"))
     return Summary(tables | {"probes": probes}, {"inputs": facts})
 
 

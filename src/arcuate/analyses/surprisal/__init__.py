@@ -34,7 +34,7 @@ class SurprisalResult(Result):
     words: pd.DataFrame
     sentences: pd.DataFrame
 
-    other_files: ClassVar = ("figures/positions.*",)
+    other_files: ClassVar = ("figures/positions.*", "figures/steps.*")
 
     def page(self) -> Page:
         from arcuate.analyses.surprisal.page import surprisal_page

@@ -10,9 +10,10 @@ from arcuate.api.embedding import (
     ContextOptions,
     ModelOptions,
 )
+from arcuate.options import Unused, unused_unless
 
 if TYPE_CHECKING:
-    pass
+    from arcuate.analyses.inputs import Inputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,3 +32,7 @@ class SurprisalOptions(ModelOptions, ContextOptions, AnalysisOptions):
     start_token: bool = True
 
     FOR_TABLES: ClassVar = ("unit",)
+
+    def unused(self, inputs: Inputs) -> Unused:
+        reason = "has no use with --chat-template, which decides what comes first. Leave one of the two out."
+        return unused_unless(not self.chat_template, "start_token", reason)

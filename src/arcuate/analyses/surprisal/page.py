@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from arcuate.results.page import Chart, Page, Section, Table
 from arcuate.results.phrases import counted, number
-from arcuate.results.style import PALETTE, new_figure
+from arcuate.results.style import PALETTE, new_figure, step_axis
 
 SHOWN_ROWS = 8
 MOST_POSITIONS = 60
@@ -27,6 +27,19 @@ def surprisal_page(words: pd.DataFrame, sentences: pd.DataFrame, provenance: Map
     )
     running, amount = "stimulus" not in sentences, provenance["context"]
     each, earlier = ("word", "words") if running else ("stimulus", "sentences")
+    if options.get("chat_template"):
+        first_word = (
+            "Each text was read as a user's message, after the beginning of the model's chat template."
+        )
+    sections = []
+    if "step" in words:
+        means = words.surprisal.where(words.pieces > 0, 0).groupby(words.step).mean()
+        chart = Chart(
+            "steps", partial(draw_steps, means, unit), "The mean surprisal of a word at each checkpoint."
+        )
+        sections.append(Section("Over training", [chart]))
+        words, sentences = (table[table.step == means.index[-1]] for table in (words, sentences))
+        name = f"{name} at step {means.index[-1]:,}"
     context = {
         0: f"Each {each} was read alone.",
         "all": f"Each {each} was read after all of its passage so far.",
@@ -50,7 +63,10 @@ def surprisal_page(words: pd.DataFrame, sentences: pd.DataFrame, provenance: Map
         ],
         notes=[provenance["note"]] if "note" in provenance else [],
         headline=Table(headline, f"The first {SHOWN_ROWS} stimuli." if len(sentences) > SHOWN_ROWS else ""),
-        sections=[Section("Words", [Chart("positions", partial(draw_positions, words, unit), caption)])],
+        sections=[
+            *sections,
+            Section("Words", [Chart("positions", partial(draw_positions, words, unit), caption)]),
+        ],
         methods=(
             f"Surprisal is minus the log probability under {name}, in {unit}, computed in {options['precision']}. A "
             "word is "
@@ -78,4 +94,13 @@ def draw_positions(words: pd.DataFrame, unit: str) -> Figure:
     axes.plot(mean, "o-", color=PALETTE[0], ms=3)
     axes.set(xlabel="Word's position", ylabel=f"Surprisal ({unit}; higher is less expected)", ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+def draw_steps(means: pd.Series, unit: str) -> Figure:
+    figure = new_figure(4.5, 3)
+    axes = figure.subplots()
+    axes.plot(means, "o-", color=PALETTE[0], ms=3)
+    axes.set(ylabel=f"Surprisal ({unit}; higher is less expected)")
+    step_axis(axes, means.index)
     return figure

@@ -75,9 +75,9 @@ def fingerprint(identity: Any, found: list[Contents] | None = None) -> str:
 
 def stamp_of(source: Path | str) -> Any:
     if isinstance(source, str):
-        from arcuate.models.hub import find_checkpoint
+        from arcuate.models.hub import commit_of
 
-        return find_checkpoint(source)[2]
+        return commit_of(source)
     try:
         status = source.stat()
     except OSError as error:

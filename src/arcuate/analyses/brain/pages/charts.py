@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from arcuate.results.scores import Metric, Scores
-from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure
+from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure, step_axis
 
 MOST_PANELS = 3
 MOST_ROWS = 40
@@ -109,12 +109,12 @@ def _curves(
             )
 
 
-def draw_layers(scores: Scores) -> Figure:
-    """Each model over its layers, by relative depth where the models differ in their number."""
-    table = scores.last(scores.summary, "step")
-    layered = table.dropna(subset="layer")
-    known = "depth" in table and layered.depth.notna().all()
-    relative = known and (layered.layer / layered.depth).round().nunique() > 1
+def draw_sweep(scores: Scores, along: str) -> Figure:
+    """Each model over its steps or its layers: those by relative depth, where the models differ in their number."""
+    table = scores.last(scores.summary, "step" if along == "layer" else "layer")
+    swept = table.dropna(subset=along)
+    known = along == "layer" and "depth" in table and swept.depth.notna().all()
+    relative = known and (swept.layer / swept.depth).round().nunique() > 1
     figure, panels = _curve_panels(scores, table)
     lines = {}
     for axes, metric, part in panels:
@@ -122,21 +122,23 @@ def draw_layers(scores: Scores) -> Figure:
         # Chance errors differ between models, and each then has a line in its own colour.
         if one_chance := not part[f"chance_{name}"].std() > 1e-9:
             axes.axhline(part[f"chance_{name}"].mean(), **CHANCE_LINE)
-        for label, curve, style in _curves(scores, part, "layer"):
+        for label, curve, style in _curves(scores, part, along):
             own_chance: dict[str, Any] = CHANCE_LINE | {"color": style["color"], "visible": not one_chance}
-            if curve.layer.isna().all():
+            if curve[along].isna().all():
                 lines[label] = axes.axhline(curve[name].iloc[0], **style)
                 axes.axhline(curve[f"chance_{name}"].iloc[0], **own_chance)
                 continue
             x, ends = (
-                curve["depth" if relative else "layer"].to_list(),
+                curve["depth" if relative else along].to_list(),
                 [curve[f"{name}_{end}"] for end in ("low", "high")],
             )
             (lines[label],) = axes.plot(x, curve[name], marker="o", ms=3, **style)
             axes.fill_between(x, *ends, color=style["color"], alpha=0.13, lw=0)
             axes.plot(x, curve[f"chance_{name}"], **own_chance)
         axes.set(xlabel=f"{'Relative depth' if relative else 'Layer'} (0: embeddings)", ylabel=metric.axis)
-        if not relative:
+        if along == "step":
+            step_axis(axes, swept.step)
+        elif not relative:
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     add_legend(figure, lines | {"chance": Line2D([], [], **CHANCE_LINE)})
     return figure
@@ -165,7 +167,7 @@ def draw_steps(scores: Scores) -> Figure:
             (lines[label],) = axes.plot(points[:, 0], points[:, 1], **style)
             axes.fill_between(points[:, 0], *points[:, 2:].T, color=style["color"], alpha=shade, lw=0)
         axes.axhline(0, **CHANCE_LINE)
-        axes.set(xlabel="Fine-tuning step", ylabel=metric.change_axis)
-        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
+        axes.set(ylabel=metric.change_axis)
+        step_axis(axes, table.step)
     add_legend(figure, lines)
     return figure

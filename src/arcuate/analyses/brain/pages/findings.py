@@ -245,7 +245,7 @@ def score_notes(scores: Scores) -> list[str]:
         single := summary.model[summary.step.notna() & (summary.n_runs == 1)].unique()
     ):
         notes.append(
-            f"One run supports no claim about a task: another seed may differ as much as another task. "
+            f"One run supports no claim about a task or a way of training: another seed may differ as much. "
             f"There is only one of {joined(scores.names[model] for model in single)}."
         )
     return notes

@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from arcuate.analyses.brain.pages.change_charts import draw_changes, final_changes
-from arcuate.analyses.brain.pages.charts import draw_layers, draw_scores, draw_steps, step_changes
+from arcuate.analyses.brain.pages.charts import draw_scores, draw_steps, draw_sweep, step_changes
 from arcuate.analyses.brain.pages.lags import lag_section
 from arcuate.results.page import Chart, Section, Table
 from arcuate.results.phrases import joined, number
@@ -39,13 +39,14 @@ def _with_usual_layers(scores: Scores) -> pd.DataFrame:
 def _sections(scores: Scores) -> list[Section]:
     sources, headline = scores.noise_sources, scores.metrics[0]
     swept = [name for name in ("layer", "step") if scores.varies(name)]
+    has_start = scores.varies("step") and scores.summary.step.eq(0).any()
     caption = (
         f"Each model{' at its last ' + joined(swept) if swept else ''}. Diamonds are means, and bars are "
         f"95% intervals over {sources}. "
         + (f"Each dot is one {scores.participant}. " if scores.summary.n_participants.max() > 1 else "")
         + "The dotted line is chance."
         + (" Grey rows are controls." if len(scores.tables["controls"]) else "")
-        + (" The dashed line is the model before fine-tuning." if scores.varies("step") else "")
+        + (" The dashed line is the model at step 0." if has_start else "")
     )
     sections = [Section("Scores", [Chart("scores", partial(draw_scores, scores), caption)])]
     if len(shuffled := scores.tables["shuffled"]):
@@ -57,7 +58,15 @@ def _sections(scores: Scores) -> list[Section]:
             "The highest point of a curve was picked by these very scores, so its height is optimistic."
         )
         sections.append(
-            Section("Layers", [Chart("layers", partial(draw_layers, scores), caption), *_best_layers(scores)])
+            Section(
+                "Layers",
+                [Chart("layers", partial(draw_sweep, scores, "layer"), caption), *_best_layers(scores)],
+            )
+        )
+    if scores.varies("step") and set(scores.summary.dropna(subset="step").model) - set(scores.pretrained):
+        caption = f"Means at each checkpoint, with 95% intervals over {sources}. A model without steps is a level line."
+        sections.append(
+            Section("Checkpoints", [Chart("checkpoints", partial(draw_sweep, scores, "step"), caption)])
         )
     if len(scores.tables["tasks"]):
         sections.append(_fine_tuning_section(scores))
@@ -109,7 +118,7 @@ def _fine_tuning_section(scores: Scores) -> Section:
     bars = " Bars are 95% intervals over runs." if scores.summary.n_runs.max() > 1 else ""
     charts = []
     if scores.varies("step") and len(step_changes(scores)):
-        caption = f"The difference from the reference over fine-tuning, with 95% intervals over {sources}."
+        caption = f"The difference from the reference over training, with 95% intervals over {sources}."
         charts.append(Chart("steps", partial(draw_steps, scores), caption))
     # A selection of steps may lack step 0.
     if len(final_changes(scores)):
@@ -126,7 +135,8 @@ def _fine_tuning_section(scores: Scores) -> Section:
             ),
         ]
     caption = (
-        f"Each task's last step against step 0 and each model not fine-tuned, judged at α = {scores.alpha}."
+        f"Each model's last step against step 0 and each model without steps, judged at α = {scores.alpha}."
     )
     shown = tasks[tasks.metric.isin([metric.column for metric in scores.metrics[:3]])]
-    return Section("Fine-tuning", [*charts, scores.difference_table(scores.last(shown, "layer"), caption)])
+    title = "Fine-tuning" if scores.pretrained else "Changes over training"
+    return Section(title, [*charts, scores.difference_table(scores.last(shown, "layer"), caption)])
