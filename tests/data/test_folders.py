@@ -53,7 +53,9 @@ def test_a_folder_with_two_readings_is_refused_with_both(put, stimuli, people, s
     with pytest.raises(InputError, match="could be read in two ways") as refusal:
         read_brain(folder, stimuli)
 
-    assert all(part in str(refusal.value) for part in (stray, people.format(1), f"'{folder}/{pattern}'"))
+    assert all(
+        part in str(refusal.value) for part in (stray, people.format(1), f"'{folder.as_posix()}/{pattern}'")
+    )
     assert len(read_brain(folder / pattern, stimuli)) == 3
 
 

@@ -8,6 +8,7 @@ import cyclopts
 from arcuate.analyses import ANALYSES
 from arcuate.errors import InputError, spelt
 from arcuate.progress import showing_log
+from arcuate.results.printing import print_anything
 from arcuate.study.results import StudyError
 
 TASKS_FAILED = 1
@@ -36,6 +37,7 @@ def commands() -> dict[str, tuple[str, str]]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    print_anything()
     app = cyclopts.App(
         name="arcuate",
         help="What language models share with the human brain and with linguistic structure.",

@@ -50,18 +50,31 @@ def _remove(draft: Path) -> None:
 
 
 @contextmanager
-def draft_in(folder: Path, *, clearing: bool = True) -> Iterator[Path]:
-    """An empty folder inside `folder`, which is removed afterwards. `clearing` first removes abandoned ones."""
+def draft_in(folder: Path, *, clearing: bool = True, private: bool = False) -> Iterator[Path]:
+    """An empty folder inside `folder`, which is removed afterwards. `clearing` first removes abandoned ones.
+
+    Only a draft that nothing is moved out of may be `private`. On Windows, files keep their first folder's
+    permissions, and would be closed to everybody else who may read `folder`.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     if clearing:
         clear_drafts(folder)
     draft = folder / f".draft-{_this_machine()}-{secrets.token_hex(4)}"
     with _owning(draft):
         try:
-            draft.mkdir(_OWNER_ONLY)
+            draft.mkdir(_OWNER_ONLY if private else 0o777)
             yield draft
         finally:
             _remove(draft)
+
+
+def try_writing(folder: Path) -> None:
+    """Raise OSError unless `folder` can be made and written. Nothing is left behind."""
+    nearest = next((path for path in (folder, *folder.absolute().parents) if path.exists()), folder)
+    # Not tempfile, which on Windows tries name after name, without end, where it has no permission.
+    trial = nearest / f".trial-{secrets.token_hex(4)}"
+    trial.touch(exist_ok=False)
+    trial.unlink()
 
 
 def clear_drafts(folder: Path) -> None:

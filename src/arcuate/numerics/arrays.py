@@ -1,5 +1,6 @@
 """Types, threads and memory budgets for work on many middle-sized matrices."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -48,7 +49,17 @@ def _blas() -> ThreadpoolController:
 
 def thread_count() -> int:
     """The threads that BLAS may use, so that OMP_NUM_THREADS and its like bind arcuate too."""
-    return int(min((library["num_threads"] for library in _blas().info()), default=1))
+    return int(min([library["num_threads"] for library in _blas().info()] or _limits_of_unseen_blas()))
+
+
+def _limits_of_unseen_blas() -> list[int]:
+    """threadpoolctl does not know Apple's Accelerate, which NumPy uses on a Mac."""
+    import loky
+
+    asked = (
+        os.environ.get(name, "").partition(",")[0] for name in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+    )
+    return [loky.cpu_count(), *(int(count) for count in asked if count.isdecimal() and int(count))]
 
 
 def threaded_map(work: Callable[[Item], Outcome], items: Sequence[Item], bytes_each: int) -> list[Outcome]:

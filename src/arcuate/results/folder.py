@@ -7,13 +7,12 @@ run may remove.
 import glob
 import hashlib
 import json
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from arcuate.data.drafts import clear_drafts, draft_in
+from arcuate.data.drafts import clear_drafts, draft_in, try_writing
 from arcuate.errors import InputError, listed
 from arcuate.results.input_places import check_inputs_spared
 
@@ -82,9 +81,20 @@ def _writing(folder: Path) -> Iterator[None]:
 
 def _check_writable(folder: Path) -> None:
     with _writing(folder):
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
+        try_writing(folder)
     clear_drafts(folder)
+
+
+def _check_closed(paths: Iterable[Path]) -> None:
+    """Windows neither removes nor renames a file that a program such as Excel holds open."""
+    for path in paths:
+        try:
+            path.rename(path)
+        except PermissionError as error:
+            raise InputError(
+                f"{path} cannot be replaced: {error.strerror}. Close the program that has it open, or choose "
+                "another --out."
+            ) from error
 
 
 def check_folder(
@@ -94,6 +104,7 @@ def check_folder(
     _check_writable(folder)
     with _writing(folder):
         earlier = _earlier_files(folder, analysis)
+        _check_closed(earlier)
     patterns = [PROVENANCE, *patterns]
     check_inputs_spared(folder, [*earlier, *(folder / pattern for pattern in patterns)], inputs)
     in_the_way = {path for pattern in patterns for path in folder.glob(pattern)} - earlier
@@ -158,5 +169,6 @@ def check_features_file(path: Path, inputs: Iterable[str | Path], *, fine_tuned:
 def replacing_file(path: Path) -> Iterator[Path]:
     """Yield a draft beside `path` that takes its place once it is whole."""
     with _writing(path.parent), draft_in(path.parent) as draft:
+        _check_closed([path] if path.exists() else [])
         yield draft / path.name
         (draft / path.name).replace(path)

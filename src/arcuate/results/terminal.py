@@ -6,6 +6,7 @@ from functools import partial
 
 from arcuate.results.page import Page, Table
 from arcuate.results.phrases import cell
+from arcuate.results.printing import printable
 
 MOST_ROWS = 30
 
@@ -13,7 +14,9 @@ MOST_ROWS = 30
 def table_text(table: Table) -> str:
     """Aligned columns that are never cut to fit the screen: a cut number would be a wrong one."""
     shown = table.frame.head(MOST_ROWS)
-    rows = [[cell(value) for value in row] for row in (shown.columns, *shown.itertuples(index=False))]
+    rows = [
+        [printable(cell(value)) for value in row] for row in (shown.columns, *shown.itertuples(index=False))
+    ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["─" * width for width in widths])
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
@@ -34,4 +37,4 @@ def page_text(page: Page) -> str:
     width = min(shutil.get_terminal_size().columns, 110)
     paragraphs = [page.headline.caption, *page.findings, *(f"Note: {note}" for note in page.notes)]
     wrapped = [_wrapped(text, width) for text in paragraphs if text]
-    return "\n\n".join([page.title, table_text(page.headline), *wrapped])
+    return printable("\n\n".join([page.title, table_text(page.headline), *wrapped]))

@@ -155,7 +155,7 @@ def _train(
             options = replace(options, precision=store.load(key).facts["precision"])
     followed = [key for key in missing if isinstance(outputs[key], pd.DataFrame)]
     inputs = Inputs(models=inputs.models, to_read=[outputs[key] for key in followed], cells=[Cell(run=run)])
-    with draft_in(Path(tempfile.gettempdir())) as folder:
+    with draft_in(Path(tempfile.gettempdir()), private=True) as folder:
         keeps_weights = any(isinstance(outputs[key], str) for key in missing)
         ((_cell, trained),) = FINETUNE.fit(
             inputs, replace(options, save_model=folder / "model" if keeps_weights else None)

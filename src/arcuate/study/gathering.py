@@ -79,7 +79,7 @@ class PlannedInputs:
 
     @contextmanager
     def with_weights(self, store: Cache) -> Iterator[Inputs]:
-        with draft_in(Path(tempfile.gettempdir())) as folder:
+        with draft_in(Path(tempfile.gettempdir()), private=True) as folder:
             models = [
                 replace(
                     model.named, given=write_weights(store.load(model.weights), folder / model.named.name)

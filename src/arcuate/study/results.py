@@ -84,6 +84,11 @@ class StudyResult(Result):
         from arcuate.results.folder import replacing_results
 
         for name, result in self.results.items():
+            if (folder / name).exists():
+                raise InputError(
+                    f'This disk cannot tell the folder "{name}" from another of the study\'s, as their names differ '
+                    "only in case or a last dot. Rename one of the tables. Nothing needs computing again."
+                )
             with replacing_results(folder / name, result.provenance) as draft:
                 for table_name, table in result.tables().items():
                     write_table(table, draft / f"{table_name}.csv")

@@ -1,13 +1,12 @@
 """What is kept of a run as it goes: the stimuli's vectors, held-out scores, and the final model."""
 
 import shutil
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from arcuate.data.drafts import clear_drafts, draft_in
+from arcuate.data.drafts import clear_drafts, draft_in, try_writing
 from arcuate.errors import InputError
 from arcuate.models.hub import quietly
 from arcuate.models.transformer import Transformer
@@ -34,6 +33,8 @@ class Recorder:
                 draft = beside / "model"
                 model.network.save_pretrained(draft)
                 model.tokenizer.save_pretrained(draft)
+                for weights in draft.glob("*.safetensors"):  # safetensors lets only their owner read them.
+                    weights.chmod(draft.stat().st_mode & 0o666)
                 shutil.copytree(draft, self.model_folder, copy_function=shutil.move, dirs_exist_ok=True)
 
 
@@ -45,7 +46,7 @@ def check_model_folder(folder: Path) -> None:
             raise InputError(
                 f"{folder} is not empty. Choose a new folder for --save-model, or remove that one."
             )
-        tempfile.TemporaryFile(dir=next(path for path in (folder, *folder.parents) if path.exists())).close()
+        try_writing(folder)
     except OSError as error:
         raise InputError(
             f"The model cannot be saved to {folder}: {error.strerror}. Choose another folder for --save-model."

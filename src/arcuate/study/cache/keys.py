@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ from arcuate.study.cache.store import Cache
 # A second change this soon after the first may leave a file's times as they were.
 _CLOCK_TICK_NS = 2_500_000_000
 _WORTH_REMEMBERING_BYTES = 1_000_000
+# Windows tells Python no change time, so a copy over a file of the same size and date would pass unseen.
+_TIMES_SHOW_EVERY_CHANGE = os.name != "nt"
 
 #: By file, its size and times; by Hugging Face name, the model's commit.
 Stamps = dict[Path | str, Any]
@@ -96,14 +99,16 @@ def check_unchanged(stamps: Mapping[Path | str, Any]) -> None:
 
 
 def is_settled(stamps: Stamps, moment_ns: int) -> bool:
-    """Whether the files last changed well before that moment."""
-    return all(moment_ns - stamp[2] > _CLOCK_TICK_NS for stamp in stamps.values())
+    """Whether the files last changed well before that moment. On Windows, ctime is only their creation."""
+    return all(moment_ns - max(stamp[1:3]) > _CLOCK_TICK_NS for stamp in stamps.values())
 
 
 def about_files(store: Cache, stamps: Stamps, question: Any, find_out: Callable[[], Any]) -> Any:
     """Something about files, which is remembered for as long as their sizes and times stay the same."""
     size = sum(stamp[0] for stamp in stamps.values())
-    if size < _WORTH_REMEMBERING_BYTES or not is_settled(stamps, time.time_ns()):
+    if size < _WORTH_REMEMBERING_BYTES or not (
+        _TIMES_SHOW_EVERY_CHANGE and is_settled(stamps, time.time_ns())
+    ):
         return find_out()
     return store.remember(key_for(READERS, [list(stamps.items()), question]), find_out)
 

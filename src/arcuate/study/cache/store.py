@@ -3,14 +3,13 @@
 import os
 import re
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from arcuate.data.drafts import clear_drafts, draft_in
+from arcuate.data.drafts import clear_drafts, draft_in, try_writing
 from arcuate.errors import InputError
 
 _OWN_FILE = re.compile(
@@ -102,7 +101,7 @@ class Cache:
     def check_writable(self) -> None:
         with self._writing():
             self.folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.folder).close()
+            try_writing(self.folder)
 
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:
