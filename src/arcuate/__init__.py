@@ -1,6 +1,7 @@
 """What language models share with the human brain and with linguistic structure."""
 
 from arcuate.analyses.anova import AnovaResult, anova
+from arcuate.analyses.brain.comparing import ComparisonResult, compare
 from arcuate.analyses.brain.controls import control_features
 from arcuate.analyses.brain.decode import DecodeResult, decode
 from arcuate.analyses.brain.encode import EncodeResult, encode
@@ -15,11 +16,13 @@ from arcuate.api.reading import read_brain, read_features, read_stimuli, read_wo
 from arcuate.api.simulating import simulate_brain
 from arcuate.errors import InputError
 from arcuate.results.saving import save
+from arcuate.study.loading import load
 from arcuate.study.results import StudyError, StudyResult
 from arcuate.study.running import run
 
 __all__ = [
     "AnovaResult",
+    "ComparisonResult",
     "DecodeResult",
     "EncodeResult",
     "FinetuneResult",
@@ -32,6 +35,7 @@ __all__ = [
     "StudyResult",
     "SurprisalResult",
     "anova",
+    "compare",
     "compare_pairs",
     "control_features",
     "datasets",
@@ -40,6 +44,7 @@ __all__ = [
     "encode",
     "fetch",
     "finetune",
+    "load",
     "parse",
     "preview_task",
     "probe",

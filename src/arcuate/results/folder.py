@@ -33,6 +33,19 @@ def saved_record(folder: Path) -> dict[str, Any]:
         return {}
 
 
+def check_unchanged(folder: Path, hashes: Mapping[str, str]) -> None:
+    """A spreadsheet that saves a table again rounds its numbers and rewrites its ids."""
+    if missing := [name for name in hashes if not (folder / name).is_file()]:
+        raise InputError(
+            f"The results in {folder} lack {listed(missing)}. Copy the whole folder, or run it again."
+        )
+    if edited := [name for name, digest in hashes.items() if _sha256(folder / name) != digest]:
+        raise InputError(
+            f"In {folder}, {listed(edited)} was changed after arcuate wrote it, and may no longer agree with the rest. "
+            "Restore it, run the analysis again, or read the tables with pandas."
+        )
+
+
 def _check_unclaimed(path: Path) -> None:
     """Refuse to replace a file that belongs to the result in its folder, or to a study's in the one above."""
     place = path.resolve()

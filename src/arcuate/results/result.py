@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from arcuate.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
     from arcuate.results.page import Page
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LIBRARIES = ("arcuate", "numpy", "scipy", "pandas", "xarray", "torch", "transformers")
 
 
@@ -35,6 +38,64 @@ class Result(ABC):
 
     def write_other_files(self, folder: Path) -> None:  # noqa: B027
         """Write what is neither a table nor a figure. Most results have nothing."""
+
+    @classmethod
+    def read_other_files(cls, folder: Path, record: Mapping[str, Any]) -> dict[str, Any]:
+        """The fields that are no tables, from what `write_other_files` wrote. `record` lists the `files`."""
+        return {}
+
+    def record(self) -> dict[str, Any]:
+        """The provenance as it is saved, with the types of the tables' columns."""
+        from arcuate.results.stored_tables import table_types
+
+        tables = {name: getattr(self, name) for name in self.table_names()}
+        return self.provenance | {
+            "tables": {name: table_types(own) for name, own in tables.items() if own is not None}
+        }
+
+    @property
+    def has_report(self) -> bool:
+        """Today's report would describe today's methods, and so cannot be made of an earlier format."""
+        return bool(self.provenance["format_version"] == FORMAT_VERSION)
+
+    def check_has_report(self) -> None:
+        if not self.has_report:
+            raise InputError(
+                f"This result is from arcuate {self.provenance['versions']['arcuate']}, and only its tables can be "
+                "opened. Its own folder has its report and figures. For new ones, run the analysis again."
+            )
+
+    def plot(
+        self,
+        kind: str | None = None,
+        ax: Any = None,
+        *,
+        metric: str | Sequence[str] | None = None,
+        names: Mapping[str, str] | None = None,
+        controls: bool = True,
+        **selection: Any,
+    ) -> Figure:
+        """Draw one of the report's figures.
+
+        Parameters
+        ----------
+        kind
+            Its name, as in the folder ``figures``. By default the first.
+        ax
+            Your own axes, or one for each panel. One alone shows the headline metric.
+        metric
+            The metrics to show, such as "r2".
+        names
+            Your names for models, regions and participants.
+        controls
+            Show the controls too.
+        **selection
+            The rows to show: `model`, `region`, `layer`, `lag` and the like, each one value or a list.
+        """
+        from arcuate.results.plotting import plot
+
+        self.check_has_report()
+        return plot(self, kind, ax, metric, names or {}, controls, selection)
 
     def input_paths(self) -> list[str | Path]:
         """The files and folders that the result was made from, as far as they are known."""
@@ -56,12 +117,14 @@ class Result(ABC):
     def __str__(self) -> str:
         from arcuate.results.terminal import page_text
 
-        return page_text(self.page())
+        return page_text(self.page()) if self.has_report else repr(self)
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from arcuate.results.html import notebook_html
         from arcuate.results.style import render
 
+        if not self.has_report:
+            return None
         page = self.page()
         return notebook_html(page, {chart.name: render(chart, ["svg"])["svg"] for chart in page.charts[:1]})
 

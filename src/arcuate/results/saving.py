@@ -37,9 +37,10 @@ def save(result: Result | xr.DataArray, out: str | Path) -> Path:
     from arcuate.results.html import report_html
     from arcuate.results.style import render
 
+    result.check_has_report()
     check_folder(out, result.provenance["analysis"], ["report.html"], result.input_paths())
     page = result.page()
-    with replacing_results(out, result.provenance) as draft:
+    with replacing_results(out, result.record()) as draft:
         for name, table in result.tables().items():
             write_table(table, draft / f"{name}.csv")
         result.write_other_files(draft)

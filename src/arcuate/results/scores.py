@@ -119,7 +119,8 @@ class Scores:
         if "pretrained" not in self.summary:
             return {}
         starts = self.summary.dropna(subset="pretrained").groupby("model").pretrained.first()
-        return dict(starts.map(short_names(list(starts.unique()))) + " before fine-tuning")
+        names = short_names(list(starts.unique()))
+        return {str(model): f"{names[start]} before fine-tuning" for model, start in starts.items()}
 
     def varies(self, column: str) -> bool:
         """Whether some model has several values of this label."""

@@ -3,7 +3,9 @@
 import io
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from itertools import cycle
 from typing import Any
 
@@ -34,15 +36,24 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
 }
 
+#: While `Result.plot` draws: what stands in for a new figure, and the models that it may have left out.
+FIGURE_MAKER: ContextVar[Callable[..., Figure]] = ContextVar("figure_maker", default=Figure)
+ALL_MODELS: ContextVar[Sequence[object]] = ContextVar("all_models", default=())
+
+
+def styled(only: Iterable[str] = _STYLE) -> AbstractContextManager[None]:
+    return matplotlib.rc_context({name: _STYLE[name] for name in only})  # type: ignore[misc]
+
 
 def colours(names: Iterable[object]) -> dict[object, str]:
     """A colour for each distinct name, in order of appearance: pass all of a result's models every time."""
-    return dict(zip(dict.fromkeys(names), cycle(PALETTE)))
+    distinct, models = dict.fromkeys(names), ALL_MODELS.get()
+    return dict(zip(models if distinct.keys() <= set(models) else distinct, cycle(PALETTE)))
 
 
 def new_figure(width: float, height: float) -> Figure:
     """An empty figure, in inches, that pyplot knows nothing about."""
-    return Figure(figsize=(width, height), layout="constrained")
+    return FIGURE_MAKER.get()(figsize=(width, height), layout="constrained")
 
 
 def step_axis(axes: Axes, steps: Iterable[Any]) -> None:
@@ -66,7 +77,7 @@ def add_legend(figure: Figure, lines: dict[str, Line2D]) -> None:
 def render(chart: Chart, formats: Sequence[str] = ("svg", "png")) -> dict[str, bytes]:
     """Draw a chart once and encode it in each format."""
     images = {}
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with styled(), warnings.catch_warnings():
         # One warning per character of a script that the font lacks would bury the results.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = chart.draw()

@@ -89,7 +89,7 @@ class StudyResult(Result):
                     f'This disk cannot tell the folder "{name}" from another of the study\'s, as their names differ '
                     "only in case or a last dot. Rename one of the tables. Nothing needs computing again."
                 )
-            with replacing_results(folder / name, result.provenance) as draft:
+            with replacing_results(folder / name, result.record()) as draft:
                 for table_name, table in result.tables().items():
                     write_table(table, draft / f"{table_name}.csv")
                 result.write_other_files(draft)

@@ -16,9 +16,11 @@ from arcuate.analyses.brain.options import BrainOptions
 from arcuate.analyses.brain.order import shared_stretches
 from arcuate.analyses.brain.recordings import NO_REGION, check_regions, recording_hashes
 from arcuate.analyses.inputs import Inputs
-from arcuate.analyses.representations import exact_stimuli, in_order, stimuli_facts
+from arcuate.analyses.representations import are_controls, exact_stimuli, in_order, stimuli_facts
 from arcuate.analyses.steps import Cell
 from arcuate.data.columns import are_words, is_running
+from arcuate.data.hashes import text_hashes
+from arcuate.data.spellings import comparable
 
 FOLD_FACTS = ("n_groups", "n_folds", "n_inner_folds", "n_withheld", "splits_groups", "splits_identical_texts")
 
@@ -69,6 +71,20 @@ class Part:
             pool_runs=pool_runs,
             chance={metric: self.by_pair[f"chance_{metric}"] for metric in metrics},
         )
+
+    def for_comparing(self, metrics: Sequence[str]) -> dict[str, Any]:
+        """A result's field `stimulus_scores`."""
+        scored, models = self.scored(metrics, permuted=False), ~are_controls(self.labels)
+        arrays: dict[str, Any] = {
+            metric: values[:, models].astype(np.float32) for metric, values in scored.values.items()
+        }
+        arrays |= {"groups": scored.groups, "overlap": np.array([scored.overlap], float)}
+        arrays["ids"] = text_hashes(self.stimuli.index)
+        if "text" in self.stimuli:
+            arrays["texts"] = text_hashes(comparable(self.stimuli.text))
+        if "fold" in self.by_recording:
+            arrays["folds"] = self.by_recording["fold"].astype(np.int32)
+        return {"stimulus_scores": {name: np.ascontiguousarray(own) for name, own in arrays.items()}}
 
     def facts(self, groups: str | None) -> dict[str, Any]:
         """For the provenance. `groups` is the name of those that were kept together."""

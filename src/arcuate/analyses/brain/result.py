@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from arcuate.results.result import Result
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
+
+STIMULUS_SCORES = "stimulus_scores.safetensors"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -36,6 +41,8 @@ class BrainResult(Result):
         was taken for that of presentation, and that matters.
     participants
         The stimuli and voxels that were used and left out, and each participant's order and folds.
+    stimulus_scores
+        Each stimulus's share of each row of `scores`, with its fold and group, which `compare` needs.
     """
 
     scores: pd.DataFrame
@@ -49,17 +56,37 @@ class BrainResult(Result):
     control_comparisons: pd.DataFrame
     shuffled: pd.DataFrame
     participants: pd.DataFrame
+    stimulus_scores: dict[str, np.ndarray] = field(default_factory=dict)
 
-    other_files: ClassVar[tuple[str, ...]] = tuple(
-        f"figures/{name}.*"
-        for name in (
-            "scores",
-            "layers",
-            "lags",
-            "layers-by-lags",
-            "checkpoints",
-            "steps",
-            "changes-by-participant",
-            "changes-by-model",
-        )
+    other_files: ClassVar[tuple[str, ...]] = (
+        STIMULUS_SCORES,
+        *(
+            f"figures/{name}.*"
+            for name in (
+                "scores",
+                "layers",
+                "lags",
+                "layers-by-lags",
+                "checkpoints",
+                "steps",
+                "changes-by-participant",
+                "changes-by-model",
+            )
+        ),
     )
+
+    def write_other_files(self, folder: Path) -> None:
+        from safetensors.numpy import save
+
+        if self.stimulus_scores:
+            (folder / STIMULUS_SCORES).write_bytes(save(self.stimulus_scores))
+
+    @classmethod
+    def read_other_files(cls, folder: Path, record: Mapping[str, Any]) -> dict[str, Any]:
+        from safetensors.numpy import load_file
+
+        return (
+            {"stimulus_scores": load_file(folder / STIMULUS_SCORES)}
+            if STIMULUS_SCORES in record["files"]
+            else {}
+        )

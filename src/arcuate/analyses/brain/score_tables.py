@@ -220,6 +220,15 @@ def comparison_table(scored: StimulusScores, reference: Reference) -> pd.DataFra
     return _differences(scored, cells.iloc[[cell for cell, _ in pairs]], [[pair] for pair in pairs])
 
 
+def between_table(scored: StimulusScores, references: Sequence[str]) -> pd.DataFrame:
+    """Each cell of the other models less the nearest cell of each of these."""
+    cells = scored.cells[0]
+    others = cells.index[~cells.model.isin(references)]
+    matches = [nearest(cells, cells[cells.model == model]) for model in references]
+    pairs = [(cell, match[cell]) for match in matches for cell in others]
+    return _differences(scored, cells.iloc[[cell for cell, _ in pairs]], [[pair] for pair in pairs])
+
+
 def control_table(scored: StimulusScores) -> pd.DataFrame:
     """Each cell less each control."""
     cells = scored.cells[0]

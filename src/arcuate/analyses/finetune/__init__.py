@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -55,6 +55,14 @@ class FinetuneResult(Result):
 
         if self.features is not None:
             write_features(self.features, folder / "features.nc")
+
+    @classmethod
+    def read_other_files(cls, folder: Path, record: Mapping[str, Any]) -> dict[str, Any]:
+        from arcuate.api.reading import read_features
+
+        return {
+            "features": read_features(folder / "features.nc") if "features.nc" in record["files"] else None
+        }
 
 
 @takes(FinetuneOptions, positional=["model", "task", "train"])

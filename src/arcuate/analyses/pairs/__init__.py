@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from arcuate.analyses.pairs.options import PairsOptions
 from arcuate.analyses.record import Analysis, Later, only_cell
@@ -81,6 +82,14 @@ class PairsResult(Result):
         for name, table in self.other_units.by_name().items():
             if len(table):
                 write_table(table, folder / OTHER_UNITS / f"{name}.csv")
+
+    @classmethod
+    def read_other_files(cls, folder: Path, record: Mapping[str, Any]) -> dict[str, Any]:
+        from arcuate.analyses.pairs.tables import PairTables
+        from arcuate.results.stored_tables import read_tables
+
+        names = [field.name for field in fields(PairTables)]
+        return {"other_units": PairTables(**read_tables(folder, record, names, within=OTHER_UNITS))}
 
 
 @takes(PairsOptions)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -66,6 +66,12 @@ class ProbeResult(Result):
         from arcuate.analyses.probe.file import FILE_NAME, write_probes
 
         write_probes(self.probes, folder / FILE_NAME)
+
+    @classmethod
+    def read_other_files(cls, folder: Path, record: Mapping[str, Any]) -> dict[str, Any]:
+        from arcuate.analyses.probe.file import read_probes
+
+        return {"probes": read_probes(folder)}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

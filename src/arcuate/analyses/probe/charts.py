@@ -1,6 +1,6 @@
 """Figures of probe scores: by model, over layers, by kind of edge, and over fine-tuning."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -17,14 +17,14 @@ AXES = {"uuas": "UUAS (higher is better)", "spearman": "Distance Spearman (highe
 MOST_RELATIONS = 20
 
 
-def draw_layers(scores: pd.DataFrame, baselines: pd.DataFrame) -> Figure:
+def draw_layers(scores: pd.DataFrame, baselines: pd.DataFrame, metrics: Sequence[str]) -> Figure:
     """Each model from its embedding layer on. Static vectors and the chain are level lines."""
     chain, colour = baselines.iloc[0], colours(scores.model)
     rows = pd.concat([scores, baselines[1:]]).drop_duplicates(["model", "layer"])
     names = short_names(list(scores.model.unique()))
-    figure = new_figure(8, 3.5)
+    figure = new_figure(4 * len(metrics), 3.5)
     lines = {}
-    for axes, (metric, label) in zip(figure.subplots(1, 2), AXES.items(), strict=True):
+    for axes, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
         for model, own in rows.groupby("model", sort=False):
             columns = ["layer", metric, f"{metric}_low", f"{metric}_high"]
             x, y, low, high = own.sort_values("layer")[columns].to_numpy(dtype=float, na_value=np.nan).T
@@ -36,27 +36,27 @@ def draw_layers(scores: pd.DataFrame, baselines: pd.DataFrame) -> Figure:
                 lines[names[model]] = axes.plot(x, y, joined, color=colour[model], ms=3.5, linewidth=1.3)[0]
                 axes.vlines(x, low, high, color=colour[model], linewidth=1)
         lines[chain.model] = axes.axhline(chain[metric], **CHANCE_LINE)
-        axes.set(xlabel="Layer (0: embeddings)", ylabel=label, ylim=(min(0, rows[metric].min()), 1))
+        axes.set(xlabel="Layer (0: embeddings)", ylabel=AXES[metric], ylim=(min(0, rows[metric].min()), 1))
         axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
     add_legend(figure, lines)
     return figure
 
 
-def draw_models(scores: pd.DataFrame, baselines: pd.DataFrame) -> Figure:
+def draw_models(scores: pd.DataFrame, baselines: pd.DataFrame, metrics: Sequence[str]) -> Figure:
     """A row for each model, where each was probed at one layer."""
     chain, colour = baselines.iloc[0], colours(scores.model)
     places, inks = np.arange(len(scores)), [colour[model] for model in scores.model]
     embeddings = baselines[1:].set_index("model").reindex(scores.model)
     figure = new_figure(8, 1.3 + 0.28 * len(scores))
-    panels = figure.subplots(1, 2, sharey=True)
-    for axes, (metric, label) in zip(panels, AXES.items(), strict=True):
+    panels = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
+    for axes, metric in zip(panels, metrics, strict=True):
         axes.hlines(places, scores[f"{metric}_low"], scores[f"{metric}_high"], colors=inks, linewidth=1.8)
         axes.scatter(scores[metric], places, s=14, c=inks, marker="D", zorder=3)
         lines = {
             "embedding layer": axes.plot(embeddings[metric], places, "x", color="#999999", ms=4.5)[0],
             chain.model: axes.axvline(chain[metric], **CHANCE_LINE),
         }
-        axes.set_xlabel(label)
+        axes.set_xlabel(AXES[metric])
     panels[0].set_yticks(places, representation_names(scores, list(scores.model)).to_list())
     panels[0].set_ylim(len(scores) - 0.5, -0.5)
     add_legend(figure, lines)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from arcuate.analyses.probe.charts import draw_layers, draw_models, draw_recall
+from arcuate.analyses.probe.charts import AXES, draw_layers, draw_models, draw_recall
 from arcuate.analyses.probe.page_parses import parse_chart, representation_names
 from arcuate.results.page import Chart, Page, Section, Table, Tables
 from arcuate.results.phrases import counted, interval, joined, number
@@ -132,10 +132,14 @@ def probe_page(tables: Tables, provenance: Mapping[str, Any]) -> Page:
     ]
     caption = "Bars are 95% intervals over the test sentences."
     if len(scores) == len(models) > 1:
-        chart = Chart("models", partial(draw_models, scores, tables["baselines"]), caption)
+        chart = Chart(
+            "models", partial(draw_models, scores, tables["baselines"], metrics=list(AXES)), caption
+        )
         sections.insert(0, Section("By model", [chart]))
     elif scores.layer.notna().any():
-        chart = Chart("layers", partial(draw_layers, scores, tables["baselines"]), caption)
+        chart = Chart(
+            "layers", partial(draw_layers, scores, tables["baselines"], metrics=list(AXES)), caption
+        )
         sections.insert(0, Section("Over layers", [chart]))
     coverage = [
         f"{model} has {facts['coverage']:.1%} of the training words. Each of the others got a random vector of its own."

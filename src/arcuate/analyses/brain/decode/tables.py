@@ -71,7 +71,7 @@ def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: DecodeOptions)
     part = joined(cells, inputs, options)
     tables = with_shuffled(_tables(part, options), inputs, options, _analyse, keep_bases=True)
     kept = {"covariates_kept": float(part.by_pair["covariates_kept"].min())}
-    return Summary(tables, part.facts(part.recordings.groups.iloc[0]) | kept)
+    return Summary(tables | part.for_comparing(METRICS), part.facts(part.recordings.groups.iloc[0]) | kept)
 
 
 def _analyse(inputs: Inputs, options: DecodeOptions) -> dict[str, pd.DataFrame]:

@@ -42,6 +42,7 @@ class EncodeResult(BrainResult):
     def write_other_files(self, folder: Path) -> None:
         from arcuate.analyses.brain.encode.maps import write_maps
 
+        super().write_other_files(folder)
         write_maps(vars(self), self.provenance, folder / "maps")
 
 

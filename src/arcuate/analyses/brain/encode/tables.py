@@ -44,7 +44,10 @@ def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: EncodeOptions)
         for name, one in zip(part.recordings.participant, part.details, strict=True)
         if one.space
     }
-    return Summary(tables, part.facts(part.recordings.groups.iloc[0]) | {"spaces": spaces})
+    return Summary(
+        tables | part.for_comparing(metrics_of(options)),
+        part.facts(part.recordings.groups.iloc[0]) | {"spaces": spaces},
+    )
 
 
 def _analyse(inputs: Inputs, options: EncodeOptions) -> dict[str, pd.DataFrame]:

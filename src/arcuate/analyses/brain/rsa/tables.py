@@ -28,7 +28,9 @@ def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: RsaOptions) ->
     inputs = arranged(inputs, options)
     part, grouping = joined(cells, inputs, options), ordering_of(inputs, options).grouping
     tables = with_shuffled(_tables(part, options), inputs, options, _analyse)
-    return Summary(tables, part.facts("run" if grouping.by_run else grouping.name))
+    return Summary(
+        tables | part.for_comparing(["rho"]), part.facts("run" if grouping.by_run else grouping.name)
+    )
 
 
 def _analyse(inputs: Inputs, options: RsaOptions) -> dict[str, pd.DataFrame]:
