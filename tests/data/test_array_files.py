@@ -147,7 +147,7 @@ def test_misuse_is_named(tmp_path):
 
     with pytest.raises(InputError, match=r"P1.npy has 4 rows and .*P2.npy has 5"):
         read_brain(tmp_path)
-    with pytest.raises(InputError, match=r"mask is for .nii files"):
+    with pytest.raises(InputError, match=r"mask is for .nii, .gii files"):
         read_brain(tmp_path, mask="mask.nii")
     with pytest.raises(InputError, match="There is no file"):
         read_brain(tmp_path / "P3.npy")

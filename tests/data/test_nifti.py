@@ -135,8 +135,8 @@ def test_scaled_integers_equal_nibabel(tmp_path, betas, order):
 @pytest.mark.parametrize(
     ("mask", "affine", "message"),
     [
-        (np.ones((3, 4, 6)), AFFINE, "another grid"),
-        (np.ones(GRID), np.diag([2.0, 2, 3, 1]), "affines differ"),
+        (np.ones(GRID), np.diag([2.0, 2, 3, 1]), "another grid.*selects no voxel"),
+        (np.ones(GRID), np.eye(4), "affines differ"),
         (np.zeros(GRID), AFFINE, "selects no voxel"),
         (np.full(GRID, 0.3), AFFINE, "Threshold it"),
     ],

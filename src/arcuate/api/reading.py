@@ -174,6 +174,10 @@ def read_brain(
     mask: str | Path | None = None,
     atlas: str | Path | None = None,
     atlas_labels: str | Path | None = None,
+    atlas_map: str | int | None = None,
+    localiser: str | Path | None = None,
+    top: float | None = None,
+    anatomy: str | Path | None = None,
     tr: float | None = None,
     rate: float | None = None,
     start: float | str | Sequence[str] | Mapping[str, float] | None = None,
@@ -186,8 +190,8 @@ def read_brain(
     ----------
     path : str or Path
         A file, a folder with a file or a folder per participant, a pattern with * or {participant}, or the
-        name of a dataset. Tables (wide or long), NumPy, MATLAB, NetCDF, NIfTI and MNE's files are read. In Python,
-        also arrays or MNE's objects, by participant.
+        name of a dataset. Tables (wide or long), NumPy, MATLAB, NetCDF, NIfTI, CIFTI, GIFTI, and GLMsingle's and
+        MNE's files are read. In Python, also arrays or MNE's objects, by participant.
     stimuli : DataFrame, list of str or path, optional
         What the rows are matched to. By default, the texts that the files themselves hold. With words, the
         files hold a response for each, or continuous recordings.
@@ -225,12 +229,23 @@ def read_brain(
         The table that gives each volume's or row's stimulus and run. {participant} stands for each
         participant's name. By default, the events or trials table beside NIfTI images.
     mask : str
-        A NIfTI image of the voxels to keep, such as 'sub-{participant}_lang.nii.gz'.
+        An image of the voxels or vertices to keep, such as 'sub-{participant}_lang.nii.gz'.
     atlas : str
-        What gives each voxel its region: a NIfTI image of labels, which may have {participant} in its
-        name, or the name of an atlas in the files of Pereira et al., such as languageLH.
+        What gives each voxel its region: a NIfTI, CIFTI or GIFTI file of labels, which may have {participant} in its
+        name, or the name of an atlas in the files of Pereira et al., such as languageLH. Beside a matrix with a
+        column for each of its parcels, it gives those their places.
     atlas_labels : str
         A table of the atlas's values and their names. By default, the table named like the atlas.
+    atlas_map : str
+        In a label file with several maps, the name of one, or its number from 1. By default the first.
+    localiser : str
+        Each participant's map of a statistic, such as 'sub-{participant}_t.nii.gz'. Only the voxels where it is
+        highest are kept, in each region of the atlas.
+    top : float
+        The share of a region's voxels that the localiser keeps. By default 0.1.
+    anatomy : str
+        What maps are drawn on: a NIfTI image, a hemisphere's .surf.gii file with the other's beside it, MNI152
+        or fsaverage5. By default, one of the last two where the responses fit it.
     tr : float
         The seconds between the samples of a continuous recording. By default, from its header or sidecar.
     rate : float
@@ -269,6 +284,13 @@ def read_brain(
         raise InputError(
             f'The dataset {path} is the experiment "{dataset.experiment}". Leave out --experiment.'
         )
+    for option, given in {"--atlas-labels": atlas_labels, "--atlas-map": atlas_map}.items():
+        if given is not None and not atlas:
+            raise InputError(f"{option} describes an atlas. Pass --atlas too.")
+    if top is not None and not (localiser and isinstance(top, int | float) and 0 < top <= 1):
+        raise InputError(
+            "--top is the share of voxels that a --localiser keeps. Give both, and a share such as 0.1."
+        )
     roles = {
         "participant": participant_column,
         "region": region_column,
@@ -291,6 +313,10 @@ def read_brain(
         mask=str(mask) if mask else None,
         atlas=str(atlas) if atlas else None,
         atlas_labels=str(atlas_labels) if atlas_labels else None,
+        atlas_map=None if atlas_map is None else str(atlas_map),
+        localiser=str(localiser) if localiser else None,
+        top=top,
+        anatomy=str(anatomy) if anatomy else None,
         interval=read_interval(tr, rate),
         start=read_start(start),
         confounds=as_names(confounds),

@@ -15,6 +15,7 @@ from arcuate.data.layouts import Layout, lay_out
 from arcuate.data.matching import Missing
 from arcuate.data.own_stimuli import own_stimuli, shared_stimuli
 from arcuate.data.recordings import ReadingOptions, Recording
+from arcuate.data.spaces import templates_among
 from arcuate.data.stories.responses import of_readers
 from arcuate.errors import InputError, check_choice, listed
 
@@ -64,6 +65,7 @@ def assemble(
             *attrs.get("account", []),
         ],
         **({"note": " ".join(notes)} if notes else {}),
+        **templates_among({name: one.templates for name, one in recordings.items()}),
         **({} if one_order else {"orders_differ": True}),
     }
     return Brain(

@@ -13,8 +13,9 @@ from arcuate.data.brain import Brain
 from arcuate.data.columns import PLACE, are_words, columns_for, find_column
 from arcuate.data.formats.files import suffix_of
 from arcuate.data.formats.folders import TABLES
+from arcuate.data.formats.images import is_image
 from arcuate.data.formats.mne_objects import is_mne, mne_recording
-from arcuate.data.formats.nifti import is_image
+from arcuate.data.formats.parcels import with_parcels
 from arcuate.data.formats.series import assemble_series, series_files, split_into_takes
 from arcuate.data.formats.sidecars import sidecars_of, timing_in
 from arcuate.data.formats.sources import open_file
@@ -71,11 +72,15 @@ def check_not_series(recordings: Mapping[str, Recording], options: ReadingOption
 def open_objects(given: Any, options: ReadingOptions, missing: Missing) -> Brain:
     """Arrays or MNE's objects: one, or a mapping of participant to one, or to a mapping of story to one."""
     people = given if isinstance(given, Mapping) else {"participant-1": given}
+    if options.mask or options.localiser or (options.anatomy and not options.atlas):
+        raise InputError(
+            "--mask, --localiser and --anatomy are for images. Give their files, or leave these out."
+        )
     if not people:
         raise InputError("The brain data has no participants.")
     found = {
         str(name): {
-            story and str(story): _recording(one, f'The array of "{name}"', options)
+            story and str(story): _with_columns(one, str(name), options)
             for story, one in (own if isinstance(own, Mapping) else {None: own}).items()
         }
         for name, own in people.items()
@@ -98,19 +103,23 @@ def open_objects(given: Any, options: ReadingOptions, missing: Missing) -> Brain
     return assemble(recordings, options, missing, attrs)
 
 
+def _with_columns(given: Any, participant: str, options: ReadingOptions) -> Recording:
+    recording = _recording(given, f'The array of "{participant}"', options)
+    if options.atlas:
+        recording = with_parcels(recording, participant, Path(), options)
+    return recording.picking(options.columns)
+
+
 def _recording(given: Any, name: str, options: ReadingOptions) -> Recording:
     if is_mne(given):
-        return mne_recording(given, name).picking(options.columns)
+        return mne_recording(given, name)
     if isinstance(given, np.ndarray):
         variables = {"array": Variable(given.shape, given.dtype.kind in "biuf", given.copy)}
-        return replace(open_variables(variables, Path(name), options, "")[""], files=()).picking(
-            options.columns
-        )
+        return replace(open_variables(variables, Path(name), options, "")[""], files=())
     matrix = as_columns(as_labelled(given, "voxel"))
     if matrix.ndim != 2:
         raise InputError(f"{name} has the dimensions {matrix.dims}. Keep stimulus, voxel and at most lag.")
     labels = {key: coord.values for key, coord in matrix.coords.items() if coord.dims == ("stimulus",)}
     bare: xr.DataArray = matrix.drop_vars(list(labels))
     load = lambda: bare.astype(np.result_type(bare.dtype, np.float32))  # noqa: E731
-    recording = Recording(name, label_table(labels, len(matrix)), load, (), has_lags="lag" in matrix.coords)
-    return recording.picking(options.columns)
+    return Recording(name, label_table(labels, len(matrix)), load, (), has_lags="lag" in matrix.coords)

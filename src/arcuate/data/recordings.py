@@ -47,6 +47,10 @@ class ReadingOptions:
     mask: str | None = None
     atlas: str | None = None
     atlas_labels: str | None = None
+    atlas_map: str | None = None
+    localiser: str | None = None
+    top: float | None = None
+    anatomy: str | None = None
     #: The seconds between samples, and the time of the first: for each story, or under None for all.
     interval: float | None = None
     start: Mapping[str | None, float] = field(default_factory=dict)
@@ -93,6 +97,8 @@ class Recording:
         Whether the columns have a `lag`, as `as_columns` gives them.
     interval : float or None
         The seconds between rows, where the file says that they are samples.
+    templates : dict
+        The files that its maps take after and are drawn on, as a `Space` has them.
     """
 
     name: str
@@ -109,6 +115,7 @@ class Recording:
     value_column: str = ""
     has_lags: bool = False
     interval: float | None = None
+    templates: Mapping[str, Any] = field(default_factory=dict)
 
     def take(self, rows: np.ndarray) -> "Recording":
         return replace(

@@ -12,6 +12,7 @@ from arcuate.analyses.brain.options import AVERAGE
 from arcuate.data.brain import Brain
 from arcuate.data.labelled import OF_THE_RECORDING
 from arcuate.data.matching import Missing, align
+from arcuate.data.spaces import place_names
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import FloatArray
 
@@ -50,7 +51,7 @@ def mean_of_seen_values(arrays: list[FloatArray]) -> FloatArray:
 def column_labels(responses: xr.DataArray) -> pd.DataFrame:
     """What tells a matrix's columns apart: their places if they have any, else their names."""
     names = [
-        *("ijk" if "i" in responses.coords else ["voxel"]),
+        *(place_names(responses) or ["voxel"]),
         *(["lag"] if "lag" in responses.coords else []),
     ]
     return pd.DataFrame({name: responses[name].values for name in names})

@@ -7,7 +7,8 @@ import xarray as xr
 
 from arcuate.data.account import columns_account, rows_account
 from arcuate.data.formats.files import suffix_of
-from arcuate.data.formats.folders import IMAGES, NETCDF, NUMPY, TABLES, data_files
+from arcuate.data.formats.folders import NETCDF, NUMPY, TABLES, data_files
+from arcuate.data.formats.images import IMAGES
 from arcuate.data.formats.matlab import matlab_variables
 from arcuate.data.formats.naming import files_under, stem_of
 from arcuate.data.formats.netcdf import read_netcdf_features

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from arcuate.data.formats.files import suffix_of
+from arcuate.data.formats.images import IMAGES, without_side
 from arcuate.data.formats.mne_objects import MNE_FILES
 from arcuate.data.formats.naming import PLACEHOLDER, entities, expand, stem_of
 from arcuate.data.formats.tables import TABLES as TABLES_WITH_HEADERS
@@ -16,7 +17,6 @@ from arcuate.errors import InputError, listed
 TABLES = (*TABLES_WITH_HEADERS, ".txt", ".dat", ".1d")
 NUMPY = (".npy", ".npz")
 NETCDF = (".nc", ".nc4", ".netcdf")
-IMAGES = (".nii", ".img")
 FORMATS = (*TABLES, *NUMPY, *NETCDF, ".mat", *IMAGES, *MNE_FILES)
 _NOT_RESPONSES = re.compile(r"(?i)^(readme|licen[cs]e|notes|stimuli|participants$)|(^|[_-])(events|trials)$")
 _NOBODY = re.compile(
@@ -75,7 +75,7 @@ def name_of(file: Path) -> str:
     return (
         f"sub-{entities(file)['sub']}"
         if "sub" in entities(file)
-        else re.sub(r"[-_](epo|raw)$", "", stem_of(file))
+        else re.sub(r"[-_](epo|raw)$", "", stem_of(without_side(file)))
     )
 
 

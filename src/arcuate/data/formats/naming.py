@@ -20,6 +20,9 @@ def in_natural_order(paths: Iterable[Path]) -> list[Path]:
 
 def stem_of(path: Path) -> str:
     name = re.sub(r"(?i)\.gz$", "", path.name)
+    name = re.sub(
+        r"(?i)\.([dp](tseries|scalar)|dlabel)(?=\.nii$)|\.(func|shape|label|time)(?=\.gii$)", "", name
+    )
     return name[: len(name) - len(suffix_of(path))]
 
 

@@ -1,4 +1,4 @@
-"""Folders of NIfTI images: whose they are, and which trial each volume estimates."""
+"""Folders of images: whose they are, and which trial each volume estimates."""
 
 import re
 from collections import defaultdict
@@ -18,8 +18,18 @@ from arcuate.data.columns import (
     id_column,
     trial_columns,
 )
+from arcuate.data.formats.anatomy import templates_for
 from arcuate.data.formats.files import suffix_of
-from arcuate.data.formats.folders import IMAGES
+from arcuate.data.formats.glmsingle import designs_of, most_complete, read_design, trials_of_design
+from arcuate.data.formats.images import (
+    GLMSINGLE,
+    Image,
+    check_grid,
+    is_glmsingle,
+    is_image,
+    with_twin,
+    without_side,
+)
 from arcuate.data.formats.naming import (
     PLACEHOLDER,
     entities,
@@ -27,9 +37,9 @@ from arcuate.data.formats.naming import (
     files_for,
     files_under,
     in_natural_order,
-    one_file_for,
     stem_of,
 )
+from arcuate.data.formats.overlays import find_overlays, load_images
 from arcuate.data.formats.spm import spm_estimates
 from arcuate.data.formats.trials import (
     FILE_COLUMNS,
@@ -40,7 +50,7 @@ from arcuate.data.formats.trials import (
     refuse_other_orders,
     run_of,
 )
-from arcuate.data.formats.volumes import Image, check_grid, load_images, open_image, read_map, read_regions
+from arcuate.data.formats.volumes import open_image, open_together
 from arcuate.data.keys import KeySearch
 from arcuate.data.recordings import ReadingOptions, Recording, label_table
 from arcuate.errors import InputError, listed
@@ -52,34 +62,71 @@ NOT_ESTIMATES = re.compile(
 _TABLES = (".tsv", ".csv", ".xlsx")
 
 
-def is_image(path: Path) -> bool:
-    return suffix_of(path) in IMAGES
+def may_be_responses(file: Path) -> bool:
+    return (
+        is_image(file)
+        and not NOT_ESTIMATES.search(stem_of(file))
+        and not re.search(r"(?i)\.(dlabel\.nii|(label|surf)\.gii)", file.name)
+    )
+
+
+def without_overlays(files: Sequence[Path], options: ReadingOptions) -> list[Path]:
+    """Without the files that the options name as masks, atlases and the like."""
+    given = (options.mask, options.atlas, options.localiser, options.anatomy)
+    patterns = [pattern.replace(PLACEHOLDER, "*") for pattern in given if pattern]
+    maps = {file.resolve() for pattern in patterns for file in expand(pattern)}
+    return [
+        file
+        for file in files
+        if not any(
+            one.resolve() in maps or any(map(one.match, patterns))
+            for one in (with_twin(file) if patterns else [])
+        )
+    ]
+
+
+def of_one_format(images: Sequence[Path]) -> list[Path]:
+    """Where the same responses may lie in several formats, as fMRIPrep's do: volumes, else CIFTI, else GIFTI."""
+
+    def rank(file: Path) -> int:
+        return (
+            2
+            if suffix_of(file) == ".gii"
+            else 1
+            if re.search(r"(?i)\.d(tseries|scalar)\.nii", file.name)
+            else 0
+        )
+
+    fits = most_complete([file for file in images if is_glmsingle(file)])
+    others = [file for file in images if not is_glmsingle(file)]
+    if fits and not any(open_image(file).count > 1 and "bold" not in file.name for file in others):
+        return fits
+    first = min(map(rank, others), default=0)
+    return [file for file in others if rank(file) == first]
 
 
 def images_by_participant(
     files: Sequence[Path], folder: Path, options: ReadingOptions
 ) -> dict[str, list[Path]]:
     """Sort a folder's estimates by `sub-` in their names, else by subfolder, else one series to a person."""
-    patterns = [pattern.replace(PLACEHOLDER, "*") for pattern in (options.mask, options.atlas) if pattern]
-    maps = {file.resolve() for pattern in patterns for file in expand(pattern)}
-    images = [
-        file
-        for file in files
-        if is_image(file)
-        and not NOT_ESTIMATES.search(stem_of(file))
-        and not {"anat", "fmap", "dwi"} & set(file.relative_to(folder).parts)
-        and file.resolve() not in maps
-        and not any(file.match(pattern) for pattern in patterns)
-    ]
+    images = of_one_format(
+        [
+            file
+            for file in without_overlays(list(filter(may_be_responses, files)), options)
+            if not {"anat", "fmap", "dwi"} & set(file.relative_to(folder).parts)
+        ]
+    )
     found = defaultdict(list)
     for file in images:
         parts = file.relative_to(folder).parts
         if "sub" in entities(file):
             name = f"sub-{entities(file)['sub']}"
-        elif len(parts) > 1 and not re.match(r"(?i)(run|ses|func|beta)", parts[0]):
+        elif len(parts) > 1 and not re.match(r"(?i)(run|ses|func|beta|glmsingle)", parts[0]):
             name = parts[0]
+        elif len(parts) == 1 and (fit := GLMSINGLE.fullmatch(file.name)):
+            name = fit[1] or folder.resolve().name
         elif len(parts) == 1 and not re.search(r"(?i)run[-_]?\d", file.name) and open_image(file).count > 1:
-            name = stem_of(file)
+            name = stem_of(without_side(file))
         else:
             name = folder.resolve().name
         found[name].append(file)
@@ -109,7 +156,7 @@ def _open(
 ) -> Recording:
     own = [parent for parent in paths[0].parents if parent.name == participant][-1:]
     folders = [*own, folder]
-    images = [open_image(path) for path in paths]
+    images = open_together(paths)
     images = [image for image in images if image.count > 1] or images
     name = (
         str(images[0].path) if len(images) == 1 else f'{images[0].path.parent} (participant "{participant}")'
@@ -129,50 +176,70 @@ def _open(
         raise InputError(f'--trials: there is no file {options.trials} for the participant "{participant}".')
     trials = read_trials(tables, participant, options)
     named_files = any(map(_file_column, trials))
-    if not named_files and (spm := spm_estimates(images)) is not None:
+    notes, designs = [], []
+    if is_glmsingle(images[0].path):
+        (labels, note), designs = (
+            _label_fits(images, trials, tables, options.stimuli, name),
+            designs_of(images),
+        )
+        notes.append(note)
+    elif not named_files and (spm := spm_estimates(images)) is not None:
         images, labels = _label_betas(*spm, trials, tables, options.stimuli, name)
     else:
         images, labels = _label(images, trials, tables, options.stimuli, name)
+    labels = _with_map_names(labels, images, options.stimuli)
     for image in images[1:]:
         check_grid(image, images[0])
-    mask, atlas, names = find_maps(participant, folders, options, images[0])
-    files = (*(image.path for image in images), *tables, *filter(None, (mask, atlas, names)))
-    labelled = bool(tables) or bool({"stimulus", "regressor"} & set(labels))
+    overlays = find_overlays(participant, folders, options, images[0])
+    files = (*(file for image in images for file in image.files), *tables, *designs, *overlays.files)
+    labelled = bool(tables) or bool({"stimulus", "regressor", "map_name"} & set(labels))
     if not labelled:
         refuse_other_orders(nearby, len(labels), options.stimuli)
-    note = (
-        ""
-        if labelled
-        else "No trial table was found, so volumes were taken to be in the order of the stimuli."
+        notes.append("No trial table was found, so volumes were taken to be in the order of the stimuli.")
+    return Recording(
+        name,
+        labels,
+        partial(load_images, images, overlays),
+        files,
+        labelled,
+        " ".join(filter(None, [*notes, *overlays.checked_notes()])),
+        templates=templates_for(participant, folders, options, overlays.reference),
     )
-    return Recording(name, labels, partial(load_images, images, mask, atlas, names), files, labelled, note)
 
 
-def find_maps(
-    participant: str, folders: list[Path], options: ReadingOptions, image: Image
-) -> tuple[Path | None, Path | None, Path | None]:
-    """The mask, the atlas and its names, checked against the image."""
-    given = {"--mask": options.mask, "--atlas": options.atlas, "--atlas-labels": options.atlas_labels}
-    mask, atlas, names = (
-        None if pattern is None else one_file_for(option, pattern, participant, folders)
-        for option, pattern in given.items()
-    )
-    if mask is not None:
-        read_map(mask, image)
-    if atlas is not None:
-        beside = [atlas.with_name(stem_of(atlas) + suffix) for suffix in (".tsv", ".csv", ".txt")]
-        names = names or next((file for file in beside if file.is_file()), None)
-        read_regions(atlas, names, image)
-    elif names is not None:
-        raise InputError("--atlas-labels names the values of an atlas. Pass --atlas too.")
-    return mask, atlas, names
+def _label_fits(
+    images: list[Image],
+    trials: list[pd.DataFrame],
+    tables: list[Path],
+    stimuli: pd.DataFrame | None,
+    name: str,
+) -> tuple[pd.DataFrame, str]:
+    """GLMsingle's estimates are in the order of presentation, so they never go by position. With a note."""
+    designs = designs_of(images)
+    if not tables:
+        note = "The columns of GLMsingle's design were taken for the stimuli, by their numbers or else in their order."
+        return _label(images, [trials_of_design(designs, stimuli, name)], designs, stimuli, name)[1], note
+    labels = _label(images, trials, tables, stimuli, name)[1]
+    if designs and not columns_for(labels, RUN) and len(runs := read_design(designs).run) == len(labels):
+        labels = labels.join(label_table({"run": runs}, len(runs)))
+    return labels, ""
+
+
+def _with_map_names(labels: pd.DataFrame, images: list[Image], stimuli: pd.DataFrame | None) -> pd.DataFrame:
+    """CIFTI and GIFTI name their maps, which labels them where those are the names of stimuli."""
+    names = [name for image in images for name in image.names]
+    if stimuli is None or len(names) != len(labels) or all(name.isdecimal() for name in names):
+        return labels
+    named = label_table({"map_name": names}, len(names))
+    return labels.join(named) if KeySearch(named, stimuli, "").single_keys() else labels
 
 
 def _find_tables(
     images: list[Image], participant: str, own: list[Path], nearby: list[Path], everyone: list[str]
 ) -> list[Path]:
     """Tables named like the images, else the participant's events, else the events that all share."""
-    twins = [image.path.with_name(stem_of(image.path) + suffix) for image in images for suffix in _TABLES]
+    paths = dict.fromkeys(path for image in images for path in (image.path, without_side(image.path)))
+    twins = [path.with_name(stem_of(path) + suffix) for path in paths for suffix in _TABLES]
     if twins := [file for file in twins if file.is_file()]:
         return twins
     named = [entities(image.path) for image in images]
@@ -246,7 +313,7 @@ def _label_betas(
 
 def _file_column(table: pd.DataFrame) -> str | None:
     column = find_column(table, *FILE_COLUMNS)
-    return column if column and table[column].str.contains(r"\.(?:nii|img|hdr)").any() else None
+    return column if column and table[column].str.contains(r"\.(?:nii|img|hdr|gii)").any() else None
 
 
 def _label_single_volumes(
@@ -257,11 +324,12 @@ def _label_single_volumes(
         table = table[~table[column].isin(NOT_GIVEN)].reset_index(drop=True)
         by_name = defaultdict(list)
         for image in images:
-            by_name[image.path.name].append(image)
+            for file in image.files:
+                by_name[file.name].append(image)
         return [_image_named(file, by_name, name) for file in as_strings(table[column])], table.drop(
             columns=column
         )
-    paths = [image.path for image in images]
+    paths = [without_side(image.path) for image in images]
     key = None if table is None else _id_column(table, stimuli)
     ids = table[key] if table is not None and key else [] if stimuli is None else stimuli.index
     if (names := named_in(paths, list(ids))) is not None:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from arcuate.data.formats.files import reading
+from arcuate.data.formats.glmsingle import OTHER_OUTPUTS
 from arcuate.data.formats.variables import Variable
 from arcuate.data.limits import check_shape
 from arcuate.errors import InputError
@@ -34,6 +35,12 @@ def numpy_variables(path: Path) -> dict[str, Variable]:
 
 
 def _needs_pickle(path: Path) -> InputError:
+    if OTHER_OUTPUTS.search(path.name):
+        return InputError(
+            f"{path} is a pickle of GLMsingle's, and pickle can run code. Fit with wanthdf5=1, or export a file that "
+            "you trust: h5py.File('betas.hdf5', 'w')['betasmd'] = numpy.load('TYPED_FITHRF_GLMDENOISE_RR.npy', "
+            "allow_pickle=True).item()['betasmd']"
+        )
     return InputError(
         f"{path} holds Python objects, which need pickle, and pickle can run code. "
         "Save plain arrays: numbers with .astype(float), and labels with .astype(str)."

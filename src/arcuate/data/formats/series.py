@@ -14,10 +14,13 @@ from arcuate.data import columns as roles
 from arcuate.data.account import chosen_columns, named
 from arcuate.data.brain import Brain
 from arcuate.data.columns import columns_for, find_column, row_codes
+from arcuate.data.formats.anatomy import templates_for
 from arcuate.data.formats.files import suffix_of
 from arcuate.data.formats.folders import FORMATS, by_pattern, is_pattern, no_values_in
+from arcuate.data.formats.images import Image, check_grid, is_image
 from arcuate.data.formats.naming import files_under, stem_of
-from arcuate.data.formats.nifti import NOT_ESTIMATES, find_maps, is_image
+from arcuate.data.formats.nifti import may_be_responses, of_one_format, without_overlays
+from arcuate.data.formats.overlays import find_overlays, load_images
 from arcuate.data.formats.series_names import sort_series, story_in
 from arcuate.data.formats.sidecars import (
     brain_mask_of,
@@ -28,9 +31,10 @@ from arcuate.data.formats.sidecars import (
     timing_in,
 )
 from arcuate.data.formats.sources import check_options, open_file
-from arcuate.data.formats.volumes import check_grid, load_images, open_image
+from arcuate.data.formats.volumes import open_image, open_together
 from arcuate.data.lags import LAG
 from arcuate.data.recordings import ReadingOptions, Recording
+from arcuate.data.spaces import templates_among
 from arcuate.data.stories.running import stories_of
 from arcuate.data.stories.takes import (
     Take,
@@ -59,6 +63,7 @@ class Series:
     file: Path | None
     load: Callable[[], xr.DataArray] | None = None
     recording: Recording | None = None
+    image: Image | None = None
 
 
 def series_files(path: Path, options: ReadingOptions) -> tuple[Path, list[Path], dict[Path, str]]:
@@ -84,8 +89,8 @@ def series_files(path: Path, options: ReadingOptions) -> tuple[Path, list[Path],
         and file.resolve() != source
         and not (source in file.resolve().parents and path.resolve() in source.parents)
     ]
-    images = [file for file in filter(is_image, files) if not NOT_ESTIMATES.search(stem_of(file))]
-    files = [file for file in images if open_image(file).count > 1] or [
+    images = without_overlays(list(filter(may_be_responses, files)), options)
+    files = of_one_format([file for file in images if open_image(file).count > 1]) or [
         file for file in files if not is_image(file)
     ]
     if not files:
@@ -123,11 +128,12 @@ def _clock(
 def _of_images(
     files: Sequence[tuple[Path, str | None]], options: ReadingOptions, default: str
 ) -> Iterator[Series]:
-    for file, story in files:
-        image = open_image(file)
-        check_grid(image, open_image(files[0][0]))
-        clock = _clock(file, file, (image.interval, None), story or default, options)
-        yield Series(str(file), Take(story or default, *clock, image.count), file)
+    stories, images = dict(files), open_together([file for file, _ in files])
+    for image in images:
+        check_grid(image, images[0])
+        file, story = image.path, stories[image.path] or default
+        clock = _clock(file, file, (image.interval, None), story, options)
+        yield Series(str(file), Take(story, *clock, image.count), file, image=image)
 
 
 def split_into_takes(recording: Recording, story: str | None, options: ReadingOptions) -> Iterator[Series]:
@@ -190,7 +196,8 @@ def open_series(path: Path, options: ReadingOptions, missing: str) -> Brain:
                 heard, rest = (None, part) if part == name else story_in(part, stories)
                 whose = name if heard and not rest.strip("-_. ") else rest.strip("-_. ")
                 everyone.setdefault(whose, []).extend(split_into_takes(recording, heard or story, options))
-    used = {series.file for own in everyone.values() for series in own}
+    runs = [series for own in everyone.values() for series in own]
+    used = {file for series in runs for file in (series.image.files if series.image else [series.file])}
     unused = [file.relative_to(folder).as_posix() for file in files if file not in used]
     account = [f"Files not used ({len(unused):,}): {named(unused, 8)}."] if unused else []
     return assemble_series(everyone, options, missing, {"source": str(path), "account": account}, folder)
@@ -212,18 +219,29 @@ def assemble_series(
             f"--start names {listed(unknown)}, but the stories are {listed(stories_of(words).unique())}."
         )
     tables, confounds = _find_confounds(everyone, options)
-    loaders, files, masks = {}, {}, list[Path]()
+    loaders, files, masks, remarks = {}, {}, list[Path](), list[str]()
+    templates: dict[str, Mapping[str, Any]] = {}
     for name, own in everyone.items():
         paths = list(dict.fromkeys(series.file for series in own if series.file))
         read: Callable[[], xr.DataArray] = partial(_joined, own)
-        maps: Sequence[Path | None] = ()
-        if own[0].load is None:
-            images = list(map(open_image, paths))
-            found = None if options.mask else brain_mask_of(paths[0])
+        maps: list[Path] = []
+        if images := [series.image for series in own if series.image]:
+            found = None if options.mask or images[0].surface else brain_mask_of(paths[0])
             masks += filter(None, [found])
-            given = replace(options, mask=str(found.resolve())) if found else options
-            maps = find_maps(name, [paths[0].parent, folder], given, images[0])
-            read = partial(load_images, images, *maps)
+            given, folders = (
+                replace(options, mask=str(found.resolve())) if found else options,
+                [paths[0].parent, folder],
+            )
+            overlays = find_overlays(name, folders, given, images[0])
+            read, maps = (
+                partial(load_images, images, overlays),
+                [*(file for one in images for file in one.other_files), *overlays.files],
+            )
+            remarks += overlays.checked_notes()
+            templates[name] = templates_for(name, folders, options, images[0])
+        elif recording := own[0].recording:
+            maps, templates[name] = list(recording.files), recording.templates
+            remarks += [recording.note] if recording.templates else []
         loaders[name] = partial(
             _load, read, takes[name], [tables.get(series.file) for series in own], options.confounds
         )
@@ -242,12 +260,14 @@ def assemble_series(
         if masks
         else "",
         note,
+        *dict.fromkeys(remarks),
         *attrs.get("account", []),
     ]
     details = {
         "files": list(dict.fromkeys(str(file) for own in files.values() for file in own)),
         "centred_runs": options.centre_runs,
         "missing": missing,
+        **templates_among(templates),
         "account": list(filter(None, account)),
     }
     return Brain(loaders, words, attrs | details | ({"note": note} if note else {}), files=files, takes=takes)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from arcuate.data.formats.images import without_side
 from arcuate.data.formats.naming import entities, stem_of
 from arcuate.errors import InputError, listed
 
@@ -66,12 +67,15 @@ def sort_series(
     """
     named = {}
     for file in files:
-        name = file.relative_to(folder).with_name(stem_of(file)).as_posix()
+        name = file.relative_to(folder).with_name(stem_of(without_side(file))).as_posix()
         named[file] = story_in(name.replace(owners[file], " ") if file in owners else name, stories)
     is_named = any(story for story, _ in named.values())
     if len(stories) == 1 and stories[0].isdecimal():
         named, is_named = (
-            {file: (None, file.relative_to(folder).with_name(stem_of(file)).as_posix()) for file in files},
+            {
+                file: (None, file.relative_to(folder).with_name(stem_of(without_side(file))).as_posix())
+                for file in files
+            },
             False,
         )
     found = defaultdict(list)
@@ -95,7 +99,10 @@ def _check_repeats(files: Sequence[tuple[Path, str | None]]) -> None:
     firsts: dict[str | None, Path] = {}
     for file, story in files:
         first = firsts.setdefault(story, file)
-        kinds = {re.sub(r"ses-[a-zA-Z]+|[-_. ]", "", _REPEAT.sub("", str(one))) for one in (first, file)}
+        kinds = {
+            re.sub(r"ses-[a-zA-Z]+|[-_. ]", "", _REPEAT.sub("", str(without_side(one))))
+            for one in (first, file)
+        }
         if len(kinds) > 1:
             raise InputError(
                 f"{first} and {file} are of one participant, and seem to be two versions of a recording, or of stories "

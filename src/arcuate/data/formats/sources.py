@@ -12,7 +12,6 @@ from arcuate.data.formats import pereira
 from arcuate.data.formats.files import check_file, suffix_of
 from arcuate.data.formats.folders import (
     FORMATS,
-    IMAGES,
     NETCDF,
     NUMPY,
     TABLES,
@@ -25,13 +24,17 @@ from arcuate.data.formats.folders import (
     name_of,
     two_readings,
 )
+from arcuate.data.formats.glmsingle import OTHER_OUTPUTS
+from arcuate.data.formats.images import CIFTI_PARCELS, GLMSINGLE, IMAGES, is_image
 from arcuate.data.formats.matlab import matlab_variables
 from arcuate.data.formats.mne_objects import MNE_FILES, open_mne_file
-from arcuate.data.formats.naming import PLACEHOLDER, files_for, files_under, stem_of
+from arcuate.data.formats.naming import PLACEHOLDER, entities, files_for, files_under, stem_of
 from arcuate.data.formats.netcdf import open_netcdf
-from arcuate.data.formats.nifti import images_by_participant, is_image, open_images
+from arcuate.data.formats.nifti import images_by_participant, open_images, without_overlays
 from arcuate.data.formats.numpy_files import numpy_variables
+from arcuate.data.formats.parcels import with_parcels
 from arcuate.data.formats.response_tables import open_table
+from arcuate.data.formats.surfaces import open_parcellated
 from arcuate.data.formats.trials import TRIAL_TABLE, fit_trials, read_trials, refuse_other_orders
 from arcuate.data.formats.variables import open_variables
 from arcuate.data.formats.workbooks import SPREADSHEETS
@@ -46,8 +49,8 @@ _APPLIES_TO = {
     "transpose": (*NUMPY, ".mat", *TABLES),
     "experiment": (*NETCDF, ".mat"),
     "mask": IMAGES,
-    "atlas": (*IMAGES, ".mat"),
-    "atlas_labels": IMAGES,
+    "localiser": IMAGES,
+    "atlas": (*IMAGES, *NUMPY, *TABLES, *NETCDF, ".mat"),
 }
 
 
@@ -61,17 +64,19 @@ def open_source(path: Path, options: ReadingOptions) -> tuple[dict[str, Recordin
         return _open_named(found or by_name(files, folder), folder, options), []
     if not path.is_dir():
         check_file(path)
-        name = path.resolve().parent.name if pereira.FILE_NAME.fullmatch(path.name) else name_of(path)
+        fit = GLMSINGLE.fullmatch(path.name)
+        is_nameless = pereira.FILE_NAME.fullmatch(path.name) or (fit and "sub" not in entities(path))
+        name = ((fit and fit[1]) or path.resolve().parent.name) if is_nameless else name_of(path)
         return _open_named({name: [path]}, path.parent, options), []
     files = _candidates(path, options)
     if release := [file for file in files if pereira.FILE_NAME.fullmatch(file.name)]:
         check_options(release, options)
         return pereira.open_release(release, path, options), []
-    if any(map(is_image, files)):
+    if any(map(is_image, without_overlays(files, options))):
         found = images_by_participant(files, path, options)
         _refuse_arrays_beside_images(found, files, path)
     else:
-        found = by_name(data_files(files, path), path)
+        found = by_name(data_files(without_overlays(files, options), path), path)
     recordings = _open_all(found, path, options)
     used = {file for recording in recordings.values() for file in recording.files}
     others = [file for file in files if file not in used and file.with_suffix(".img") not in used]
@@ -127,6 +132,7 @@ def _refuse_arrays_beside_images(found: Found, files: list[Path], folder: Path) 
         for file in files
         if suffix_of(file) in (*NUMPY, *NETCDF, ".mat")
         and file.name != "SPM.mat"
+        and not (OTHER_OUTPUTS.search(file.name) or is_image(file))
         and not any(name in file.relative_to(folder).as_posix() for name in found)
     ]
     if arrays:
@@ -170,10 +176,22 @@ def check_options(files: list[Path], options: ReadingOptions) -> None:
     """An option that no file can use is a misunderstanding, and would otherwise pass unnoticed."""
     given = {option: formats for option, formats in _APPLIES_TO.items() if getattr(options, option)}
     for option, formats in (given | ({"region_column": TABLES} if "region" in options.named else {})).items():
-        if not any(suffix_of(file) in formats for file in files):
+        if not any(_read_like(file) in formats for file in files):
             flag = "--" + option.replace("_", "-")
             usual = ", ".join(suffix for suffix in formats[:4] if suffix != ".img")
             raise InputError(f"{flag} is for {usual} files, and does not apply to {files[0]}.")
+    if (options.atlas_labels or options.atlas_map or options.anatomy) and _is_pereira(files[0]):
+        raise InputError(
+            f"{files[0]} names its own regions, and has no affine. Leave out --atlas-labels, --atlas-map and --anatomy."
+        )
+    if options.anatomy and not options.atlas and not any(map(is_image, files)):
+        raise InputError(
+            f"--anatomy is for images, or parcels with an --atlas, and does not apply to {files[0]}."
+        )
+
+
+def _read_like(file: Path) -> str:
+    return IMAGES[0] if is_image(file) else NUMPY[0] if CIFTI_PARCELS.search(file.name) else suffix_of(file)
 
 
 def check_format(path: Path) -> str:
@@ -182,7 +200,7 @@ def check_format(path: Path) -> str:
     suffix = suffix_of(path)
     if suffix in (".pkl", ".pickle", ".pt", ".pth", ".joblib"):
         raise InputError(f"{path} needs pickle, and pickle can run code. Save its matrix with numpy.save.")
-    if suffix and suffix not in FORMATS:
+    if suffix and suffix not in FORMATS and not is_image(path):
         raise InputError(f'Cannot read {path}: "{suffix}" is not among {listed(FORMATS, 30)}.')
     return suffix
 
@@ -190,6 +208,8 @@ def check_format(path: Path) -> str:
 def open_file(path: Path, folder: Path, options: ReadingOptions, default: str) -> dict[str, Recording]:
     recordings: dict[str, Recording] = {}
     for name, recording in _open_format(path, options, default).items():
+        if options.atlas and not is_image(path) and not _is_pereira(path):
+            recording = with_parcels(recording, name, folder, options)
         if suffix_of(path) not in ("", *TABLES):
             recording = recording.picking(options.columns)
         if options.trials and not is_image(path):
@@ -202,26 +222,31 @@ def open_file(path: Path, folder: Path, options: ReadingOptions, default: str) -
 
 def _open_format(path: Path, options: ReadingOptions, default: str) -> dict[str, Recording]:
     suffix = check_format(path)
+    if is_image(path):
+        return open_images({default: [path]}, path.parent, options)
+    if CIFTI_PARCELS.search(path.name):
+        return {default: open_parcellated(path, continuous=options.continuous)}
     if suffix in NETCDF:
         return open_netcdf(path, options, default)
     if suffix in NUMPY:
         return open_variables(numpy_variables(path), path, options, default)
     if suffix in MNE_FILES:
         return {default: open_mne_file(path)}
-    if suffix in IMAGES:
-        return open_images({default: [path]}, path.parent, options)
     if suffix != ".mat":
         return open_table(path, options, default)
     variables = matlab_variables(path)
     if pereira.is_pereira(variables):
         return {default: pereira.open_pereira(path, variables, options)}
-    if options.atlas:
-        raise InputError(f'{path} has no atlases for --atlas. Give its voxels a cell array named "region".')
     if options.experiment:
         raise InputError(
             f"{path} is not a file of Pereira et al., and has no experiments. Leave out --experiment."
         )
     return open_variables(variables, path, options, default)
+
+
+def _is_pereira(path: Path) -> bool:
+    """Those files hold their own atlases."""
+    return suffix_of(path) == ".mat" and pereira.is_pereira(matlab_variables(path))
 
 
 def _with_trials(recording: Recording, participant: str, folder: Path, options: ReadingOptions) -> Recording:

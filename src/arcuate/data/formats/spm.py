@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from arcuate.data.formats.volumes import Image
+from arcuate.data.formats.images import Image
 from arcuate.errors import InputError
 
 _BETA = re.compile(r"spm_spm:beta \(\d+\) - Sn\((?P<session>\d+)\) (?P<name>.*?)(\*bf\((?P<basis>\d+)\))?")

@@ -11,6 +11,7 @@ import xarray as xr
 
 from arcuate.data import columns as roles
 from arcuate.data.columns import columns_for, find_column, hold_sentences
+from arcuate.data.formats.images import is_image
 from arcuate.data.keys import Key, KeySearch
 from arcuate.data.presentations import order_of
 from arcuate.data.recordings import ReadingOptions, Recording
@@ -87,7 +88,12 @@ def _column(table: xr.DataArray, name: str) -> xr.DataArray:
 
 
 def _without_skips(recording: Recording, zeros: str) -> Recording:
-    is_table = recording.files and recording.files[0].suffix not in (".nii", ".gz") and not recording.has_lags
+    is_table = (
+        recording.files
+        and not is_image(recording.files[0])
+        and recording.files[0].suffix != ".gz"
+        and not recording.has_lags
+    )
     if zeros == "values" or (zeros == "auto" and not is_table):
         return recording
     values = recording.load().values
