@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 #: The command shows this log on stderr. A program sees it with ``logging.basicConfig(level="INFO")``.
 LOG = logging.getLogger("arcuate")
@@ -14,6 +15,13 @@ SECONDS_BETWEEN_LINES = 30
 def tell(lines: Iterable[str]) -> None:
     for line in lines:
         LOG.info(line)
+
+
+@cache
+def warn_of_idle_card(trouble: str) -> None:
+    """Said once, and to programs too, since a run may then take hours instead of minutes."""
+    if trouble:
+        LOG.warning(f"Running on the CPU, because {trouble} With the device set to cpu, this is not said.")
 
 
 @contextmanager

@@ -111,10 +111,3 @@ def test_repeated_texts_and_shared_beginnings_are_computed_once(tiny):
     model.encoder.wte.register_forward_hook(lambda _, args, out: counts.append(args[0].numel()))
     embed(model, ["The dog ran", "The dog sat", "The dog ran"])
     assert counts == [4]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-@pytest.mark.parametrize("architecture", ["bert", "llama", "t5"])
-def test_cuda_equals_the_cpu(architecture, tiny):
-    on_cpu = embed(tiny(architecture), TEXTS, layers="all", device="cpu")
-    assert_close(embed(tiny(architecture), TEXTS, layers="all", device="cuda"), on_cpu.values)

@@ -152,6 +152,7 @@ def test_no_kernels_are_fetched(saved, monkeypatch):
 
 
 def test_cards_are_named_and_given_their_weights(monkeypatch):
+    monkeypatch.setattr(devices, "trouble_with_cuda", lambda _: "")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda card: (10 + card.index, 99))
     assert [card.index for card in devices.choose_devices("cuda:all")] == [0, 1, 2]

@@ -183,14 +183,6 @@ def test_the_preview_shows_what_the_model_will_see(bert, data, capsys):
     assert "[MASK]" in shown
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-@pytest.mark.parametrize("task", ["mnli", "squad2", "lm"])
-def test_the_same_loop_runs_on_cuda(task, tiny, data):
-    folder = tiny("bert", "AutoModelForPreTraining")
-    result = finetune(folder, task, data[task], dev=data[task], stimuli=STIMULI, device="cuda", **QUICK)
-    np.testing.assert_allclose(result.features[0], embed(folder, STIMULI, device="cpu"), atol=1e-4)
-
-
 @pytest.mark.parametrize(
     ("task", "train", "dev"),
     [

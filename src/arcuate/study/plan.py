@@ -14,6 +14,7 @@ from arcuate.analyses.record import Analysis, module_of
 from arcuate.analyses.steps import AnalysisOptions
 from arcuate.errors import InputError
 from arcuate.options import Options
+from arcuate.progress import warn_of_idle_card
 from arcuate.study.cache.keys import Contents, Stamps, key_for
 from arcuate.study.cache.store import Cache
 
@@ -169,25 +170,28 @@ class Plan:
         """What "auto" stands for. It is settled before the work, since the key must say it."""
         if asked != "auto":
             return asked
-        has_gpu = "cuda" in self._bfloat16_by_device if self.cluster_gpus is None else self.cluster_gpus
-        return "cuda" if has_gpu else "cpu"
+        if self.cluster_gpus is not None:
+            return "cuda" if self.cluster_gpus else "cpu"
+        warn_of_idle_card(self._hardware["trouble"])
+        return self._hardware["best"]
 
     def training_precision(self, asked: str, device: str) -> str:
         """On a cluster, "auto" stays, in the key too: only a job can see the hardware of its node."""
         if asked != "auto" or self.cluster_gpus is not None:
             return asked
-        return "bfloat16" if self._bfloat16_by_device.get(kind_of(device)) else "float32"
+        return "bfloat16" if self._hardware["bfloat16"].get(kind_of(device)) else "float32"
 
     @cached_property
-    def _bfloat16_by_device(self) -> dict[str, bool]:
+    def _hardware(self) -> dict[str, Any]:
         """Remembered until the machine restarts, so that a finished study need not import torch."""
         import psutil
 
-        def ask_torch() -> dict[str, bool]:
-            from arcuate.models.devices import choose_device
+        def ask_torch() -> dict[str, Any]:
+            from arcuate.models.devices import best_device, choose_device, trouble_with_cuda
             from arcuate.training.loop import has_fast_bfloat16
 
-            return {device.type: has_fast_bfloat16(device) for device in map(choose_device, ["cpu", "auto"])}
+            bfloat16 = {kind: has_fast_bfloat16(choose_device(kind)) for kind in ("cpu", best_device())}
+            return {"best": best_device(), "bfloat16": bfloat16, "trouble": trouble_with_cuda()}
 
         cards = [os.environ.get("CUDA_VISIBLE_DEVICES"), os.path.exists("/dev/nvidiactl")]  # noqa: PTH110
         machine = [platform.node(), round(psutil.boot_time(), -2), version("torch"), cards]

@@ -45,9 +45,9 @@ class Method:
             return np.asarray(values)
         import torch
 
-        from arcuate.models.devices import choose_device
+        from arcuate.models.devices import solver_device
 
-        return torch.asarray(values, device=choose_device(self.options.solver_device))
+        return torch.asarray(values, device=solver_device(self.options.solver_device))
 
     def split_rows(self, order: Order, rows: IntArray, whose: str) -> Split:
         cv, groups, shuffles = self.options.cv, self.options.groups, self.protocol.shuffles_stimuli
