@@ -5,7 +5,6 @@ The first update, which makes the optimiser's state, is not timed. The losses ar
 
 import argparse
 import tempfile
-import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,7 @@ from itertools import islice
 import numpy as np
 import torch
 import transformers
-from measuring import REAL_DATA, measure, print_comparison
+from measuring import REAL_DATA, clock, measure, print_comparison
 
 from arcuate.models.attention import pad
 from arcuate.models.opening import open_model
@@ -53,8 +52,8 @@ def arcuate_job(model_name, name, batch_size):
     class Enough(Exception):
         pass
 
-    def clock(step, _):
-        times.append(time.perf_counter())
+    def note_time(step, _):
+        times.append(clock())
         if step == steps + 1:
             raise Enough
 
@@ -64,7 +63,7 @@ def arcuate_job(model_name, name, batch_size):
             loop.has_fast_bfloat16(model.device),
         )
         with suppress(Enough):
-            loop.train(model, task, data, schedule, seed=0, bfloat16=bfloat16, snapshot=clock)
+            loop.train(model, task, data, schedule, seed=0, bfloat16=bfloat16, snapshot=note_time)
         return np.diff(times)[1:].mean(), loss
 
     return job
@@ -101,7 +100,7 @@ def trainer_job(model_name, name, batch_size, bfloat16):
 
     class Clock(transformers.TrainerCallback):
         def on_pre_optimizer_step(self, *_, **__):
-            times.append(time.perf_counter())
+            times.append(clock())
 
     def job():
         with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,7 @@
-"""Times contenders side by side, each in a fresh process so that its peak memory is its own."""
+"""Times contenders side by side, each in a fresh process so that its peak memory is its own.
+
+With OMP_NUM_THREADS=1, times are CPU times, which other work on the machine disturbs less than the wall clock.
+"""
 
 import multiprocessing
 import os
@@ -21,6 +24,13 @@ class Measurement:
     answer: Any
 
 
+def clock() -> float:
+    if os.environ.get("OMP_NUM_THREADS") != "1":
+        return time.perf_counter()
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def _peak_gb() -> float:
     if sys.platform == "darwin":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
@@ -33,9 +43,9 @@ def _run(prepare: Callable[..., Callable[[], Any]], arguments: tuple[Any, ...], 
     job = prepare(*arguments)
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         answer = job()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(clock() - start)
     return Measurement(min(seconds), _peak_gb(), answer)
 
 
