@@ -47,4 +47,6 @@ def compare(n_rows, n_features, n_responses):
 
 if __name__ == "__main__":
     shapes = [tuple(map(int, shape.split(","))) for shape in sys.argv[1:]] or SHAPES
-    print(f"\nThe geometric mean over the fastest peers is {gmean([compare(*one) for one in shapes]):.1f} times.")
+    print(
+        f"\nThe geometric mean over the fastest peers is {gmean([compare(*one) for one in shapes]):.1f} times."
+    )

@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 
 # himalaya's kernel solver is left out where a kernel has more rows than this, and than five times the features.
 MOST_KERNEL_ROWS = 2000
-# A peer that is expected to take less than this is run whole.
+# A peer that is expected to take less than this, and less than twice the fastest, is run whole.
 WHOLE_SECONDS = 4
 
 
@@ -140,13 +140,11 @@ def check_alike(ours, theirs):
 
 def timed_peers(peers, job, expected):
     """Each peer's seconds, and whether it was run whole, in which case its correlations must be those `expected`."""
-    found = {}
-    for name, peer in peers.items():
-        seconds = scaled_seconds(peer, *job)
-        if whole := seconds < WHOLE_SECONDS:
-            start = clock()
-            answer = correlations(peer, *job)
-            seconds = clock() - start
-            check_alike(expected, answer)
-        found[name] = seconds, whole
+    found = {name: (scaled_seconds(peer, *job), False) for name, peer in peers.items()}
+    longest = min(WHOLE_SECONDS, 2 * min(found.values())[0])
+    for name in [name for name, (seconds, _) in found.items() if seconds < longest]:
+        start = clock()
+        answer = correlations(peers[name], *job)
+        found[name] = clock() - start, True
+        check_alike(expected, answer)
     return found

@@ -31,6 +31,7 @@ from arcuate.numerics.ridge.fits import DiagonalFit, TridiagonalFit
 from arcuate.numerics.ridge.kernels import KernelRidge, Kernels
 from arcuate.numerics.ridge.refits import RefittedRidge, ridge_weights
 from arcuate.numerics.ridge.spectral import SpectralRidge
+from arcuate.numerics.ridge.spectral_covariates import CovariateSpectralRidge
 from arcuate.numerics.ridge.systems import PredictorSpace, RowSpace
 
 ALPHAS = np.array([0.3, 20.0, 900.0])
@@ -40,6 +41,7 @@ REFITTING = {
     for fit in (DiagonalFit, TridiagonalFit)
 }
 SOLVERS = {"spectral": SpectralRidge, **REFITTING}
+WITH_COVARIATES = {"spectral covariates": CovariateSpectralRidge, **REFITTING}
 KINDS = ("stretches", "dealt", "copies", "splitter", "shuffling splitter", "one test")
 
 
@@ -120,7 +122,7 @@ def test_every_solver_equals_scikit_learn_at_any_shape_groups_and_gap(
         assert_equal_to(expected, solver(predictors, folds, ALPHAS), targets.astype(np.float32), 1e-4)
 
 
-@pytest.mark.parametrize("kind", ["stretches", "one test"])
+@pytest.mark.parametrize("kind", ["stretches", "copies", "one test"])
 @pytest.mark.parametrize("n_predictors", [4, 25, 80])
 def test_covariates_equal_a_new_fit_for_each_pair_of_penalties(kind, n_predictors):
     predictors, targets = data(60, n_predictors, 5)
@@ -132,7 +134,7 @@ def test_covariates_equal_a_new_fit_for_each_pair_of_penalties(kind, n_predictor
     ]
     expected = by_scikit_learn(designs, targets, folds)
 
-    for solver in REFITTING.values():
+    for solver in WITH_COVARIATES.values():
         ridge = solver(predictors, folds, ALPHAS, Covariates(covariates, pairs))
         assert_equal_to(expected, ridge, targets, 1e-8)
         assert_equal_to(expected, ridge, targets.astype(np.float32), 1e-4)
@@ -164,13 +166,13 @@ def test_awkward_predictors_equal_scikit_learn_in_float32(kind):
         assert_equal_to(expected, solver(predictors, folds, alphas), targets, 2e-4)
 
 
-@pytest.mark.parametrize("name", [name for name in SOLVERS if "Tridiagonal" not in name])
+@pytest.mark.parametrize("name", [name for name in SOLVERS | WITH_COVARIATES if "Tridiagonal" not in name])
 def test_torch_chunks_and_batches_change_nothing(name, monkeypatch):
     predictors, targets = data(60, 8, 7)
     folds, covariates = folds_of("copies", 60, gap=1), Covariates(targets[:, :2] ** 2, np.array([[3.0, 1.0]]))
-    further = [] if name == "spectral" else [covariates]
+    solver, further = (SOLVERS | WITH_COVARIATES)[name], [covariates] * (name in WITH_COVARIATES)
     among = [np.arange(3), np.arange(3 + len(further))]
-    expected = encode_voxels(SOLVERS[name](predictors, folds, ALPHAS, *further), targets, among)
+    expected = encode_voxels(solver(predictors, folds, ALPHAS, *further), targets, among)
     monkeypatch.setattr("arcuate.numerics.ridge.columns.GPU_COLUMNS", 3)
     monkeypatch.setattr("arcuate.numerics.ridge.columns.OPERATORS_BYTES", 1)
     monkeypatch.setattr("arcuate.numerics.ridge.spectral.STACKED_VALUES", 1)
@@ -179,7 +181,7 @@ def test_torch_chunks_and_batches_change_nothing(name, monkeypatch):
     steps = []
 
     found = encode_voxels(
-        SOLVERS[name](torch.asarray(predictors), folds, ALPHAS, *moved), targets, among, steps.append
+        solver(torch.asarray(predictors), folds, ALPHAS, *moved), targets, among, steps.append
     )
 
     for ours, theirs in zip(found, expected, strict=True):

@@ -31,6 +31,16 @@ class Encoded:
         np.minimum(self.losses, other.losses, out=self.losses)
 
 
+def _lowest(losses: FloatArray, among: IntArray) -> tuple[IntArray, FloatArray]:
+    """The place and value of the first minimum among some rows. NumPy's `argmin` would copy and transpose them."""
+    lowest = losses[among[0]].copy()
+    places = np.zeros(lowest.shape, np.int16)
+    for place, candidate in enumerate(among[1:], 1):
+        np.maximum(places, (losses[candidate] < lowest) * np.int16(place), out=places)
+        np.minimum(lowest, losses[candidate], out=lowest)
+    return places, lowest
+
+
 def encode_voxels(
     ridge: ColumnRidge, responses: FloatArray, among: Sequence[IntArray] = (), advance: Advance = silently
 ) -> list[Encoded]:
@@ -40,9 +50,8 @@ def encode_voxels(
     """
     losses = ridge.column_losses(responses, share_of(advance, INNER_SHARE))
     among = among or [np.arange(len(ridge.alphas))]
-    places = [losses[own].argmin(axis=0) for own in among]
+    places, lowest = zip(*(_lowest(losses, own) for own in among), strict=True)
     chosen = np.stack([own[best] for own, best in zip(among, places, strict=True)])
-    lowest = np.take_along_axis(losses, chosen, axis=0)
     del losses
     predictions = ridge.predictions(responses, chosen, share_of(advance, 1 - INNER_SHARE))
     return [Encoded(*parts) for parts in zip(predictions, places, lowest, strict=True)]

@@ -18,6 +18,7 @@ from arcuate.numerics.ridge.fits import DiagonalFit, TridiagonalFit
 from arcuate.numerics.ridge.kernels import KernelRidge, kept_bytes
 from arcuate.numerics.ridge.refits import RefittedRidge
 from arcuate.numerics.ridge.spectral import SpectralRidge
+from arcuate.numerics.ridge.spectral_covariates import CovariateSpectralRidge
 from arcuate.numerics.ridge.systems import PredictorSpace, RowSpace, Space
 
 Solver = Callable[..., ColumnRidge]
@@ -82,6 +83,9 @@ def spectral_cost(shapes: Shapes) -> float:
         shapes.n_validations - shapes.n_fits
     ) * 2 * m**2
     by_alpha = 2.4 * n**3 + operators + columns * (2 * n**2 + products + shapes.n_validations * 2 * m * PASS)
+    if q := shapes.n_covariates:
+        by_column = 4 * q * n + shapes.n_mixed / shapes.n_alphas * q * (4 * q + 2 * PASS)
+        by_alpha += shapes.n_validations * (q * (16 * n**2 + 20 * n * PASS) + 10 * CALL + columns * by_column)
     outer = shapes.n_folds * min(shapes.n_alphas, shapes.n_columns) * (8 * m**2 * n + _inverse(m) + 20 * CALL)
     return (
         2.4 * n**2 * shapes.n_predictors + _eigh(n) + shapes.n_alphas * by_alpha + outer + 4 * n**2 * columns
@@ -93,9 +97,9 @@ def refitted_cost(shapes: Shapes, *, by_rows: bool, tridiagonal: bool) -> float:
     k, outer_k = (shapes.n_trained, shapes.n_trained + m) if by_rows else (p, p)
     shared = 2.4 * n**2 * p if by_rows else 2.4 * n * p**2 + 10 * n * p * columns
     if tridiagonal:
-        solved = (shapes.n_alphas + shapes.n_mixed / 2) * (columns + shapes.n_covariates)
+        solved = shapes.n_alphas * (columns + shapes.n_covariates)
         inner = 4.3 * k**3 + (700 + 10 * PASS) * k**2 + solved * (6 * k**2 + 20 * k * PASS) + 100 * CALL
-        validation = m * (4 * k * solved + 4 * k * PASS + 6 * solved * PASS)
+        validation = m * (4 * k * solved + 4 * k * PASS + 6 * (solved + shapes.n_mixed * columns) * PASS)
         outer = 4.3 * outer_k**3 + (700 + 10 * PASS) * outer_k**2 + 100 * CALL
     else:
         columns, low_rank = columns * shapes.width, 2 * k * shapes.n_mixed * shapes.n_covariates
@@ -123,8 +127,10 @@ def kernel_cost(shapes: Shapes, n_sets: int, n_forms: int, n_calls: int) -> floa
 def _column_solvers(shapes: Shapes, *, may_stop_early: bool = True) -> list[tuple[float, Solver]]:
     """Each solver that can do the job, with its cost."""
     solvers: list[tuple[float, Solver]] = []
-    if not (shapes.n_covariates or shapes.components):
-        solvers.append((spectral_cost(shapes), SpectralRidge))
+    if not shapes.components:
+        solvers.append(
+            (spectral_cost(shapes), CovariateSpectralRidge if shapes.n_covariates else SpectralRidge)
+        )
     sizes: dict[type[Space], float] = {PredictorSpace: shapes.n_predictors, RowSpace: shapes.n_trained}
     for space, size in sizes.items():
         stops_early = may_stop_early and not shapes.components and size >= SMALLEST_TRIDIAGONAL

@@ -48,6 +48,18 @@ class Covariates:
     penalties: FloatArray  # (n_pairs, 2): on the predictors, and on the covariates
 
 
+def distinct_penalties(alphas: FloatArray, covariates: Covariates | None) -> tuple[FloatArray, IntArray]:
+    """The penalties on the predictors that differ by more than rounding, and each candidate's place among them."""
+    every = alphas if covariates is None else np.concatenate([alphas, covariates.penalties[:, 0]])
+    _, firsts, places = np.unique(np.log(every).round(11), return_index=True, return_inverse=True)
+    return every[firsts], places
+
+
+def mse_weight(outer: Fold, inner: Fold) -> float:
+    """That of an inner fold's squared errors in the mean of all inner folds' MSEs."""
+    return 1 / (len(inner.test) * len(outer.inner))
+
+
 class Validation(NamedTuple):
     """An inner fold, and the number of its outer one."""
 
@@ -72,7 +84,7 @@ class Losses:
     ) -> None:
         self.values = np.zeros((n_candidates, len(folds), targets.shape[1]), targets.dtype)
         self._weights = {
-            id(inner): weigh(inner) if weigh else 1 / (len(inner.test) * len(fold.inner))
+            id(inner): weigh(inner) if weigh else mse_weight(fold, inner)
             for fold in folds
             for inner in fold.inner
         }

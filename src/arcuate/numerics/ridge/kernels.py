@@ -194,7 +194,7 @@ class KernelRidge(SpectralRidge):
         found = self._kept.setdefault("weights", {}) if self.reused else {}
 
         def weights_of(job: tuple[int, int]) -> Array:
-            weights = self._outer_operator(*job) @ self.basis.mT
+            weights = self._operator_of(job[0], self._held_out_errors(*job)) @ self.basis.mT
             weights[:, self.folds[job[0]].left_out] = 0.0
             return weights
 

@@ -16,6 +16,7 @@ from arcuate.numerics.ridge.columns import (
     Losses,
     Validation,
     Weigh,
+    distinct_penalties,
     share_of,
     silently,
     validations_by_fit,
@@ -48,11 +49,12 @@ class RefittedRidge(ColumnRidge):
         own = predictors[:, :0] if covariates is None else covariates.values
         self.space = space(predictors / self.scale, own, folds, intercept=intercept)
         super().__init__(predictors, folds, alphas, intercept=intercept, height=max(self.space.size, n // 8))
-        pairs = np.empty((0, 2)) if covariates is None else covariates.penalties
-        every = np.concatenate([alphas, pairs[:, 0]]) / self.scale**2
-        _, firsts, places = np.unique(np.log(every).round(11), return_index=True, return_inverse=True)
+        distinct, places = distinct_penalties(alphas, covariates)
+        on_covariates = np.empty(0) if covariates is None else covariates.penalties[:, 1]
         # The variances add up to the number of rows.
-        self.candidates = Candidates(every[firsts], places, pairs[:, 1], components, 8 * n * EPSILON)
+        self.candidates = Candidates(
+            distinct / self.scale**2, places, on_covariates, components, 8 * n * EPSILON
+        )
         self.kind, self.like = fit, xp.zeros_like(predictors[:0])
 
     def fit(self, train: IntArray, tests: list[IntArray], targets: FloatArray) -> Fit:

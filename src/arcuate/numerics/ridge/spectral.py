@@ -1,10 +1,12 @@
 """Ridge that never refits: all folds of both loops follow from one eigendecomposition of the rows' kernel."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from arcuate.numerics.arrays import (
     Array,
@@ -48,6 +50,42 @@ class _Pair:
     validation: Validation
     twin: Validation | None = None
     twin_rows: Any = None  # the twin's places among the outer fold's rows
+
+    @property
+    def validations(self) -> list[Validation]:
+        return [self.validation] if self.twin is None else [self.validation, self.twin]
+
+
+class Makers(NamedTuple):
+    """Some penalties' residual makers, each divided by its scale, which may lie outside float32's range."""
+
+    alphas: range
+    values: Array  # (n_alphas, n, n)
+    scales: FloatArray
+
+
+@dataclass(frozen=True)
+class Eliminated:
+    """The inverse of the residual makers' block at the rows that an inner fit goes without, in its factors."""
+
+    pair: _Pair
+    outer_rows: IntArray
+    inverse: Array  # of the outer fold's block
+    cross: Array  # the block between the two folds
+    leaning: Array  # inverse @ cross
+    solver: Array  # the inverse of the Schur complement
+
+    def solved(self, values: Array) -> Array:
+        """That inverse times those rows of `values`, of shape (n_alphas, n, n_columns). Other rows are 0."""
+        rows, outer = self.pair.validation.inner.left_out, values[:, self.outer_rows]
+        solved = array_namespace(values).zeros_like(values)
+        solved[:, rows] = inner = self.solver @ (values[:, rows] - self.leaning.mT @ outer)
+        solved[:, self.outer_rows] = self.inverse @ outer - self.leaning @ inner
+        return solved
+
+
+# From the factors for some penalties and the targets' precision, to more work for each chunk and its columns.
+Further = Callable[[Makers, list[Eliminated], Any], Callable[[Array, slice], None]]
 
 
 def _pairs_by_outer(folds: list[Fold]) -> list[list[_Pair]]:
@@ -99,45 +137,68 @@ class SpectralRidge(ColumnRidge):
     def _pairs(self) -> list[list[_Pair]]:
         return _pairs_by_outer(self.folds)
 
-    def _inner_operators(self, makers: Array, dtype: Any) -> list[Any]:
+    def _eliminated(self, makers: Array) -> Iterator[list[Eliminated]]:
         """Block elimination, for a stack of residual makers: first an outer fold's rows, then each inner fold's."""
-        xp, found = self.xp, []
-        cast = partial(xp.astype, copy=False)
+        xp = self.xp
         for fold, pairs in zip(self.folds, self._pairs, strict=True):
             if not pairs:
                 continue
             outer = xp.take(makers, beside(fold.left_out, makers), axis=1)
             inverse, steps = xp.linalg.inv(xp.take(outer, beside(fold.left_out, makers), axis=2)), []
             for pair in pairs:
-                rows, n_tested = pair.validation.inner.left_out, len(pair.validation.inner.test)
+                rows = pair.validation.inner.left_out
                 cross = xp.take(outer, beside(rows, makers), axis=2)
                 leaning = inverse @ cross
                 solver = xp.linalg.inv(taken_block(makers, rows, rows) - cross.mT @ leaning)
-                back = None if pair.twin is None else cast(leaning[:, pair.twin_rows], dtype)
-                solver = solver[:, :n_tested] if back is None else solver
-                steps.append((pair, _as_slice(rows), cast(cross.mT, dtype), cast(solver, dtype), back))
-            found.append((_as_slice(fold.left_out), cast(inverse, dtype), steps))
-        return found
+                steps.append(Eliminated(pair, fold.left_out, inverse, cross, leaning, solver))
+            yield steps
+
+    def _inner_operators(self, steps: list[Eliminated], dtype: Any) -> tuple[Any, Array, list[Any]]:
+        """What the chunks need of one outer fold's factors."""
+        cast, found = partial(self.xp.astype, copy=False), []
+        for step in steps:
+            pair, inner = step.pair, step.pair.validation.inner
+            back = None if pair.twin is None else cast(step.leaning[:, pair.twin_rows], dtype)
+            solver = step.solver[:, : len(inner.test)] if back is None else step.solver
+            found.append(
+                (pair, _as_slice(inner.left_out), cast(step.cross.mT, dtype), cast(solver, dtype), back)
+            )
+        return _as_slice(steps[0].outer_rows), cast(steps[0].inverse, dtype), found
 
     def column_losses(
         self, targets: FloatArray, advance: Advance = silently, weigh: Weigh | None = None
+    ) -> FloatArray:
+        return self._plain_losses(targets, advance, weigh, None)
+
+    def _plain_losses(
+        self, targets: FloatArray, advance: Advance, weigh: Weigh | None, further: Further | None
     ) -> FloatArray:
         xp, dtype = self.xp, beside(targets[:0], self.basis).dtype
         losses = Losses(len(self.alphas), self.folds, targets, weigh)
         stacks = slices(len(self.alphas), max(1, STACKED_VALUES // self.n**2))
 
-        def prepare(stack: slice) -> tuple[slice, Array, list[Any]]:
-            makers = xp.stack([self.residual_maker(alpha) for alpha in range(len(self.alphas))[stack]])
-            # The operators undo R's scale, which may lie outside float32's range.
-            makers /= xp.max(makers, axis=(1, 2), keepdims=True)
-            return stack, xp.astype(makers, dtype, copy=False), self._inner_operators(makers, dtype)
+        def prepare(stack: slice) -> tuple[slice, Array, list[Any], Any]:
+            alphas = range(len(self.alphas))[stack]
+            makers = xp.stack([self.residual_maker(alpha) for alpha in alphas])
+            scales = xp.max(makers, axis=(1, 2))
+            makers /= scales[:, None, None]
+            by_fold: Any = self._eliminated(makers)
+            more = None
+            if further is not None:
+                by_fold = list(by_fold)
+                steps = [step for steps in by_fold for step in steps]
+                more = further(Makers(alphas, makers, on_host(scales)), steps, dtype)
+            operators = [self._inner_operators(steps, dtype) for steps in by_fold]
+            return stack, xp.astype(makers, dtype, copy=False), operators, more
 
         def apply(prepared: list[Any], columns: slice) -> None:
             def add(stack: slice, validation: Validation, errors: Array) -> None:
                 losses.add(validation, stack, columns, xp.einsum("asv,asv->av", errors, errors))
 
             chunk = beside(targets[:, columns], self.basis)
-            for stack, makers, operators in prepared:
+            for stack, makers, operators, more in prepared:
+                if more is not None:
+                    more(chunk, columns)
                 residuals = xp.reshape(xp.reshape(makers, (-1, self.n)) @ chunk, (len(makers), self.n, -1))
                 for outer_rows, inverse, steps in operators:
                     held_out = inverse @ residuals[:, outer_rows]
@@ -158,13 +219,20 @@ class SpectralRidge(ColumnRidge):
             self._over_chunks(partial(apply, prepared), targets.shape[1], share)
         return losses.values
 
-    def _outer_operator(self, fold: int, alpha: int) -> Array:
-        """Shape (n_test, n): turns ``UᵀY`` into a fold's predictions, less the training mean."""
-        left_out, n_tested = self.folds[fold].left_out, len(self.folds[fold].test)
-        own = self.basis[left_out]
+    def _held_out_errors(self, fold: int, alpha: int) -> Array:
+        """Shape (n_left_out, n): turns ``UᵀY`` into the errors at the rows that a fold goes without."""
+        own = self.basis[self.folds[fold].left_out]
         scaled = own * self._unexplained(alpha)
-        errors = self.xp.linalg.inv(scaled @ own.mT)[:n_tested] @ scaled
-        return own[:n_tested] - self.means[fold] @ self.basis - errors
+        return self.xp.linalg.inv(scaled @ own.mT) @ scaled
+
+    def _operator_of(self, fold: int, errors: Array) -> Array:
+        """Shape (n_test, n): turns ``UᵀY`` into a fold's predictions, less the training mean."""
+        test = self.folds[fold].test
+        return self.basis[test] - self.means[fold] @ self.basis - errors[: len(test)]
+
+    def _outer_operators(self, fold: int, candidates: IntArray) -> Iterator[tuple[int, Array]]:
+        for alpha in candidates.tolist():
+            yield alpha, self._operator_of(fold, self._held_out_errors(fold, alpha))
 
     def predictions(self, targets: FloatArray, chosen: IntArray, advance: Advance = silently) -> FloatArray:
         xp, dtype = self.xp, beside(targets[:0], self.basis).dtype
@@ -179,9 +247,9 @@ class SpectralRidge(ColumnRidge):
         def of_fold(number: int) -> None:
             test = self.folds[number].test
             found = np.empty((*chosen[:, number].shape, len(test)), targets.dtype)
-            for alpha in np.unique(chosen[:, number]).tolist():
-                operator = xp.astype(self._outer_operator(number, alpha), dtype, copy=False)
-                choices, columns = np.nonzero(chosen[:, number] == alpha)
+            for candidate, exact in self._outer_operators(number, np.unique(chosen[:, number])):
+                operator = xp.astype(exact, dtype, copy=False)
+                choices, columns = np.nonzero(chosen[:, number] == candidate)
                 for part in slices(len(columns), 4 * self._width):
                     taken = beside(rotated[columns[part]], basis)
                     found[choices[part], columns[part]] = on_host(taken @ operator.mT)

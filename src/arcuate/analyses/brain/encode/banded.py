@@ -15,6 +15,11 @@ from arcuate.numerics.ridge.columns import Advance, Covariates, share_of, silent
 
 # The model's share of the kernel, between none and all: each gives the two spaces another ratio of penalties.
 MIXED_SHARES = (0.003, 0.03, 0.3, 0.8)
+# Each share has the penalties that put one of the plain fit's on the model, since every other one would cost another
+# pass over the voxels. Those well below the default ones are left out.
+PENALTIES = {
+    share: RELATIVE_ALPHAS[RELATIVE_ALPHAS * share > RELATIVE_ALPHAS[0] / 2] * share for share in MIXED_SHARES
+}
 
 
 class Banded:
@@ -26,23 +31,21 @@ class Banded:
         self.base = np.hstack([block / np.sqrt(len(blocks) * mean_square_length(block)) for block in blocks])
         self.responses, self.folds, self.method = responses, folds, method
 
-    def _encoded(self, predictors: FloatArray, advance: Advance = silently) -> Encoded:
+    def _encoded(self, predictors: FloatArray, alphas: FloatArray, advance: Advance = silently) -> Encoded:
         n_columns = self.responses.shape[1]
-        ridge = ridge_for_columns(
-            self.method.move(predictors), self.folds, RELATIVE_ALPHAS, n_columns=n_columns
-        )
+        ridge = ridge_for_columns(self.method.move(predictors), self.folds, alphas, n_columns=n_columns)
         return encode_voxels(ridge, self.responses, advance=advance)[0]
 
     @cached_property
     def alone(self) -> Encoded:
         """From the base."""
-        return self._encoded(self.base)
+        return self._encoded(self.base, RELATIVE_ALPHAS)
 
     def _is_low_rank(self, features: FloatArray) -> bool:
         """Whether the base costs less as a change to the model's own fits than in a new fit for each share."""
         plain = Shapes.of(features.shape, self.folds, len(RELATIVE_ALPHAS), self.responses.shape[1])
         joined = replace(plain, n_predictors=plain.n_predictors + self.base.shape[1])
-        changed = replace(plain, n_covariates=self.base.shape[1], n_mixed=len(MIXED_SHARES) * plain.n_alphas)
+        changed = replace(plain, n_covariates=self.base.shape[1], n_mixed=sum(map(len, PENALTIES.values())))
         return column_cost(changed) < column_cost(plain) + len(MIXED_SHARES) * column_cost(joined)
 
     def encode(self, features: FloatArray, alphas: FloatArray, advance: Advance) -> tuple[Encoded, Encoded]:
@@ -52,7 +55,7 @@ class Banded:
             pairs = [
                 (alpha * scale / share, alpha / (1 - share))
                 for share in MIXED_SHARES
-                for alpha in RELATIVE_ALPHAS
+                for alpha in PENALTIES[share]
             ]
             covariates = Covariates(self.method.move(self.base), np.array(pairs))
         # By default, the plain fit's penalties are those of the model at a share of 1.
@@ -69,5 +72,5 @@ class Banded:
         together.improve(self.alone, self.folds)
         for share in refitted:
             spaces = np.hstack([np.sqrt(1 - share) * self.base, np.sqrt(share / scale) * features])
-            together.improve(self._encoded(spaces, advance), self.folds)
+            together.improve(self._encoded(spaces, PENALTIES[share], advance), self.folds)
         return plain, together

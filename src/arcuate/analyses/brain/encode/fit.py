@@ -27,6 +27,9 @@ RESPONSES_BYTES = 250_000_000
 # A slab has at least so many voxels, which pay for decomposing the features again.
 FEWEST_IN_SLAB = 32_768
 
+# r and R² by voxel, shape (2, n_voxels); and by part and stimulus, shape (2, n_parts, n_seen).
+Scores = tuple[FloatArray, FloatArray]
+
 
 @dataclass(frozen=True)
 class Encoders:
@@ -98,8 +101,7 @@ class _Slab:
         for (member, columns), values in zip(self.parts, np.split(by_voxel, self.starts[1:]), strict=True):
             member.voxels[name][number, columns] = values
 
-    def score(self, encoded: Encoded) -> tuple[FloatArray, FloatArray]:
-        """r and R² by voxel, shape (2, n_voxels); and by part and stimulus, shape (2, n_parts, n_seen)."""
+    def score(self, encoded: Encoded) -> Scores:
         by_voxel, by_stimulus = (
             np.empty((2, len(self.owners))),
             np.zeros((2, len(self.parts), len(self.rows))),
@@ -119,8 +121,8 @@ class _Slab:
         self._set_voxels(metric, number, by_voxel)
         self._add(metric, (number, self.rows), by_stimulus)
 
-    def record(self, number: int, encoded: Encoded, alphas: FloatArray) -> None:
-        for metric, *found in zip(("r", "r2"), *self.score(encoded), strict=True):
+    def record(self, number: int, encoded: Encoded, alphas: FloatArray, scores: Scores | None) -> None:
+        for metric, *found in zip(("r", "r2"), *(scores or self.score(encoded)), strict=True):
             self.store(number, metric, *found)
         self._set_voxels("alpha", number, np.median(alphas[encoded.alphas], axis=0))
         highest = np.mean(encoded.alphas == len(alphas) - 1, axis=0) * (len(alphas) > 1)
@@ -174,23 +176,31 @@ def _encode_slab(slab: _Slab, block: Block, orders: IntArray, advance: Advance) 
     n_fits = len(block.wanted) + tested[block.wanted].sum() * len(orders)
     share = slab.shares @ np.array([member.recording.share for member, _ in slab.parts])[slab.owners]
     advance, base = share_of(advance, share / max(n_fits, 1)), None
-    for number in sorted(block.wanted, key=lambda number: block.bases.get(number, ())):
+    # With the default penalties, the fit of a base that is one representation is that representation's own.
+    single = {
+        own[0]: own for own in block.bases.values() if len(own) == 1 and slab.method.options.alphas is None
+    }
+    bases = single | block.bases
+    for number in sorted(block.wanted, key=lambda number: bases.get(number, ())):
         vectors = representations.vectors(number)
         features = slab.features(vectors)
-        alphas = slab.method.penalties(features)
+        alphas, scores = slab.method.penalties(features), None
+        if number in bases and base != bases[number]:
+            base = bases[number]
+            blocks = [slab.features(representations.vectors(other)) for other in base]
+            banded = Banded(blocks, slab.responses, slab.folds, slab.method)
+            of_base = slab.score(banded.alone)
         if number in block.bases:
-            if base != block.bases[number]:
-                base = block.bases[number]
-                blocks = [slab.features(representations.vectors(other)) for other in base]
-                banded = Banded(blocks, slab.responses, slab.folds, slab.method)
-                of_base = slab.score(banded.alone)
             encoded, together = banded.encode(features, alphas, advance)
             unique = [both[1] - alone[1] for both, alone in zip(slab.score(together), of_base, strict=True)]
             slab.store(number, "unique_r2", *unique)
             del together
+        elif number in single:
+            encoded, scores = banded.alone, of_base
+            advance(1)
         else:
             (encoded,) = encode_voxels(slab.ridge(features), slab.responses, advance=advance)
-        slab.record(number, encoded, alphas)
+        slab.record(number, encoded, alphas, scores)
         del encoded, features
         if tested[number] and len(orders):
             slab.permute(number, vectors, orders, advance)
