@@ -48,7 +48,7 @@ def test_a_filler_is_reported_and_costs_no_real_effect(labelled):
 
     assert (result.participants.n_groups.item(), result.summary.p.item()) == (30, 0.05)
     assert result.scores.r.item() > 0.9
-    assert "kept out of training where they were tested" in " ".join(result.page().notes)
+    assert "with a tested one were kept out of its training" in result.page().methods
 
 
 @pytest.mark.parametrize("analysis", [decode, encode, rsa])

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from scipy.io import savemat
+from sklearn.model_selection import GroupKFold
 
 from arcuate import decode, read_brain
 
@@ -29,9 +30,12 @@ def test_scores_do_not_depend_on_the_format(tmp_path, stimuli, responses, save_v
         stimulus=list(stimuli.index), passage=("stimulus", stimuli.passage)
     )
 
-    scores = decode(read_brain(tmp_path, stimuli), features, cv=4).scores
+    # Onsets, and the Pereira layout, say something of the order, which the default folds follow.
+    folds = GroupKFold(4)
 
-    pd.testing.assert_frame_equal(scores, decode(labelled, features, cv=4).scores, rtol=1e-9)
+    scores = decode(read_brain(tmp_path, stimuli), features, cv=folds).scores
+
+    pd.testing.assert_frame_equal(scores, decode(labelled, features, cv=folds).scores, rtol=1e-9)
 
 
 def save(kind, folder, values, table, stimuli, save_v73):

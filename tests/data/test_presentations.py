@@ -46,8 +46,13 @@ def test_a_column_that_is_crossed_with_the_stimuli_is_never_averaged(
     if design == "in two runs":
         table = pd.concat([table.assign(run=1), table.assign(run=2, IFG=table.IFG[::-1].to_numpy())])
 
-    with pytest.raises(InputError, match=f'"{column}"'):
-        read_brain(as_saved(table, layout, tmp_path), stimuli, missing="drop")
+    folder = as_saved(table, layout, tmp_path)
+
+    if column == "time" and layout != "npz":
+        assert list(read_brain(folder, stimuli, missing="drop")["P"].lag) == levels
+    else:
+        with pytest.raises(InputError, match=f'"{column}"'):
+            read_brain(folder, stimuli, missing="drop")
 
 
 @pytest.mark.parametrize("layout", ["wide", "long", "npz"])

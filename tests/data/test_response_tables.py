@@ -183,7 +183,7 @@ def test_a_long_table_averages_repetitions_but_not_what_a_column_tells_apart(tmp
     with pytest.raises(InputError, match='differ in "task"'):
         read_brain(path)
     pd.concat([long, again[:1]]).to_csv(path, index=False)
-    with pytest.raises(InputError, match='more than one row for "s1" in "A"'):
+    with pytest.raises(InputError, match='more than one row for "s1" at "A"'):
         read_brain(path)
 
 

@@ -119,9 +119,12 @@ def test_the_n400(real_data):
     path = real_data / "brain" / "frank-erp" / "all_measures.csv"
     words = read_words(path, sentence="sent_id", order="context_length")
 
-    result = encode(read_brain(path, words, columns=["N400"]), embed(GPT2, words, layers=8))
+    features = {str(kept): embed(GPT2, words, layers=8, punctuation=kept) for kept in (False, True)}
 
-    assert result.summary.r.item() == pytest.approx(0.55, abs=0.02)
+    result = encode(read_brain(path, words, columns=["N400"]), features)
+
+    # From plain transformers, scikit-learn's RidgeCV and GroupKFold. A full stop marks the last word's large N400.
+    assert list(result.summary.r) == pytest.approx([0.486, 0.551], abs=0.02)
 
 
 def test_natural_stories(real_data):

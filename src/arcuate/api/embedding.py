@@ -107,10 +107,14 @@ class EmbedOptions(ModelOptions, VectorOptions):
         what lies between spaces, the characters of a sentence that has none, or a treebank's own.
     lookahead
         Let a masked model see the words that follow each word of running text, as the participants could not.
+    punctuation
+        Count the punctuation attached to a word of running text among its pieces. The vectors then mark the ends of
+        sentences, which can raise a score for that reason alone.
     """
 
     level: Literal["sentence", "word"] = "sentence"
     lookahead: bool = False
+    punctuation: bool = False
 
 
 @takes(EmbedOptions)
@@ -158,6 +162,6 @@ def check_model(model: ModelLike, stimuli: StimuliLike, *, options: EmbedOptions
 def unused_without_transformer(device: str | None) -> Unused:
     """What static vectors and bare matrices have no use for. They do honour a request for the CPU."""
     reason = "applies to a transformer, and none is run. Name one with --model, or leave this out."
-    names = "layers pooling context lookahead chat_template start_token tokenizer precision trust_remote_code"
-    unused = dict.fromkeys(names.split(), reason)
+    reading = "context lookahead punctuation chat_template start_token tokenizer"
+    unused = dict.fromkeys(["layers", "pooling", *reading.split(), "precision", "trust_remote_code"], reason)
     return unused | unused_unless(device == "cpu", "device", reason)

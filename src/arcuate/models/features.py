@@ -44,6 +44,7 @@ def plan_features(
     context: int | str | None = None,
     level: str = "sentence",
     lookahead: bool = False,
+    punctuation: bool = False,
     start_token: bool = False,
     chat_template: bool = False,
 ) -> Extraction:
@@ -58,6 +59,8 @@ def plan_features(
         raise InputError(
             "--lookahead is for a masked model that reads a table of words with all their context. Leave it out."
         )
+    if punctuation and not (are_words(table) and not isinstance(model, StaticVectors)):
+        raise InputError("--punctuation is for a transformer that reads a table of words. Leave it out.")
     if isinstance(model, StaticVectors):
         features = (
             _static_words(model, table)
@@ -77,7 +80,7 @@ def plan_features(
     model = with_chat_template(model, table) if chat_template else model
     model = with_start_token(model) if start_token else model
     if are_words(table):
-        pooled = _pooled_words(model, table, poolings, context, lookahead)
+        pooled = _pooled_words(model, table, poolings, context, lookahead, punctuation)
     else:
         pooled = _pooled_sentences(model, stimuli, poolings, context, by_word, start_token)
 
@@ -139,7 +142,12 @@ def _pooled_sentences(
 
 
 def _pooled_words(
-    model: Transformer, words: pd.DataFrame, poolings: list[str], context: int | str, lookahead: bool
+    model: Transformer,
+    words: pd.DataFrame,
+    poolings: list[str],
+    context: int | str,
+    lookahead: bool,
+    punctuation: bool,
 ) -> _Pooled:
     from arcuate.models.forward import Tokens
 
@@ -147,7 +155,9 @@ def _pooled_words(
         raise InputError('A word is the mean of its pieces, or the last of them. It has no "cls" pooling.')
     start = tuple(token for token in [start_id(model)] if token is not None) if model.causal else None
     windows, rows, facts = read_words_in_context(model, words, context, start, lookahead=lookahead)
-    spans = [window.bare[rows[window.words] >= 0].tolist() for window in windows]
+    spans = [
+        (window.whole if punctuation else window.bare)[rows[window.words] >= 0].tolist() for window in windows
+    ]
     places = rows[np.concatenate([window.words for window in windows])]
     places, counts = places[places >= 0], np.array([stop - first for own in spans for first, stop in own])
     return _Pooled(
@@ -158,7 +168,9 @@ def _pooled_words(
             for own in filter(None, spans)
         ],
         places,
-        facts | {"level": "word"} | ({"lookahead": 1} if lookahead else {}),
+        facts
+        | {"level": "word"}
+        | {name: 1 for name, is_on in [("lookahead", lookahead), ("punctuation", punctuation)] if is_on},
     )
 
 

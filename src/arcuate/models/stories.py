@@ -38,6 +38,12 @@ class Window:
     bare: NDArray[np.int64]
     pieces: NDArray[np.int64]
 
+    @property
+    def whole(self) -> NDArray[np.int64]:
+        """Each word's range of tokens with its punctuation."""
+        both = np.hstack([self.bare, self.pieces])
+        return np.column_stack([both.min(axis=1), both.max(axis=1)])
+
 
 @dataclass(frozen=True)
 class _Text:

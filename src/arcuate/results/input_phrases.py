@@ -33,6 +33,7 @@ def models_method(provenance: Any, scores: pd.DataFrame) -> str:
             ["after its start token, with no special token in a mean"] if facts.get("start_token") else []
         )
         details += ["with later words in view"] if facts.get("lookahead") else []
+        details += ["with each word's punctuation"] if facts.get("punctuation") else []
         parts.append(f"{model} ({'; '.join(details)})")
     return f"Features came from {joined(parts)}."
 

@@ -99,6 +99,7 @@ def unused_by_saved(features: xr.DataArray, embedding: Mapping[str, Any], name: 
     unused = unused_without_transformer(embedding.get("device"))
     for option in (*_DIMENSION_OF, *_RECORDED):
         recorded = option in _RECORDED and _recorded(features, option) is not None
+        recorded |= option == "context" and embedding.get(option) == 0  # Lone sentences are the default.
         if recorded or (option in _DIMENSION_OF and labels_of(features, _DIMENSION_OF[option])):
             del unused[option]
         else:
