@@ -30,6 +30,18 @@ def test_it_refuses_what_cuda_refuses(pretend):
     assert (rules.counts["copies"], rules.counts["waits"]) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    ("analysis", "shape", "most"),
+    [("encode", (192, 256, 200), 150), ("encode", (900, 128, 200), 500), ("decode", (192, 256, 200), 150)],
+)
+def test_small_solves_are_batched(analysis, shape, most, labelled, pretend):
+    features = labelled(np.random.default_rng(0).normal(size=shape[:2]))
+    brain = arcuate.simulate_brain(features, participants=1, voxels=shape[2], noise=1)
+    with pretend() as rules:
+        getattr(arcuate, analysis)(brain, features, device="cuda")
+    assert 0 < rules.counts["copies"] + rules.counts["waits"] < most, rules.counts
+
+
 def test_auto_leaves_regressions_on_the_cpu(labelled, pretend):
     features = labelled(np.random.default_rng(0).normal(size=(40, 5)))
     with pretend() as rules:

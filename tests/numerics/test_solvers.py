@@ -176,6 +176,7 @@ def test_torch_chunks_and_batches_change_nothing(name, monkeypatch):
     monkeypatch.setattr("arcuate.numerics.ridge.columns.GPU_COLUMNS", 3)
     monkeypatch.setattr("arcuate.numerics.ridge.columns.OPERATORS_BYTES", 1)
     monkeypatch.setattr("arcuate.numerics.ridge.spectral.STACKED_VALUES", 1)
+    monkeypatch.setattr("arcuate.numerics.ridge.spectral.GPU_STACKED_VALUES", 1)
     monkeypatch.setattr("arcuate.numerics.ridge.sums.MOST_ROWS", 4)
     moved = [replace(one, values=torch.asarray(one.values)) for one in further]
     steps = []

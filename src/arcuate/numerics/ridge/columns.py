@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from arcuate.numerics.arrays import (
     Item,
     Outcome,
     batched_by_size,
+    beside,
     on_host,
     slices,
     threaded_map,
@@ -89,10 +91,19 @@ class Losses:
             for inner in fold.inner
         }
 
-    def add(self, validation: Validation, candidates: slice, columns: slice, errors: Array) -> None:
-        weight = self._weights[id(validation.inner)]
-        weight = weight if isinstance(weight, float) else weight[columns]
-        self.values[candidates, validation.outer, columns] += on_host(errors) * weight
+    @contextmanager
+    def adding(self, columns: slice, chunk: Array) -> Iterator[Callable[[Validation, slice, Array], None]]:
+        """Gives the function that adds some candidates' errors in a chunk. The sums stay on its device meanwhile."""
+        totals = self.values[:, :, columns]
+        sums = array_namespace(chunk).zeros(totals.shape, dtype=chunk.dtype, device=chunk.device)
+
+        def add(validation: Validation, candidates: slice, errors: Array) -> None:
+            weight = self._weights[id(validation.inner)]
+            weight = weight if isinstance(weight, float) else beside(weight[columns], chunk)
+            sums[candidates, validation.outer] += errors * weight
+
+        yield add
+        totals += on_host(sums)
 
 
 def chunk_width(height: int, like: Array) -> int:

@@ -17,7 +17,7 @@ from arcuate.numerics.ridge.systems import Chunk, System, in_axes
 
 # Rounding in float32 grows with the square root of a system's condition number, which this bounds.
 WORST_SINGLE_CONDITION = 1e7
-BAND_ROWS = 64
+BAND_ROWS, GPU_BAND_ROWS = 64, 1024
 
 
 @dataclass(frozen=True)
@@ -126,18 +126,16 @@ class _Errors:
             self.on_moments = fit._cast(xp.reshape(on_moments, (-1, errors.shape[2])))
             self.on_products = fit._cast(2 * xp.reshape(errors, (-1, errors.shape[2])))
 
-        overlap, variances = tested.overlap[:k, :k], on_host(fit.variances)
-        # This width makes the error of the second rule as small as the rounding of the first.
-        width = float(xp.finfo(fit.dtype).eps) ** (1 / 3) * (variances + fit.candidates.alphas[0])
+        overlap, variances, widths = tested.overlap[:k, :k], fit.variances, fit.widths
+        existing = xp.where(variances > 0, variances, xp.inf)
         self.far, self.near = xp.empty((k, k), dtype=fit.dtype, device=overlap.device), []
-        for band in slices(k, BAND_ROWS):
-            gaps = variances - variances[band, None]
-            close = np.abs(gaps) <= np.minimum(width, width[band, None])
-            first, last = np.flatnonzero(close.any(axis=0))[[0, -1]].tolist()
-            span = slice(first, last + 1)
-            gaps[close | (variances == 0)] = np.inf
-            self.far[band] = overlap[band] / beside(gaps, overlap)
-            self.near.append((span, fit._cast(overlap[band, span] * beside(close[:, span], overlap))))
+        for band, span in fit.bands:
+            own = variances[band, None]
+            close = xp.abs(variances[span] - own) <= xp.minimum(widths[span], widths[band, None])
+            gaps = existing - own
+            gaps[:, span] = xp.where(close, xp.inf, gaps[:, span])
+            self.far[band] = overlap[band] / gaps
+            self.near.append((span, fit._cast(overlap[band, span] * close)))
 
 
 class DiagonalFit(Fit):
@@ -153,8 +151,21 @@ class DiagonalFit(Fit):
         return dtype if condition < WORST_SINGLE_CONDITION else xp.float64
 
     def _prepare(self, tests: Sequence[IntArray]) -> None:
+        # Variances this near nearly agree: the error of that rule is then as small as the rounding of the other.
+        scale, least = float(self.xp.finfo(self.dtype).eps) ** (1 / 3), float(self.candidates.alphas[0])
+        self.widths = scale * (self.variances + least)
+        self.bands = self._bands() if tests else []
         self.errors = [_Errors(self, rows) for rows in tests]
         self.axes, self.gains = self._cast(self.axes), self._cast(self.gains)
+
+    def _bands(self) -> list[tuple[slice, slice]]:
+        """Stretches of the variances, each with a wider one that holds all which may nearly agree with them."""
+        variances, reach = on_host(
+            self.xp.stack([self.variances, 1.01 * self.widths])
+        )  # with room for rounding
+        firsts, ends = np.searchsorted(variances, [variances - reach, variances + reach]).tolist()
+        bands = slices(self.k, BAND_ROWS if isinstance(self.variances, np.ndarray) else GPU_BAND_ROWS)
+        return [(band, slice(firsts[band][0], ends[band][-1])) for band in bands]
 
     def _into(self, values: Array) -> Array:
         return in_axes(values, self.axes)

@@ -193,13 +193,13 @@ class KernelRidge(SpectralRidge):
         """
         found = self._kept.setdefault("weights", {}) if self.reused else {}
 
-        def weights_of(job: tuple[int, int]) -> Array:
-            weights = self._operator_of(job[0], self._held_out_errors(*job)) @ self.basis.mT
-            weights[:, self.folds[job[0]].left_out] = 0.0
-            return weights
+        def weights_of(fold: int) -> dict[tuple[int, int], Array]:
+            needed = np.array([alpha for alpha in np.unique(chosen[fold]) if (fold, alpha) not in found])
+            made = {(fold, alpha): one @ self.basis.mT for alpha, one in self._outer_operators(fold, needed)}
+            for weights in made.values():
+                weights[:, self._index(self.folds[fold].left_out)] = 0.0
+            return made
 
-        needed = sorted(
-            {(fold, alpha) for fold, own in enumerate(chosen) for alpha in own.tolist()} - set(found)
-        )
-        found.update(zip(needed, threaded_map(weights_of, needed, self.n**2), strict=True))
+        for made in threaded_map(weights_of, range(len(chosen)), self.n**2):
+            found.update(made)
         return found

@@ -75,9 +75,10 @@ class RefittedRidge(ColumnRidge):
 
         def apply(prepared: list[tuple[Fit, list[Validation]]], columns: slice) -> None:
             chunk = self.space.chunk(beside(targets[:, columns], self.like))
-            for fit, job in prepared:
-                for validation, errors in zip(job, fit.squared_errors(chunk), strict=True):
-                    losses.add(validation, slice(None), columns, errors)
+            with losses.adding(columns, chunk.values) as add:
+                for fit, job in prepared:
+                    for validation, errors in zip(job, fit.squared_errors(chunk), strict=True):
+                        add(validation, slice(None), errors)
 
         bytes_each = 4 * targets.itemsize * self.space.size**2
         for prepared in self._prepared(("inner", targets.dtype), prepare, jobs, bytes_each):

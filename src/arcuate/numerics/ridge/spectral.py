@@ -32,7 +32,7 @@ from arcuate.numerics.ridge.columns import (
 )
 
 # Penalties are stacked until their residual makers have so many values, since small arrays cost mostly calls.
-STACKED_VALUES = 600_000
+STACKED_VALUES, GPU_STACKED_VALUES = 600_000, 8_000_000
 
 
 def mean_weights(trains: list[IntArray], n: int, *, intercept: bool) -> FloatArray:
@@ -104,11 +104,6 @@ def _pairs_by_outer(folds: list[Fold]) -> list[list[_Pair]]:
     return pairs
 
 
-def _as_slice(rows: IntArray) -> slice | IntArray:
-    """Unbroken rows need no copy."""
-    return slice(int(rows[0]), int(rows[-1]) + 1) if (np.diff(rows) == 1).all() else rows
-
-
 class SpectralRidge(ColumnRidge):
     """``R = U diag(α/(s+α)) Uᵀ`` makes the residuals of the fit to all rows.
 
@@ -125,6 +120,18 @@ class SpectralRidge(ColumnRidge):
         self.variances = xp.where(variances > variances[-1] * self.n * EPSILON, variances, 0.0)
         self.basis = basis - xp.mean(basis, axis=0) if intercept else basis
         self.means = beside(mean_weights([fold.train for fold in folds], self.n, intercept=intercept), basis)
+        held = STACKED_VALUES if isinstance(basis, np.ndarray) else GPU_STACKED_VALUES
+        self._n_stacked, self._indices = max(1, held // self.n**2), dict[bytes, Array]()
+
+    def _index(self, rows: IntArray) -> Array:
+        """The rows on the predictors' device, where they go only once."""
+        if (key := rows.tobytes()) not in self._indices:
+            self._indices[key] = beside(rows, self.basis)
+        return self._indices[key]
+
+    def _slice_or_index(self, rows: IntArray) -> Any:
+        """Unbroken rows need no copy."""
+        return slice(int(rows[0]), int(rows[-1]) + 1) if (np.diff(rows) == 1).all() else self._index(rows)
 
     def _unexplained(self, alpha: int) -> Array:
         return float(self.alphas[alpha]) / (self.variances + float(self.alphas[alpha]))
@@ -143,11 +150,11 @@ class SpectralRidge(ColumnRidge):
         for fold, pairs in zip(self.folds, self._pairs, strict=True):
             if not pairs:
                 continue
-            outer = xp.take(makers, beside(fold.left_out, makers), axis=1)
-            inverse, steps = xp.linalg.inv(xp.take(outer, beside(fold.left_out, makers), axis=2)), []
+            outer = xp.take(makers, self._index(fold.left_out), axis=1)
+            inverse, steps = xp.linalg.inv(xp.take(outer, self._index(fold.left_out), axis=2)), []
             for pair in pairs:
-                rows = pair.validation.inner.left_out
-                cross = xp.take(outer, beside(rows, makers), axis=2)
+                rows = self._index(pair.validation.inner.left_out)
+                cross = xp.take(outer, rows, axis=2)
                 leaning = inverse @ cross
                 solver = xp.linalg.inv(taken_block(makers, rows, rows) - cross.mT @ leaning)
                 steps.append(Eliminated(pair, fold.left_out, inverse, cross, leaning, solver))
@@ -161,9 +168,33 @@ class SpectralRidge(ColumnRidge):
             back = None if pair.twin is None else cast(step.leaning[:, pair.twin_rows], dtype)
             solver = step.solver[:, : len(inner.test)] if back is None else step.solver
             found.append(
-                (pair, _as_slice(inner.left_out), cast(step.cross.mT, dtype), cast(solver, dtype), back)
+                (
+                    pair,
+                    self._slice_or_index(inner.left_out),
+                    cast(step.cross.mT, dtype),
+                    cast(solver, dtype),
+                    back,
+                )
             )
-        return _as_slice(steps[0].outer_rows), cast(steps[0].inverse, dtype), found
+        return self._slice_or_index(steps[0].outer_rows), cast(steps[0].inverse, dtype), found
+
+    def _inner_errors(
+        self, makers: Array, operators: list[Any], chunk: Array
+    ) -> Iterator[tuple[Validation, Array]]:
+        """Each validation's errors, of shape (n_alphas, n_tested, n_columns), up to their sign."""
+        xp = self.xp
+        residuals = xp.reshape(xp.reshape(makers, (-1, self.n)) @ chunk, (len(makers), self.n, -1))
+        for outer_rows, inverse, steps in operators:
+            held_out = inverse @ residuals[:, outer_rows]
+            for pair, rows, cross, solver, back in steps:
+                rest = cross @ held_out
+                rest -= residuals[:, rows]
+                errors = solver @ rest
+                yield pair.validation, errors[:, : len(pair.validation.inner.test)]
+                if back is not None:
+                    errors = back @ errors
+                    errors += held_out[:, pair.twin_rows]
+                    yield pair.twin, errors
 
     def column_losses(
         self, targets: FloatArray, advance: Advance = silently, weigh: Weigh | None = None
@@ -175,7 +206,7 @@ class SpectralRidge(ColumnRidge):
     ) -> FloatArray:
         xp, dtype = self.xp, beside(targets[:0], self.basis).dtype
         losses = Losses(len(self.alphas), self.folds, targets, weigh)
-        stacks = slices(len(self.alphas), max(1, STACKED_VALUES // self.n**2))
+        stacks = slices(len(self.alphas), self._n_stacked)
 
         def prepare(stack: slice) -> tuple[slice, Array, list[Any], Any]:
             alphas = range(len(self.alphas))[stack]
@@ -192,26 +223,13 @@ class SpectralRidge(ColumnRidge):
             return stack, xp.astype(makers, dtype, copy=False), operators, more
 
         def apply(prepared: list[Any], columns: slice) -> None:
-            def add(stack: slice, validation: Validation, errors: Array) -> None:
-                losses.add(validation, stack, columns, xp.einsum("asv,asv->av", errors, errors))
-
             chunk = beside(targets[:, columns], self.basis)
-            for stack, makers, operators, more in prepared:
-                if more is not None:
-                    more(chunk, columns)
-                residuals = xp.reshape(xp.reshape(makers, (-1, self.n)) @ chunk, (len(makers), self.n, -1))
-                for outer_rows, inverse, steps in operators:
-                    held_out = inverse @ residuals[:, outer_rows]
-                    for pair, rows, cross, solver, back in steps:
-                        # The inner fold's errors come out negated, which their squares forget.
-                        rest = cross @ held_out
-                        rest -= residuals[:, rows]
-                        errors = solver @ rest
-                        add(stack, pair.validation, errors[:, : len(pair.validation.inner.test)])
-                        if back is not None:
-                            errors = back @ errors
-                            errors += held_out[:, pair.twin_rows]
-                            add(stack, pair.twin, errors)
+            with losses.adding(columns, chunk) as add:
+                for stack, makers, operators, more in prepared:
+                    if more is not None:
+                        more(chunk, columns)
+                    for validation, errors in self._inner_errors(makers, operators, chunk):
+                        add(validation, stack, xp.einsum("asv,asv->av", errors, errors))
 
         bytes_each = 3 * targets.itemsize * self.n**2 * min(stacks[0].stop, len(self.alphas))
         for prepared in self._prepared(("inner", targets.dtype), prepare, stacks, bytes_each):
@@ -219,41 +237,44 @@ class SpectralRidge(ColumnRidge):
             self._over_chunks(partial(apply, prepared), targets.shape[1], share)
         return losses.values
 
-    def _held_out_errors(self, fold: int, alpha: int) -> Array:
-        """Shape (n_left_out, n): turns ``UᵀY`` into the errors at the rows that a fold goes without."""
-        own = self.basis[self.folds[fold].left_out]
-        scaled = own * self._unexplained(alpha)
-        return self.xp.linalg.inv(scaled @ own.mT) @ scaled
+    def _held_out_errors(self, fold: int, alphas: list[int]) -> Iterator[tuple[int, Array]]:
+        """For each penalty, shape (n_left_out, n): turns ``UᵀY`` into the errors at the rows that a fold lacks."""
+        xp, own = self.xp, self.basis[self._index(self.folds[fold].left_out)]
+        for stack in slices(len(alphas), self._n_stacked):
+            scaled = own * xp.stack([self._unexplained(alpha) for alpha in alphas[stack]])[:, None]
+            yield from zip(alphas[stack], xp.linalg.inv(scaled @ own.mT) @ scaled, strict=True)
 
     def _operator_of(self, fold: int, errors: Array) -> Array:
         """Shape (n_test, n): turns ``UᵀY`` into a fold's predictions, less the training mean."""
-        test = self.folds[fold].test
+        test = self._index(self.folds[fold].test)
         return self.basis[test] - self.means[fold] @ self.basis - errors[: len(test)]
 
     def _outer_operators(self, fold: int, candidates: IntArray) -> Iterator[tuple[int, Array]]:
-        for alpha in candidates.tolist():
-            yield alpha, self._operator_of(fold, self._held_out_errors(fold, alpha))
+        for alpha, errors in self._held_out_errors(fold, candidates.tolist()):
+            yield alpha, self._operator_of(fold, errors)
 
     def predictions(self, targets: FloatArray, chosen: IntArray, advance: Advance = silently) -> FloatArray:
         xp, dtype = self.xp, beside(targets[:0], self.basis).dtype
         predictions = np.full((len(chosen), *targets.shape), np.nan, targets.dtype)
         # A row for each column, since those of one penalty are gathered.
-        rotated = np.empty(targets.shape[::-1], targets.dtype)
+        rotated = xp.empty(targets.shape[::-1], dtype=dtype, device=self.basis.device)
         basis = xp.astype(self.basis, dtype, copy=False)
 
         def rotate(columns: slice) -> None:
-            rotated[columns] = on_host(beside(targets[:, columns], basis).mT @ basis)
+            rotated[columns] = beside(targets[:, columns], basis).mT @ basis
 
         def of_fold(number: int) -> None:
-            test = self.folds[number].test
-            found = np.empty((*chosen[:, number].shape, len(test)), targets.dtype)
-            for candidate, exact in self._outer_operators(number, np.unique(chosen[:, number])):
+            test, own = self.folds[number].test, chosen[:, number].ravel()
+            found = xp.empty((len(own), len(test)), dtype=dtype, device=basis.device)
+            # Small integers sort in one pass.
+            order = beside(np.argsort(own.astype(np.min_scalar_type(own.max())), kind="stable"), basis)
+            counts = np.bincount(own)
+            for candidate, exact in self._outer_operators(number, np.flatnonzero(counts)):
                 operator = xp.astype(exact, dtype, copy=False)
-                choices, columns = np.nonzero(chosen[:, number] == candidate)
-                for part in slices(len(columns), 4 * self._width):
-                    taken = beside(rotated[columns[part]], basis)
-                    found[choices[part], columns[part]] = on_host(taken @ operator.mT)
-            predictions[:, test] = found.mT
+                places = order[counts[:candidate].sum() :][: counts[candidate]]
+                for part in slices(len(places), 4 * self._width):
+                    found[places[part]] = rotated[places[part] % len(rotated)] @ operator.mT
+            predictions[:, test] = on_host(found).reshape(len(chosen), -1, len(test)).mT
             advance(0.5 / len(self.folds))
 
         self._over_chunks(rotate, targets.shape[1], share_of(advance, 0.5))

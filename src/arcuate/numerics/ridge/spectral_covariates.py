@@ -94,10 +94,11 @@ class CovariateSpectralRidge(SpectralRidge):
 
     def _outer_operators(self, fold: int, candidates: IntArray) -> Iterator[tuple[int, Array]]:
         left_out, n_tested = self.folds[fold].left_out, len(self.folds[fold].test)
-        for alpha in np.unique(self.places[candidates]).tolist():
-            held_out = self._held_out_errors(fold, alpha)
+        for alpha, held_out in self._held_out_errors(fold, np.unique(self.places[candidates]).tolist()):
             plain, errors = self._operator_of(fold, held_out), held_out @ self.rotated
-            reader = (self.rotated - self.basis[left_out].mT @ errors).mT * self._unexplained(alpha)
+            reader = (self.rotated - self.basis[self._index(left_out)].mT @ errors).mT * self._unexplained(
+                alpha
+            )
             for candidate in candidates[self.places[candidates] == alpha].tolist():
                 if candidate < self.n_plain:
                     yield candidate, plain
