@@ -1,5 +1,4 @@
 from collections import defaultdict
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -101,7 +100,8 @@ def test_stored_vectors_are_the_models_words_standardised_in_16_bits(split):
 
 
 def test_vectors_beyond_the_machines_memory_are_refused(split, monkeypatch):
-    monkeypatch.setattr(probe_vectors.psutil, "virtual_memory", lambda: SimpleNamespace(total=10_000))
+    monkeypatch.setattr("arcuate.memory.ALWAYS_FITS", 0)
+    monkeypatch.setattr("arcuate.memory.memory_left", lambda: 10_000)
 
     with pytest.raises(InputError, match="max_train"):
         probe_vectors.standardised_words(open_model(TINY), split, [0])

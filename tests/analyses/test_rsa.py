@@ -45,7 +45,7 @@ def test_tied_distances_equal_scipy():
 
 @pytest.mark.parametrize("budget", [1, 10**9])
 def test_cells_are_means_over_runs_and_the_diagonal_has_distinct_runs(labelled, monkeypatch, budget):
-    monkeypatch.setattr("arcuate.analyses.brain.rsa.fit.HELD_BYTES", budget)
+    monkeypatch.setattr("arcuate.numerics.dissimilarity.HELD_BYTES", budget)
     rng = np.random.default_rng(1)
     first, second = np.split(rng.normal(size=(15, 5)) + rng.normal(size=(5, 15, 5)), [3])
 

@@ -62,6 +62,8 @@ class Analysis(Generic[SomeResult]):
         Its inputs.
     check
         Makes every refusal that needs neither vectors nor weights, and gives its own lines of the account.
+    check_room
+        Refuses a fit that cannot find room in this machine, where that is known before any model runs.
     fit
         Gives the numbers of `inputs.cells`, each as soon as it is done. Without a `grid`, there is only ``Cell()``.
         The numbers of a grid hold no name, so that they stay true when a file is renamed.
@@ -87,6 +89,7 @@ class Analysis(Generic[SomeResult]):
     needs: tuple[Input, ...] = ()
     may_take: tuple[Input, ...] = ()
     check: Callable[[Inputs, Any], list[str]]
+    check_room: Callable[[Inputs, Any], None] | None = None
     fit: Callable[[Inputs, Any], Iterable[tuple[Cell, Any]]]
     summarise: Callable[[Mapping[Cell, Any], Inputs, Any], Summary]
     grid: Grid | None = None

@@ -58,6 +58,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"arcuate: {spelt(error.written, 'command')}", file=sys.stderr)
         return BAD_INPUT
+    except MemoryError as error:
+        advice = "Use fewer stimuli, voxels or layers, or run it with more memory."
+        print(f"arcuate: Memory ran out. {str(error) and f'{error}. '}{advice}", file=sys.stderr)
+        return TASKS_FAILED
     except StudyError as error:
         print(f"arcuate: {error}", file=sys.stderr)
         return TASKS_FAILED

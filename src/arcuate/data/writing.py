@@ -41,6 +41,29 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
         csv.write_csv(pa.table(columns, names.to_pylist()), file, options)
 
 
+def _compact(column: pd.Series) -> pa.Array:
+    if column.dtype.kind in "biuf":
+        return pa.array(column)
+    codes, values = pd.factorize(column)
+    labels = pd.Index(list(values))
+    known = pa.array(labels if labels.dtype.kind in "biuf" else labels.astype(str))
+    return pa.DictionaryArray.from_arrays(pa.array(codes, pa.int32(), mask=codes < 0), known)
+
+
+def write_compact_table(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write Parquet, in which labels take next to no room."""
+    from pyarrow import parquet
+
+    scores = [str(name) for name, own in frame.items() if own.dtype.kind == "f"]
+    parquet.write_table(
+        pa.table({str(name): _compact(own) for name, own in frame.items()}),
+        path,
+        compression="zstd",
+        use_dictionary=[name for name in map(str, frame) if name not in scores],
+        use_byte_stream_split=scores,
+    )
+
+
 def write_features(features: xr.DataArray, path: str | Path) -> None:
     """Write features with their coordinates and attributes, as NetCDF that `read_features` reads back."""
     # NetCDF has no booleans or None among attributes, and reads "/" in a name as a group.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import mul
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from arcuate.data.columns import are_words
 from arcuate.data.labelled import stimulus_coords
 from arcuate.data.text.words import UNSPACED_RUN
 from arcuate.errors import InputError, check_choice, listed
+from arcuate.memory import check_memory
 from arcuate.models.architectures import narrows_at_the_end
 from arcuate.models.context import Reading, context_for, read_in_context, with_note
 from arcuate.models.opening import Model, resolve_layers
@@ -189,6 +191,9 @@ def _run(
     values: NDArray[np.float32] | None = None
     for indices, vectors in pool_ranges(model, pooled.sequences, pooled.ranges, layers):
         if values is None:
+            layer_bytes = 4 * int(bounds[-1]) * vectors.shape[-1]
+            way_out = "Ask for fewer --layers, select fewer stimuli with --where"
+            check_memory("Keeping the vectors", partial(mul, layer_bytes), len(layers), "layers", way_out)
             values = np.empty(
                 (len(layers), n_poolings, bounds[-1] // n_poolings, vectors.shape[-1]), np.float32
             )

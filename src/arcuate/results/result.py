@@ -36,6 +36,20 @@ class Result(ABC):
     def page(self) -> Page:
         """The report's contents."""
 
+    def shortened_tables(self) -> dict[str, pd.DataFrame]:
+        """Of each table that is too long to open whole, the rows for its CSV file."""
+        return {}
+
+    def write_tables(self, folder: Path) -> None:
+        """A table that is shortened is also written whole, as Parquet."""
+        from arcuate.data.writing import write_compact_table, write_table
+
+        shortened = self.shortened_tables()
+        for name, table in self.tables().items():
+            write_table(shortened.get(name, table), folder / f"{name}.csv")
+            if name in shortened:
+                write_compact_table(table, folder / f"{name}.parquet")
+
     def write_other_files(self, folder: Path) -> None:  # noqa: B027
         """Write what is neither a table nor a figure. Most results have nothing."""
 

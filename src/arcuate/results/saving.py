@@ -23,7 +23,7 @@ def save(result: Result | xr.DataArray, out: str | Path) -> Path:
     path : Path
         The report, or the features' file.
     """
-    from arcuate.data.writing import write_features, write_table
+    from arcuate.data.writing import write_features
     from arcuate.results.folder import check_folder, replacing_file, replacing_results
     from arcuate.results.result import Result, sources_in
 
@@ -41,8 +41,7 @@ def save(result: Result | xr.DataArray, out: str | Path) -> Path:
     check_folder(out, result.provenance["analysis"], ["report.html"], result.input_paths())
     page = result.page()
     with replacing_results(out, result.record()) as draft:
-        for name, table in result.tables().items():
-            write_table(table, draft / f"{name}.csv")
+        result.write_tables(draft)
         result.write_other_files(draft)
         images = {chart.name: render(chart) for chart in page.charts}
         (draft / "figures").mkdir()

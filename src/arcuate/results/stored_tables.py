@@ -92,6 +92,19 @@ def _cells(path: Path) -> pd.DataFrame:
     return cells.rename(columns=lambda name: re.sub(escaped, r"\1", name))
 
 
+def _compact_table(path: Path, kinds: Mapping[str, str]) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    def column(values: pa.ChunkedArray, kind: str) -> pd.Series:
+        if kind.startswith(("float", "int", "Int")):
+            return values.to_pandas().astype(kind)
+        return _as_type(pc.cast(values, pa.large_string()).fill_null("").to_pandas(), kind)
+
+    return pd.DataFrame(
+        {name: column(parquet.read_table(path, columns=[name])[0], kinds[name]) for name in kinds}
+    )
+
+
 def read_tables(
     folder: Path, record: Mapping[str, Any], names: Iterable[str], within: str = ""
 ) -> dict[str, pd.DataFrame]:
@@ -100,6 +113,9 @@ def read_tables(
     for name in names:
         types, file = record.get("tables", {}).get(name, {}), f"{within}/{name}.csv".lstrip("/")
         kinds = types.get("columns", {})
+        if (whole := f"{file.removesuffix('.csv')}.parquet") in record["files"]:
+            tables[name] = _compact_table(folder / whole, kinds)
+            continue
         cells = _cells(folder / file) if file in record["files"] else pd.DataFrame(columns=kinds, dtype=str)
         table = pd.DataFrame(
             {

@@ -139,10 +139,20 @@ def plan_analysis(
     plan: Plan, name: str, analysis: Analysis[Any], planned: PlannedInputs, options: AnalysisOptions
 ) -> PlannedAnalysis:
     work = Planning(plan, name, analysis, planned, options)
+    inputs, check = planned.inputs(plan.cache), None
+    # A cluster's jobs have other machines than this one, and check for themselves.
+    if analysis.check_room and plan.cluster_gpus is None:
+        check = partial(analysis.check_room, inputs, options)
     for task, cells, is_long in work.blocks():
         keys = [work.keys[cell] for cell in cells]
         plan.add(
-            task, keys, partial(work.fit, cells), needs=work.needs(cells), device=work.device, long=is_long
+            task,
+            keys,
+            partial(work.fit, cells),
+            needs=work.needs(cells),
+            device=work.device,
+            long=is_long,
+            check=check,
         )
     needs = list(work.keys.values())
     identity = [needs, planned.names, [getattr(options, key) for key in options.FOR_TABLES]]
@@ -157,7 +167,6 @@ def plan_analysis(
             device=work.device,
         )
         needs, summary = [tables], lambda store: store.load(tables)
-    inputs = planned.inputs(plan.cache)
 
     def account() -> list[str]:
         return [

@@ -80,7 +80,6 @@ class StudyResult(Result):
         }
 
     def write_other_files(self, folder: Path) -> None:
-        from arcuate.data.writing import write_table
         from arcuate.results.folder import replacing_results
 
         for name, result in self.results.items():
@@ -90,8 +89,7 @@ class StudyResult(Result):
                     "only in case or a last dot. Rename one of the tables. Nothing needs computing again."
                 )
             with replacing_results(folder / name, result.record()) as draft:
-                for table_name, table in result.tables().items():
-                    write_table(table, draft / f"{table_name}.csv")
+                result.write_tables(draft)
                 result.write_other_files(draft)
 
 

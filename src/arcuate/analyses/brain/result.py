@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 STIMULUS_SCORES = "stimulus_scores.safetensors"
+# About what a spreadsheet opens.
+MOST_CSV_VOXELS = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -60,6 +62,7 @@ class BrainResult(Result):
 
     other_files: ClassVar[tuple[str, ...]] = (
         STIMULUS_SCORES,
+        "voxels.parquet",
         *(
             f"figures/{name}.*"
             for name in (
@@ -74,6 +77,15 @@ class BrainResult(Result):
             )
         ),
     )
+
+    def shortened_tables(self) -> dict[str, pd.DataFrame]:
+        """Many voxels are shown at each model's last layer and step, as the maps are."""
+        from arcuate.results.scores import Scores
+
+        if len(voxels := self.tables().get("voxels", self.summary[:0])) <= MOST_CSV_VOXELS:
+            return {}
+        last = Scores(vars(self), self.provenance, []).last(voxels, "layer", "step")
+        return {"voxels": last} if len(last) < len(voxels) else {}
 
     def write_other_files(self, folder: Path) -> None:
         from safetensors.numpy import save

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import psutil
 import torch
 
 from arcuate.analyses.probe.corpus import SentenceSet
 from arcuate.analyses.probe.file import Probe
 from arcuate.errors import InputError
+from arcuate.memory import check_memory
 from arcuate.models.opening import Model
 from arcuate.models.words import word_vectors
 from arcuate.numerics.arrays import FloatArray, IntArray
@@ -58,12 +58,9 @@ def standardise(vectors: FloatArray, forms: Sequence[str], mean: FloatArray, sca
 
 
 def _check_memory(shape: tuple[int, int, int]) -> None:
-    needed = 2 * np.prod(shape, dtype=float)
-    if needed > (memory := psutil.virtual_memory().total):
-        raise InputError(
-            f"{shape[0]} layers of {shape[1]:,} training words need {needed / 1e9:,.0f} GB, and this machine has "
-            f"{memory / 1e9:,.0f} GB. Ask for fewer --layers, or set --max-train."
-        )
+    n_layers, n_words, n_units = shape
+    job, way_out = f"Probing {n_layers} layers", "Ask for fewer --layers, set --max-train"
+    check_memory(job, lambda count: 2 * n_layers * count * n_units, n_words, "training words", way_out)
 
 
 def standardised_words(model: Model, split: SentenceSet, layers: Sequence[int]) -> Standardised:

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace
 
+from arcuate.memory import ALWAYS_FITS, memory_left
 from arcuate.numerics.arrays import Array, FloatArray
 from arcuate.numerics.folds import Fold
 from arcuate.numerics.ridge.columns import OPERATORS_BYTES, ColumnRidge, Covariates, validations_by_fit
@@ -19,7 +21,7 @@ from arcuate.numerics.ridge.kernels import KernelRidge, kept_bytes
 from arcuate.numerics.ridge.refits import RefittedRidge
 from arcuate.numerics.ridge.spectral import SpectralRidge
 from arcuate.numerics.ridge.spectral_covariates import CovariateSpectralRidge
-from arcuate.numerics.ridge.systems import PredictorSpace, RowSpace, Space
+from arcuate.numerics.ridge.systems import PREDICTORS_PER_BLOCK_ROW, PredictorSpace, RowSpace, Space
 
 Solver = Callable[..., ColumnRidge]
 
@@ -75,6 +77,22 @@ class Shapes:
             **further,
         )
 
+    @classmethod
+    def usual(cls, n_rows: int, n_predictors: int, n_alphas: int, *, width: int) -> "Shapes":
+        """With eight folds and one column, for an estimate of memory before the folds are made."""
+        return cls(
+            n_rows=n_rows,
+            n_predictors=n_predictors,
+            n_columns=1,
+            n_alphas=n_alphas,
+            n_folds=8,
+            n_fits=28,
+            n_validations=56,
+            n_trained=n_rows * 6 / 8,
+            n_tested=n_rows / 8,
+            width=width,
+        )
+
 
 def spectral_cost(shapes: Shapes) -> float:
     n, m, columns = shapes.n_rows, (shapes.n_rows - shapes.n_trained) / 2, shapes.n_columns * shapes.width
@@ -115,6 +133,21 @@ def refitted_cost(shapes: Shapes, *, by_rows: bool, tridiagonal: bool) -> float:
     return shared + shapes.n_fits * inner + shapes.n_validations * validation + shapes.n_folds * outer
 
 
+def spectral_bytes(shapes: Shapes) -> float:
+    """An eigendecomposition takes five times its matrix, and a penalty's operators one and a half."""
+    square = 8.0 * shapes.n_rows**2
+    return 5 * square + min(OPERATORS_BYTES, 1.5 * shapes.width * shapes.n_alphas * square)
+
+
+def refitted_bytes(shapes: Shapes, *, by_rows: bool) -> float:
+    n, p = shapes.n_rows, shapes.n_predictors
+    square = 8.0 * (shapes.n_trained + shapes.n_tested if by_rows else p) ** 2
+    n_sums = 1 + shapes.n_folds * (PREDICTORS_PER_BLOCK_ROW * shapes.n_tested >= p)
+    shared = 8.0 * n**2 if by_rows else 8.0 * n * p + n_sums * square
+    working = 5 * square + min(OPERATORS_BYTES, 2 * shapes.width * shapes.n_fits * square)
+    return shared + max(8.0 * n * p, working)
+
+
 def kernel_cost(shapes: Shapes, n_sets: int, n_forms: int, n_calls: int) -> float:
     """Without making the kernels. The forms are made `n_calls` times."""
     n, m = shapes.n_rows, shapes.n_tested
@@ -124,33 +157,49 @@ def kernel_cost(shapes: Shapes, n_sets: int, n_forms: int, n_calls: int) -> floa
     return 2.4 * n**2 * shapes.n_predictors + _eigh(n) + shapes.n_alphas * by_alpha + outer
 
 
-def _column_solvers(shapes: Shapes, *, may_stop_early: bool = True) -> list[tuple[float, Solver]]:
-    """Each solver that can do the job, with its cost."""
-    solvers: list[tuple[float, Solver]] = []
+class _Way(NamedTuple):
+    cost: float
+    n_bytes: float  # at its peak, beside the predictors, targets and predictions
+    solver: Solver
+
+
+def _column_solvers(shapes: Shapes, *, may_stop_early: bool = True) -> list[_Way]:
+    """Each solver that can do the job."""
+    ways = []
     if not shapes.components:
-        solvers.append(
-            (spectral_cost(shapes), CovariateSpectralRidge if shapes.n_covariates else SpectralRidge)
-        )
+        spectral = CovariateSpectralRidge if shapes.n_covariates else SpectralRidge
+        ways.append(_Way(spectral_cost(shapes), spectral_bytes(shapes), spectral))
     sizes: dict[type[Space], float] = {PredictorSpace: shapes.n_predictors, RowSpace: shapes.n_trained}
     for space, size in sizes.items():
         stops_early = may_stop_early and not shapes.components and size >= SMALLEST_TRIDIAGONAL
         for fit in (DiagonalFit, TridiagonalFit) if stops_early else (DiagonalFit,):
             cost = refitted_cost(shapes, by_rows=space is RowSpace, tridiagonal=fit is TridiagonalFit)
-            solvers.append(
-                (cost, partial(RefittedRidge, space=space, fit=fit, components=shapes.components or None))
-            )
-    return solvers
+            solver = partial(RefittedRidge, space=space, fit=fit, components=shapes.components or None)
+            ways.append(_Way(cost, refitted_bytes(shapes, by_rows=space is RowSpace), solver))
+    return ways
 
 
 def column_cost(shapes: Shapes) -> float:
-    return min(cost for cost, _ in _column_solvers(shapes))
+    return min(way.cost for way in _column_solvers(shapes))
 
 
-def _cheapest(shapes: Shapes, predictors: Array, least_alpha: float) -> tuple[float, Solver]:
+def least_bytes(shapes: Shapes) -> float:
+    return min(way.n_bytes for way in _column_solvers(shapes))
+
+
+def _has_room(n_bytes: float) -> bool:
+    """For a solver, and as much again for what its caller holds."""
+    return n_bytes < ALWAYS_FITS or 2 * n_bytes < memory_left()
+
+
+def _cheapest(shapes: Shapes, predictors: Array, least_alpha: float) -> _Way:
+    """Among those that there is room for, or else among the smallest."""
     total_variance = float(array_namespace(predictors).linalg.vector_norm(predictors)) ** 2
     drowned = least_alpha > LEAST_TRIDIAGONAL_PENALTY * total_variance
-    solvers = _column_solvers(shapes, may_stop_early=drowned and isinstance(predictors, np.ndarray))
-    return min(solvers, key=lambda entry: entry[0])
+    ways = _column_solvers(shapes, may_stop_early=drowned and isinstance(predictors, np.ndarray))
+    least = min(way.n_bytes for way in ways)
+    by_cost = sorted(ways, key=lambda way: way.cost)
+    return next(way for way in by_cost if way.n_bytes == least or _has_room(way.n_bytes))
 
 
 def ridge_for_columns(
@@ -164,10 +213,10 @@ def ridge_for_columns(
     """The cheapest solver for `n_columns` of float32 targets in all, each with a penalty of its own."""
     shapes = Shapes.of(predictors.shape, folds, len(alphas), n_columns)
     if covariates is None:
-        return _cheapest(shapes, predictors, alphas.min())[1](predictors, folds, alphas)
+        return _cheapest(shapes, predictors, alphas.min()).solver(predictors, folds, alphas)
     shapes = replace(shapes, n_covariates=covariates.values.shape[1], n_mixed=len(covariates.penalties))
-    _, solver = _cheapest(shapes, predictors, min(alphas.min(), covariates.penalties[:, 0].min()))
-    return solver(predictors, folds, alphas, covariates)
+    least_alpha = min(alphas.min(), covariates.penalties[:, 0].min())
+    return _cheapest(shapes, predictors, least_alpha).solver(predictors, folds, alphas, covariates)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,7 +244,7 @@ def ridge_for_sets(
     n_columns = ceil(n_sets * min(sets.n_units, n))
     components = components if components and components < predictors.shape[1] else 0
     shapes = Shapes.of(predictors.shape, folds, len(alphas), n_columns, width=2, components=components)
-    cost, solver = _cheapest(shapes, predictors, alphas.min())
+    cost, _, solver = _cheapest(shapes, predictors, alphas.min())
     ranked_share = (sets.n_ranked + (n_sets - sets.n_ranked) * 2 / len(folds)) / n_sets
     n_forms = shapes.n_validations if sets.weighed_apart else len(folds)
     n_calls = ceil(n_sets * KERNEL_BYTES * n**2 / sets.bytes_at_once)
@@ -204,7 +253,8 @@ def ridge_for_sets(
     by_kernels += n**2 * (
         2.4 * n_columns * sets.n_ranked / n_sets + n_sets * (2 * n * ranked_share + 6 * PASS)
     )
-    if components or cost + 2 * n**2 * n_columns * ranked_share < by_kernels:
+    by_columns = components or cost + 2 * n**2 * n_columns * ranked_share < by_kernels
+    if by_columns or not _has_room(spectral_bytes(shapes) + KERNEL_BYTES * n**2):
         return solver(predictors, folds, alphas, intercept=intercept)
     ridge = KernelRidge(predictors, folds, alphas, intercept=intercept)
     ridge.reused = reused

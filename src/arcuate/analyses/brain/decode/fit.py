@@ -12,7 +12,8 @@ from arcuate.analyses.brain.beyond import Bases
 from arcuate.analyses.brain.cells import Block, Scored, check_names, ordering_of
 from arcuate.analyses.brain.decode.options import DecodeOptions
 from arcuate.analyses.brain.decode.targets import Prepared, Regressors, prepared, reduced, regressors_of
-from arcuate.analyses.brain.method import Method
+from arcuate.analyses.brain.memory import check_ridge
+from arcuate.analyses.brain.method import RELATIVE_ALPHAS, Method
 from arcuate.analyses.brain.protocols import PROTOCOLS
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
 from arcuate.analyses.inputs import Inputs
@@ -20,10 +21,10 @@ from arcuate.analyses.representations import Representations, are_final
 from arcuate.analyses.steps import Cell
 from arcuate.numerics.arrays import FloatArray, IntArray, Outcome, batched_by_size, threaded_map
 from arcuate.numerics.decoding import Targets, TargetSets, decode_sets
-from arcuate.numerics.gram import centred_factor
+from arcuate.numerics.gram import Screening, centred_factor
 from arcuate.numerics.intervals import mean_of_seen
 from arcuate.numerics.ranking import Ranked, Ranking
-from arcuate.numerics.ridge.choice import KERNEL_BYTES, Sets, ridge_for_sets
+from arcuate.numerics.ridge.choice import KERNEL_BYTES, Sets, Shapes, ridge_for_sets
 from arcuate.numerics.ridge.columns import Advance, share_of
 from arcuate.numerics.ridge.kernels import KernelRidge
 from arcuate.progress import progress_bar
@@ -216,6 +217,19 @@ def _sets(jobs: list[_Job], representations: Representations, method: Method, n_
     )
 
 
+def _predictors(block: Block, responses: NDArray[Any], screening: Screening) -> FloatArray:
+    """The responses' factor, once it is known that they can be decoded."""
+    n_rows, n_voxels = len(screening.rows), int(screening.usable.sum())
+    n_units = max(map(block.representations.n_units, block.wanted), default=1)
+    n_columns = min(n_voxels, n_rows)
+    check_ridge(
+        f"Decoding {n_units:,} units from {n_voxels:,} voxels",
+        Shapes.usual(n_rows, n_columns, len(RELATIVE_ALPHAS), width=2),
+        8 * n_columns + COLUMN_BYTES * min(n_units, n_rows),
+    )
+    return centred_factor(responses, screening)
+
+
 def _method(inputs: Inputs, options: DecodeOptions) -> Method:
     ordering, protocol = ordering_of(inputs, options), PROTOCOLS[options.protocol]
     return Method(options=options, ordering=ordering, protocol=protocol, components=options.components)
@@ -241,7 +255,10 @@ def _decoded(block: Block, method: Method, advance: Advance) -> Iterator[Scored]
     shape = len(representations), len(representations.stimuli)
     jobs = _jobs(representations, block.wanted, block.bases)
     sets = _sets(jobs, representations, method, len(orders))
-    solvers = (_Decoders(one, method, sets, shape, len(orders)) for one in block.recordings(centred_factor))
+    solvers = (
+        _Decoders(one, method, sets, shape, len(orders))
+        for one in block.recordings(partial(_predictors, block))
+    )
     for batch in batched_by_size(solvers, lambda decoders: decoders.ridge.held_bytes, SOLVERS_BYTES):
         for cohort in cohorts(batch, lambda decoders: [decoders.rows, decoders.split.centring_runs]):
             _decode_cohort(cohort, representations, jobs, orders, advance)

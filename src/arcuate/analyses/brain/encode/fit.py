@@ -11,21 +11,25 @@ from arcuate.analyses.brain.cells import Block, Scored
 from arcuate.analyses.brain.encode.banded import Banded
 from arcuate.analyses.brain.encode.options import EncodeOptions
 from arcuate.analyses.brain.encode.voxels import VoxelFacts, Voxels, prepared_voxels, reduction
-from arcuate.analyses.brain.method import Method
+from arcuate.analyses.brain.memory import FEWER_VOXELS, check_ridge
+from arcuate.analyses.brain.method import RELATIVE_ALPHAS, Method
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
 from arcuate.analyses.brain.splitting import Split
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.steps import Cell
+from arcuate.memory import check_memory
 from arcuate.numerics.arrays import FloatArray, IntArray, batched_by_size, over_columns, slices
 from arcuate.numerics.encoding import Encoded, VoxelScores, encode_voxels
 from arcuate.numerics.gram import centred_units
-from arcuate.numerics.ridge.choice import ridge_for_columns
+from arcuate.numerics.ridge.choice import Shapes, ridge_for_columns
 from arcuate.numerics.ridge.columns import Advance, ColumnRidge, share_of
 from arcuate.progress import progress_bar
 
 RESPONSES_BYTES = 250_000_000
 # A slab has at least so many voxels, which pay for decomposing the features again.
 FEWEST_IN_SLAB = 32_768
+# A voxel's scores for one representation: as they are fitted, joined, and labelled in the table.
+TABLE_ROW_BYTES = 80
 
 # r and R² by voxel, shape (2, n_voxels); and by part and stimulus, shape (2, n_parts, n_seen).
 Scores = tuple[FloatArray, FloatArray]
@@ -161,9 +165,34 @@ class _Slab:
             self._record_null(number, draws, ridge, responses, share_of(advance, len(draws)))
 
 
+def _slab_width(n_rows: int) -> int:
+    return max(FEWEST_IN_SLAB, RESPONSES_BYTES // (4 * n_rows))
+
+
+def _check_memory(encoders: Encoders, block: Block) -> None:
+    """For the tables of all participants, if they are like this one, and for the widest representation's fit."""
+    recording, representations = encoders.recording, block.representations
+    (n_rows, n_voxels), n_sets = recording.reduced.values.shape, len(block.wanted)
+    in_all = round(n_voxels / recording.share)
+    check_memory(
+        f"The table of {len(block.inputs.brain):,} participants by {n_sets:,} representations by {in_all:,} voxels",
+        lambda count: TABLE_ROW_BYTES * len(block.inputs.brain) * n_sets * count,
+        in_all,
+        "voxels",
+        f"{FEWER_VOXELS}, ask for fewer --layers",
+    )
+    n_units = max(map(representations.n_units, block.wanted), default=1)
+    width = min(n_voxels, _slab_width(n_rows))
+    check_ridge(
+        f'Encoding "{recording.label["participant"]}" from {n_units:,} units',
+        Shapes.of((n_rows, n_units), encoders.split.folds, len(RELATIVE_ALPHAS), width),
+        8 * n_units + 4 * width * (3 if block.bases else 1),
+    )
+
+
 def _slabs(members: list[Encoders], method: Method) -> Iterator[_Slab]:
     """Predictions are held for one slab at a time, so memory does not grow with the voxels."""
-    width = max(FEWEST_IN_SLAB, RESPONSES_BYTES // (4 * len(members[0].split.rows)))
+    width = _slab_width(len(members[0].split.rows))
     parts = [
         (one, columns) for one in members for columns in slices(len(one.recording.reduced.weights), width)
     ]
@@ -240,6 +269,7 @@ def _encoded(block: Block, options: EncodeOptions, advance: Advance) -> Iterator
     )
     for batch in batched_by_size(prepared, lambda one: one.recording.reduced.values.nbytes, RESPONSES_BYTES):
         for members in cohorts(batch, lambda one: _shared_fit(one.split)):
+            _check_memory(max(members, key=lambda one: len(one.recording.reduced.weights)), block)
             for slab in _slabs(members, method):
                 _encode_slab(slab, block, orders, advance)
         yield from [_scored(encoders, method) for encoders in batch]

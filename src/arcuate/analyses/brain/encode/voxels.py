@@ -9,10 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from arcuate.analyses.brain.encode.options import EncodeOptions
+from arcuate.analyses.brain.memory import FEWER_VOXELS
 from arcuate.analyses.brain.method import Method
 from arcuate.analyses.brain.recordings import Reduce, ReducedRecording
 from arcuate.analyses.brain.splitting import Split
 from arcuate.errors import InputError
+from arcuate.memory import check_memory
 from arcuate.numerics.arrays import FloatArray, IntArray, over_columns
 from arcuate.numerics.gram import Screening, centred_units, screened_block
 
@@ -44,7 +46,11 @@ class VoxelFacts:
 
 
 def standardised_voxels(responses: NDArray[Any], screening: Screening, *, by_variance: bool) -> Voxels:
-    values = np.empty((len(screening.rows), screening.usable.sum()), dtype=np.float32)
+    n_rows, n_voxels = len(screening.rows), int(screening.usable.sum())
+    check_memory(
+        "Standardising the responses", lambda count: 4 * n_rows * count, n_voxels, "voxels", FEWER_VOXELS
+    )
+    values = np.empty((n_rows, n_voxels), dtype=np.float32)
     weights = np.ones(values.shape[1])
     places: IntArray = np.cumsum(screening.usable) - screening.usable
 

@@ -61,6 +61,7 @@ RSA: Analysis[RsaResult] = Analysis(
     needs=("features",),
     may_take=("brain",),
     check=Later(f"{__name__}.fit", "check"),
+    check_room=Later(f"{__name__}.memory", "check_room"),
     fit=Later(f"{__name__}.fit", "fit"),
     summarise=Later(f"{__name__}.tables", "summarise"),
     grid=Grid(),

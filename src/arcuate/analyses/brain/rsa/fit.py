@@ -13,13 +13,23 @@ from arcuate.analyses.brain.cells import Block, Scored, check_names, ordering_of
 from arcuate.analyses.brain.inference import cells_of
 from arcuate.analyses.brain.order import Order
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
+from arcuate.analyses.brain.rsa.memory import BYTES_BETWEEN_MODELS, check_room, check_room_for_vectors
 from arcuate.analyses.brain.rsa.options import RsaOptions
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.representations import Representations
 from arcuate.analyses.steps import Cell, Summary
 from arcuate.errors import InputError
-from arcuate.numerics.arrays import BoolArray, FloatArray, IntArray, batched_by_size, threaded_map
-from arcuate.numerics.dissimilarity import correlation_ready, dissimilarities, stimulus_shares
+from arcuate.numerics.arrays import (
+    WORKSPACE_BYTES,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    batched_by_size,
+    slices,
+    thread_count,
+    threaded_map,
+)
+from arcuate.numerics.dissimilarity import correlation_ready, dissimilarities, inner_products, stimulus_shares
 from arcuate.numerics.drift import PlaceEffects, without_trend
 from arcuate.numerics.gram import Screening, centred_units, screened_gram
 from arcuate.progress import progress_bar
@@ -81,12 +91,17 @@ class Geometry:
             centre_rows=self.distance == "correlation",
         )
 
-    def of_gram(self, gram: FloatArray, pairs: Pairs) -> FloatArray:
-        """The distances at `pairs`, ready to be correlated."""
-        distances = dissimilarities(gram, euclidean=self.distance == "euclidean")[pairs.mask]
+    def _ready(
+        self, products: Callable[[slice], FloatArray], squares: FloatArray, pairs: Pairs
+    ) -> FloatArray:
+        distances = dissimilarities(products, squares, pairs.mask, euclidean=self.distance == "euclidean")
         if pairs.place_effects is not None:
             distances = pairs.place_effects.removed_from(distances)
-        return correlation_ready(distances, ranked=self.ranked)
+        return correlation_ready(distances, ranked=self.ranked, overwrite=True)
+
+    def of_gram(self, gram: FloatArray, pairs: Pairs) -> FloatArray:
+        """The distances at `pairs`, ready to be correlated."""
+        return self._ready(lambda rows: gram[rows, rows.start :].copy(), gram.diagonal(), pairs)
 
     def of_vectors(self, vectors: NDArray[Any], pairs: Pairs) -> FloatArray:
         rows = (
@@ -96,7 +111,7 @@ class Geometry:
         )
         if self.distance == "correlation":
             rows -= rows.mean(axis=1, keepdims=True)
-        return self.of_gram(rows @ rows.T, pairs)
+        return self._ready(lambda some: rows[some] @ rows[some.start :].T, np.vecdot(rows, rows), pairs)
 
 
 def pairs_across(groups: IntArray, apart: BoolArray | bool = True) -> BoolArray:
@@ -129,23 +144,21 @@ def between_models(representations: Representations, geometry: Geometry) -> pd.D
     n, counts = len(representations.stimuli), np.array([len(rows) for rows in runs])
     pairs = Pairs(pairs_across(np.arange(n)))
 
-    def summed_runs(block: list[int]) -> FloatArray:
-        sums = np.zeros((len(block), pairs.mask.sum()))
+    length, bytes_each = n * (n - 1) // 2, BYTES_BETWEEN_MODELS * n**2
 
-        def add_up(row: int) -> None:
-            for number in runs[block[row]]:
-                sums[row] += geometry.of_vectors(representations.vectors(number), pairs)
+    def summed_runs(numbers: IntArray) -> FloatArray:
+        total = geometry.of_vectors(representations.vectors(numbers[0]), pairs)
+        for number in numbers[1:]:
+            total += geometry.of_vectors(representations.vectors(number), pairs)
+        return total
 
-        threaded_map(add_up, range(len(block)), 40 * n**2)
-        return sums
+    def sums() -> Iterator[FloatArray]:
+        for some in slices(len(runs), max(1, min(4 * thread_count(), WORKSPACE_BYTES // bytes_each))):
+            yield from threaded_map(summed_runs, runs[some], bytes_each)
 
+    check_room_for_vectors(len(cells), length)
     # The sum of correlations over pairs of runs is the inner product of the sums over runs.
-    totals = np.zeros((len(cells), len(cells)))
-    blocks = list(batched_by_size(range(len(cells)), lambda _: 4 * n**2, HELD_BYTES))
-    for place, block in enumerate(blocks):
-        sums = summed_runs(block)
-        for other in blocks[place:]:
-            totals[np.ix_(block, other)] = sums @ (sums if other is block else summed_runs(other)).T
+    totals = inner_products(sums(), length)
     n_pairs = np.outer(counts, counts) - np.diag(counts)
     first, second = np.nonzero(np.triu(n_pairs))
     rho = (totals - np.diag(counts))[first, second] / n_pairs[first, second]
@@ -218,6 +231,8 @@ def _against_cohort(
 
     models = _squares(models_at(rows), pairs)
     shares = np.concatenate([stimulus_shares(_squares(brain[None], pairs), models) for brain in brains])
+    if not len(orders):
+        return shares, np.empty((0, *shares.shape[:2]))
     only_reordered = len(rows) == len(representations.stimuli) and cohort[0].pairs.places is None
     used = (pairs | pairs.T).ravel()
     by_pair, (first, second) = np.ascontiguousarray(models.reshape(len(numbers), -1).T), np.nonzero(pairs)
@@ -240,12 +255,15 @@ def geometry_of(options: RsaOptions) -> Geometry:
 
 def check(inputs: Inputs, options: RsaOptions) -> list[str]:
     if inputs.brain and not (grouping := ordering_of(inputs, options).grouping).by_run:
-        pairs_across(grouping.linked)
+        # A few stimuli of each group show whether there are enough pairs, without a matrix of all.
+        groups = pd.Series(grouping.linked)
+        pairs_across(groups.groupby(groups).head(FEWEST_PAIRS).sort_values().to_numpy()[: FEWEST_PAIRS**2])
     return check_names(inputs, options)
 
 
 def fit(inputs: Inputs, options: RsaOptions) -> Iterator[tuple[Cell, Any]]:
     geometry = geometry_of(options)
+    check_room(inputs, options)
     if not inputs.brain:
         yield Cell(), _without_brain(inputs.features().extended(inputs.controls), geometry)
         return
