@@ -78,8 +78,8 @@ def test_decodes_verdict_rests_on_what_the_controls_leave_and_its_scores_do_not(
     shallow, deep = result.beyond_controls.pairwise_accuracy
     assert result.summary.pairwise_accuracy.min() > 0.8
     assert abs(shallow - 0.5) < 0.04 < deep - 0.55
-    assert "shallow is not clearly decoded beyond them" in result.page().findings[-1]
-    assert "deep is decoded beyond them" in result.page().findings[-1]
+    assert "shallow is not clearly decoded beyond them" in result.page().details[-1]
+    assert "deep is decoded beyond them" in result.page().details[-1]
     permuted = decode(brain, models, beyond=["rating", "surprisal"], permutations=19, **QUICK).summary
     assert permuted.pairwise_accuracy.tolist() == pytest.approx([shallow, deep])
     assert permuted.p[1] == 0.05 < permuted.p[0]

@@ -64,7 +64,7 @@ def test_knowing_only_passages_scores_chance_unless_folds_are_shuffled(real_data
     assert 175 < strict.summary["rank"].item() < 205
     assert strict.scores.alpha.min() > 30 * 800  # the inner loop found no signal either
     assert paper.summary["rank"].item() < 70
-    assert 'whole groups by "passage_index"' in " ".join(strict.page().notes)
+    assert 'whole groups by "passage_index"' in strict.page().methods
     assert "optimistic" in " ".join(paper.page().notes)
 
 
@@ -93,7 +93,7 @@ def test_the_highest_default_penalty_means_no_signal(related):
 
     assert result.scores.share_highest_alpha.tolist() == [pytest.approx(0.75, abs=0.3), 0]
     assert result.scores.mse[0] == pytest.approx(result.scores.chance_mse[0], rel=0.01)
-    assert "grid's highest" in " ".join(result.page().notes)
+    assert "grid's highest" not in " ".join(result.page().notes)  # A wider grid would change nothing.
 
 
 def test_unusable_voxels_are_left_out_and_counted(related):

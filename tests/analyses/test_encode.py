@@ -218,7 +218,7 @@ def test_agreement_needs_shared_regions_and_divides_nothing():
         stats.pearsonr(values[0, :, :2].T, others, axis=1).statistic.mean(), abs=1e-5
     )
     assert result.scores.r_normalised.isna().all()
-    assert "give no noise ceiling" in " ".join(unshared.page().notes)
+    assert "give no noise ceiling" in unshared.page().findings[-1]
 
 
 def test_maps_are_float32_on_the_integer_masks_grid(tmp_path):
@@ -267,7 +267,7 @@ def test_controls_stand_apart_from_the_models_scores(labelled):
         pd.testing.assert_frame_equal(shown.scores, hidden.scores)
         assert shown.controls[metric].item() > 0.65
         assert hidden.controls.empty
-        assert verdict in " ".join(shown.page().findings)
+        assert verdict in " ".join(shown.page().details)
 
 
 def test_refusals_say_why():

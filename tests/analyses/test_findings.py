@@ -22,8 +22,9 @@ def test_a_long_sweep_names_the_best_layer(vectors, labelled):
         arcuate.simulate_brain(features[20], participants=3, voxels=20, noise=0.3), features, cv=4
     )
     row = result.page().headline.frame.iloc[0]
-    assert (row["Layer"], row["Best layer"]) == (31, 20)
-    assert float(row["Score there"]) == pytest.approx(result.best.pairwise_accuracy[0], abs=5e-4)
+    assert row["Layer"] == "20"
+    assert "layer 20" in result.page().findings[0]
+    assert float(row["Pairwise accuracy"]) == pytest.approx(result.best.pairwise_accuracy[0], abs=5e-4)
 
 
 def test_an_interval_stays_within_what_its_metric_can_be(vectors):
@@ -43,8 +44,8 @@ def test_a_fine_tunings_last_step_alone_has_no_figures_of_change(vectors, labell
     assert {path.stem for path in (tmp_path / "figures").iterdir()} == {"scores"}
 
 
-@pytest.mark.parametrize(("n_tasks", "titles"), [(3, [""] * 3), (4, ["cls"] * 3 + ["mean"] * 3)])
-def test_many_fine_tunings_get_a_row_of_panels_for_each_pooling(n_tasks, titles, vectors, labelled):
+@pytest.mark.parametrize(("n_tasks", "titles"), [(3, [""]), (4, ["cls", "mean"])])
+def test_many_fine_tunings_get_a_panel_for_each_pooling(n_tasks, titles, vectors, labelled):
     coords = {"step": [0, 5], "pooling": ["cls", "mean"]}
     features = {
         f"task{task}": labelled(vectors[[[0, 1], [2 + task, 10 + task]]], dims=list(coords), **coords)
@@ -56,7 +57,7 @@ def test_many_fine_tunings_get_a_row_of_panels_for_each_pooling(n_tasks, titles,
     ]
     figure = next(block for block in blocks if getattr(block, "name", "") == "steps").draw()
     assert [axes.get_title() for axes in figure.axes] == titles
-    assert len(figure.legends[0].texts) == n_tasks * 6 // len(titles)
+    assert len(figure.legends[0].texts) == n_tasks * 2 // len(titles)
 
 
 def test_the_untrained_control_reads_the_context_that_the_model_read():

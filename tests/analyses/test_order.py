@@ -63,7 +63,7 @@ def test_drift_scores_chance_and_the_shuffled_score_is_shown_beside_it(labelled,
     assert abs(lead(analysis, result.summary)) < 0.04 < 0.07 < lead(analysis, shuffled.summary)
     assert result.participants.reach.between(6, 15).all()
     pd.testing.assert_frame_equal(result.shuffled, shuffled.summary)
-    (finding,) = (text for text in result.page().findings if "--shuffle" in text)
+    (finding,) = (text for text in result.page().notes if "--shuffle" in text)
     assert f"{shuffled.summary[HEADLINES[analysis]][0]:.3f}" in finding
     assert shuffled.shuffled.empty
 
@@ -137,7 +137,7 @@ def test_an_effect_of_category_in_a_sorted_table_is_shown_shuffled(labelled, ana
     name = HEADLINES[analysis]
     assert result.participants.reach.median() == 0 or effect == 1
     assert result.shuffled[f"{name}_low"].item() > result.shuffled[f"chance_{name}"].item()
-    assert "Shuffled, features scores above chance" in " ".join(result.page().findings)
+    assert "Shuffled, features scores above chance" in " ".join(str(result).split())
 
 
 def test_a_trend_earns_no_r_and_no_variance(labelled):

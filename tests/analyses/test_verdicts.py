@@ -42,7 +42,7 @@ def test_a_verdict_on_the_last_layer_is_not_corrected_over_the_others(labelled):
     assert rows.p_final.count() == 2
     assert ((rows.p <= rows.p_sweep) & (rows.p_sweep <= rows.p_holm)).all()
     assert (rows.p_sweep < rows.p_holm).mean() > 0.5
-    assert "b (layer 7) scores lower than a (layer 7)" in " ".join(result.page().findings)
+    assert "b (layer 7) scores lower than a (layer 7)" in " ".join(result.page().details)
 
 
 def test_the_test_about_these_participants_is_that_of_their_mean_and_says_so():
@@ -56,13 +56,13 @@ def test_the_test_about_these_participants_is_that_of_their_mean_and_says_so():
     expected = 2 * stats.t.sf(test.statistic / np.sqrt(1 + 4 / 3), 79)
     assert result.summary.p_these_participants.item() == pytest.approx(expected)
     assert "cannot be told from chance" in result.page().findings[0]
-    assert "In these participants alone it scores above chance" in result.page().findings[0]
+    assert "In these participants alone it is above chance" in result.page().findings[0]
 
 
 def test_models_that_are_all_at_chance_are_not_ranked():
     rng = np.random.default_rng(2)
     result = encode(rng.normal(size=(60, 8)), {name: rng.normal(size=(60, 3)) for name in "abcd"}, **QUICK)
-    assert result.page().findings[1:] == ["Nothing scores above chance, so nothing is ranked."]
+    assert result.page().findings[0].startswith("No score is above chance, so nothing is ranked")
 
 
 def test_a_score_below_chance_is_called_that():

@@ -54,7 +54,7 @@ def test_the_terminal_the_report_and_the_provenance_agree(lab, capsys, command):
         said, report = capsys.readouterr().err, html.unescape((lab / "out/report.html").read_text())
         assert [part for part in SAID if part not in said] == []
         assert said.splitlines() == account_in(lab / "out")
-        assert all(report.index(line) > report.index("What was found") for line in said.splitlines())
+        assert all(report.index(line) > report.index('class="answer"') for line in said.splitlines())
 
 
 def test_a_study_gives_each_line_once_and_each_analysis_its_own(lab, capsys):

@@ -45,7 +45,7 @@ def test_a_saved_result_is_whole_offline_and_shows_text_as_typed(results, tmp_pa
     assert "&lt;b&gt;x&lt;/b&gt;" in page
     assert "3 outer and 2 inner folds" in page
     assert b"'=A1" in saved["stimuli.csv"]
-    assert b"<!-- $5 and $6 -->" in saved["figures/layers.svg"]
+    assert b">$5 and $6</text>" in saved["figures/layers.svg"]
 
 
 def test_the_hashes_follow_the_inputs():
@@ -75,6 +75,7 @@ def test_a_new_run_replaces_the_old_one_whole_and_keeps_the_users_files(results,
         "provenance.json",
         "figures/similarity.svg",
         "figures/similarity.png",
+        "figures/similarity.pdf",
     }
 
 

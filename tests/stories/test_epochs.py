@@ -148,7 +148,7 @@ def test_a_simulated_recording_gives_back_its_lag_and_layer(story, tmp_path):
     peak = result.summary.loc[result.summary.r.idxmax()]
     assert (peak.lag, peak.layer) == (0.3, 1)
     assert (result.summary.p_sweep[result.summary.layer == 0] > 0.05).all()
-    assert "It peaks at 0.3 s" in result.page().findings[0]
+    assert "with its peak at 0.3 s" in result.page().findings[0]
     save(result, tmp_path / "out")
     assert (tmp_path / "out" / "figures" / "layers-by-lags.png").is_file()
 

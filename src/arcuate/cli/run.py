@@ -47,7 +47,7 @@ def _run(study: Path, out: str | Path | None, engine: Any) -> None:
         print("Interrupted. The same command goes on from what is finished.", file=sys.stderr)
         raise
     if out is None:
-        print(*result.results.values(), result, NOT_SAVED, sep="\n\n")
+        print(result, NOT_SAVED, sep="\n\n")
     else:
         print(
             result, f"Tables and figures are in {out}. The report is {Path(out) / 'report.html'}", sep="\n\n"

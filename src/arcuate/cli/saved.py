@@ -58,7 +58,7 @@ def plot(
     kind: str | None = None,
     *,
     out: Path,
-    metric: Several = None,
+    metric: str | None = None,
     select: Several = None,
     names: Several = None,
     controls: bool = True,
@@ -74,7 +74,7 @@ def plot(
     out
         A new file: .pdf, .svg or .png.
     metric
-        The metrics to show, such as r.
+        The metric to show in place of the headline, such as r2.
     select
         The rows to show, such as region=IFG model=gpt2 model=bert-base-uncased.
     names

@@ -111,7 +111,8 @@ def features_account(features: Mapping[str, Mapping[str, Any]]) -> list[str]:
         if "account" in attrs:
             ways.setdefault(attrs["account"], []).append(name)
     lines = [f"Models: {len(features):,} ({named(features, 12)})."]
-    return lines + [f"Features {named(names, 6)}: {way}" for way, names in ways.items()]
+    told = [f"Features {named(names, 6)}: {way}" for way, names in ways.items()]
+    return lines + (told if len(told) <= 3 else [" ".join(told)])
 
 
 def table_account(source: object, table: pd.DataFrame, used: Mapping[str, Sequence[Any]]) -> str:

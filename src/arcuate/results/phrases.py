@@ -5,15 +5,27 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 
 NO_VALUE = "–"
+ROUNDING_ERROR = 1e-9
 
 
 def number(value: float, decimals: int = 3) -> str:
-    """A fixed number of decimals, with a true minus sign."""
+    """So many decimals, with a true minus sign. A score too small for them gets two significant digits."""
+    return _fixed(value, _decimals_for(abs(value), decimals))
+
+
+def _decimals_for(size: float, decimals: int) -> int:
+    # Statistics such as t come with fewer decimals, and for them 0.00 says all.
+    is_lost = decimals >= 3 and ROUNDING_ERROR < size < 10.0**-decimals
+    return 1 - math.floor(math.log10(size)) if is_lost else decimals
+
+
+def _fixed(value: float, decimals: int) -> str:
     return NO_VALUE if math.isnan(value) else f"{value:z.{decimals}f}".replace("-", "−")
 
 
 def interval(low: float, high: float, decimals: int = 3) -> str:
-    return NO_VALUE if math.isnan(low) else f"[{number(low, decimals)}, {number(high, decimals)}]"
+    decimals = _decimals_for(max(abs(low), abs(high)), decimals)
+    return NO_VALUE if math.isnan(low) else f"[{_fixed(low, decimals)}, {_fixed(high, decimals)}]"
 
 
 def span(values: Iterable[float], decimals: int = 3) -> str:
@@ -40,6 +52,26 @@ def joined(parts: Iterable[object]) -> str:
     """``a, b and c``."""
     *first, last = [str(part) for part in parts]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def some_of(parts: Iterable[object], most: int = 3) -> str:
+    """``a, b, c and 4 others``."""
+    names = list(parts)
+    return joined(names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most} others"])
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def label(value: object) -> str:
+    """A layer, step or lag, without the decimals that a column with gaps gives to whole numbers."""
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def plain_name(name: object) -> str:
+    """The name of a column or region, for a figure."""
+    return str(name).replace("_", " ")
 
 
 def cell(value: object) -> str:

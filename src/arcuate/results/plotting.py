@@ -184,7 +184,7 @@ def plot(
         raise InputError("ax must be matplotlib's axes, or a list of them, as plt.subplots gives.")
     if metric is None and len(lent) == 1 and _metrics_of(chart):
         metric = _metrics_of(chart)[0]
-    draw = chart.draw if metric is None else _in_metrics(chart, list(np.atleast_1d(metric)))
+    draw = chart.draw if metric is None else _in_metrics(chart, [metric])
     token = ALL_MODELS.set([new.get(model, model) for model in models])
     try:
         with styled():

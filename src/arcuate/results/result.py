@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from functools import cache
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from arcuate.results.page import Page
 
 FORMAT_VERSION = 2
+PROGRESS_LINES = 4
 _LIBRARIES = ("arcuate", "numpy", "scipy", "pandas", "xarray", "torch", "transformers")
 
 
@@ -84,7 +85,7 @@ class Result(ABC):
         kind: str | None = None,
         ax: Any = None,
         *,
-        metric: str | Sequence[str] | None = None,
+        metric: str | None = None,
         names: Mapping[str, str] | None = None,
         controls: bool = True,
         **selection: Any,
@@ -96,9 +97,9 @@ class Result(ABC):
         kind
             Its name, as in the folder ``figures``. By default the first.
         ax
-            Your own axes, or one for each panel. One alone shows the headline metric.
+            Your own axes, or one for each panel.
         metric
-            The metrics to show, such as "r2".
+            The metric to show in place of the headline, such as "r2".
         names
             Your names for models, regions and participants.
         controls
@@ -131,7 +132,8 @@ class Result(ABC):
     def __str__(self) -> str:
         from arcuate.results.terminal import page_text
 
-        return page_text(self.page()) if self.has_report else repr(self)
+        printed = len(self.provenance.get("account", ())) + PROGRESS_LINES
+        return page_text(self.page(), printed) if self.has_report else repr(self)
 
     def _repr_html_(self) -> str | None:
         from arcuate.results.html import notebook_html

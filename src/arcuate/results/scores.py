@@ -8,8 +8,7 @@ from typing import Any
 import pandas as pd
 
 from arcuate.results.page import Table
-from arcuate.results.phrases import counted, interval, joined, number, p_value
-from arcuate.results.terminal import MOST_ROWS
+from arcuate.results.phrases import counted, interval, joined, label, number, p_value
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,10 @@ def short_names(models: Sequence[str]) -> dict[str, str]:
     """Models without their publisher, unless that is all that tells two apart."""
     short = {model: model if " " in model else model.rsplit("/", 1)[-1] for model in models}
     return short if len(set(short.values())) == len(short) else {model: model for model in models}
+
+
+def control_name(model: str) -> str:
+    return model.removesuffix(" (control)")
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,12 @@ class Scores:
         ]
 
     @cached_property
+    def telling_labels(self) -> list[str]:
+        """`labels`, without a pooling that all rows share, which the methods name."""
+        is_shared = "pooling" in self.summary and self.summary.pooling.nunique() < 2
+        return [name for name in self.labels if not (name == "pooling" and is_shared)]
+
+    @cached_property
     def names(self) -> dict[str, str]:
         return short_names(list(self.summary.model.unique()))
 
@@ -139,15 +148,52 @@ class Scores:
         return self.last(self.summary, "layer", "step")
 
     @property
-    def headline_rows(self) -> pd.DataFrame:
-        """The whole summary where it is short, else each model's last layer and step."""
-        return self.final if len(self.summary) > MOST_ROWS or self.varies("step") else self.summary
+    def has_chosen_layers(self) -> bool:
+        return len(self.tables.get("best", ())) > 0
+
+    @cached_property
+    def fair(self) -> pd.DataFrame:
+        """Each model at its last step, and at a layer that its scores did not choose: the best, or else the last.
+
+        `layer` is the one that was chosen most often.
+        """
+        if not self.has_chosen_layers:
+            return self.final.reset_index(drop=True)
+        best = self.last(self.tables["best"], "step")
+        keys = [name for name in self.labels if name in best]
+        chosen = self.tables["best_layers"].sort_values("share", ascending=False, kind="stable")
+        bounds = self.final.filter([*keys, "ceiling", "agreement"])
+        return best.merge(chosen.drop_duplicates(keys)[[*keys, "layer"]], how="left").merge(
+            bounds, how="left"
+        )
+
+    @cached_property
+    def ranked(self) -> pd.DataFrame:
+        """`fair`, by region and then by model, with the highest scores first."""
+        metric = self.metrics[0]
+        losses = self.fair[metric.column] * (-1 if metric.higher_is_better else 1)
+        rows = self.fair.loc[losses.sort_values(kind="stable").index]
+        return rows.iloc[pd.factorize(rows.region)[0].argsort(kind="stable")] if "region" in rows else rows
+
+    @cached_property
+    def regions(self) -> list[Any]:
+        """The regions, with the highest score first. Without any, a single None."""
+        return list(self.ranked.region.unique()) if "region" in self.fair else [None]
+
+    @cached_property
+    def controls(self) -> pd.DataFrame:
+        """The controls' summary, under their plain names."""
+        controls = self.tables.get("controls", pd.DataFrame())
+        return controls.assign(model=controls.model.map(control_name)) if len(controls) else controls
+
+    def in_region(self, table: pd.DataFrame, region: Any) -> pd.DataFrame:
+        return table[table.region == region] if "region" in table else table
 
     def rows_like(
         self, table: pd.DataFrame, row: Mapping[str, Any], without: Sequence[str] = ()
     ) -> pd.DataFrame:
         """The rows of `table` that have the labels of `row`."""
-        for name in set(self.labels) - set(without):
+        for name in set(self.labels) & set(table) - set(without):
             table = table[
                 table[name].isna() if pd.isna(row[name]) else table[name].eq(row[name]).fillna(False)
             ]
@@ -161,16 +207,17 @@ class Scores:
         step = row.get(prefix + "step")
         if "step" not in without and not pd.isna(step) and step == 0 and model in self.pretrained:
             model, without = self.pretrained[model], [*without, "step"]
-        for name in self.labels:
+        for name in self.telling_labels:
             value = row.get(prefix + name)
             if name not in ("model", *without) and not pd.isna(value):
-                parts.append(str(value) if name in ("pooling", "region") else f"{name} {value}")
+                parts.append(str(value) if name in ("pooling", "region") else f"{name} {label(value)}")
         return self.names.get(model, model) + (f"{gap}({', '.join(parts)})" if parts else "")
 
     def label_columns(self, rows: pd.DataFrame) -> dict[str, Any]:
-        shown = [name for name in self.labels if name in rows and rows[name].notna().any()]
+        shown = [name for name in self.telling_labels if name in rows and rows[name].notna().any()]
         columns = {
-            name.capitalize(): rows[name].astype(object).where(rows[name].notna(), None) for name in shown
+            name.capitalize(): [None if pd.isna(value) else label(value) for value in rows[name]]
+            for name in shown
         }
         return columns | {"Model": [self.names.get(model, model) for model in rows.model]}
 
@@ -188,7 +235,7 @@ class Scores:
             if name in rows and rows[name].notna().any()
         }
         if "p" in rows:
-            columns["p"] = rows.p.map(p_value)
+            columns["Permutation p"] = rows.p.map(p_value)
             if len(self.summary) > 1:
                 columns["Familywise p"] = rows.p_familywise.map(p_value)
         return Table(pd.DataFrame(columns), caption)

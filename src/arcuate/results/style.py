@@ -16,17 +16,28 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from arcuate.results.page import Chart
+from arcuate.results.phrases import plain_name
 
-# Okabe and Ito's palette, then four of Paul Tol's: both are made for colour-blind readers.
+# Okabe and Ito's palette, then seven of Paul Tol's: both are made for colour-blind readers.
 PALETTE = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
-    *("#882255", "#999933", "#332288", "#44AA99"),
+    *("#882255", "#999933", "#332288", "#44AA99", "#AA4499", "#117733", "#CC6677"),
 )
+# A journal's column, and its two columns together, in inches.
+COLUMN, FULL_WIDTH = 3.5, 7.2
+CONTROL_GREY = "#777777"
 CHANCE_LINE: dict[str, Any] = {"color": "#555555", "linestyle": ":", "linewidth": 1.1, "zorder": 1}
 
+UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
 _STYLE: dict[Any, Any] = {
-    "font.size": 9,
-    "axes.titlesize": 10,
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "figure.titlesize": 9,
+    "figure.labelsize": 8,
+    # Text stays text, which a journal can check and an author can edit.
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
@@ -53,7 +64,7 @@ def colours(names: Iterable[object]) -> dict[object, str]:
 
 def new_figure(width: float, height: float) -> Figure:
     """An empty figure, in inches, that pyplot knows nothing about."""
-    return FIGURE_MAKER.get()(figsize=(width, height), layout="constrained")
+    return FIGURE_MAKER.get()(figsize=(min(width, FULL_WIDTH), height), layout="constrained")
 
 
 def step_axis(axes: Axes, steps: Iterable[Any]) -> None:
@@ -69,12 +80,12 @@ def step_axis(axes: Axes, steps: Iterable[Any]) -> None:
 
 
 def add_legend(figure: Figure, lines: dict[str, Line2D]) -> None:
-    columns = max(1, min(len(lines), int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, lines))))))
+    columns = max(1, min(len(lines), int(figure.get_figwidth() / (0.55 + 0.06 * max(map(len, lines))))))
     figure.set_figheight(figure.get_figheight() + 0.2 * ((len(lines) - 1) // columns))
-    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=columns)
+    figure.legend(lines.values(), map(plain_name, lines), loc="outside lower center", ncols=columns)
 
 
-def render(chart: Chart, formats: Sequence[str] = ("svg", "png")) -> dict[str, bytes]:
+def render(chart: Chart, formats: Sequence[str] = ("svg", "pdf", "png")) -> dict[str, bytes]:
     """Draw a chart once and encode it in each format."""
     images = {}
     with styled(), warnings.catch_warnings():
@@ -83,7 +94,7 @@ def render(chart: Chart, formats: Sequence[str] = ("svg", "png")) -> dict[str, b
         figure = chart.draw()
         for image_format in formats:
             buffer = io.BytesIO()
-            figure.savefig(buffer, format=image_format, dpi=200, metadata={"Date": None})
+            figure.savefig(buffer, format=image_format, dpi=200, metadata=UNDATED.get(image_format))
             figure.set_layout_engine("none")  # laid out by the first save
             images[image_format] = buffer.getvalue()
     return images

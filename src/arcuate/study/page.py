@@ -1,4 +1,4 @@
-"""The report of a study: what is missing, then every analysis's own report, under its name."""
+"""The report of a study: every analysis's answer and main figure, then the rest of their reports."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 
 from arcuate.analyses.probe.charts import trajectory_chart
-from arcuate.results.page import Chart, Page, Section, Table
+from arcuate.results.page import MOST_FINDINGS, Chart, Page, Section, Table
+
+MOST_TOLD_IN_FULL = 4
 
 
 def study_page(
@@ -29,13 +31,20 @@ def study_page(
     if len(failures):
         shown = failures.rename(columns=str.capitalize)
         sections.append(
-            Section("What is missing", [Table(shown, "The same command runs these tasks again.")])
+            Section(
+                "What is missing", [Table(shown, "The same command runs these tasks again.")], is_open=True
+            )
         )
     if len(probes) > 1:
         scores = pd.concat([own.assign(task=name.removeprefix("finetune-")) for name, own in probes.items()])
         sections.append(
-            Section("Syntax over fine-tuning", [replace(trajectory_chart(scores, static), name="probes")])
+            Section(
+                "Syntax over fine-tuning",
+                [replace(trajectory_chart(scores, static), name="probes")],
+                is_open=True,
+            )
         )
+    told = MOST_FINDINGS if len(pages) <= MOST_TOLD_IN_FULL else 2
     for name, page in pages.items():
         # The figure above shows every task's probes.
         own = [
@@ -43,7 +52,9 @@ def study_page(
             for part in page.sections
             if not (part.heading == "Syntax" and name in probes and len(probes) > 1)
         ]
-        sections += _sections(name, replace(page, sections=own), accounts[name])
+        sections += _sections(
+            name, replace(page, sections=own, findings=page.findings[told:]), accounts[name]
+        )
     contents = pd.DataFrame(
         {
             "Analysis": analyses.analysis,
@@ -55,7 +66,9 @@ def study_page(
     )
     return Page(
         title=provenance["options"]["title"],
-        findings=[],
+        findings=[
+            f"{name}: {' '.join(page.findings[:told])}" for name, page in pages.items() if page.findings
+        ],
         notes=notes,
         headline=Table(contents, caption),
         sections=sections,
@@ -70,14 +83,20 @@ def _sections(name: str, page: Page, account: list[str]) -> list[Section]:
     def named(block: str | Chart | Table) -> str | Chart | Table:
         return replace(block, name=f"{name}-{block.name}") if isinstance(block, Chart) else block
 
-    opening: list[str | Chart | Table] = [
-        *page.findings,
-        *(f"Note: {note}" for note in page.notes),
+    main = page.charts[:1]
+    notes = [f"Note: {note}" for note in page.notes]
+    details: list[str | Chart | Table] = [
         page.headline,
+        *page.details,
         "\n".join(["What was read:", *account]),
     ]
+    folded = [
+        (part.heading, [block for block in part.blocks if not any(block is chart for chart in main)])
+        for part in page.sections
+    ]
     return [
-        Section(f"{name}: {page.title}", opening),
-        *(Section(f"{name}: {own.heading}", [named(block) for block in own.blocks]) for own in page.sections),
+        Section(f"{name}: {page.title}", [*page.findings, *map(named, main), *notes], is_open=True),
+        Section(f"{name}: The main table", details),
+        *(Section(f"{name}: {heading}", [named(block) for block in blocks]) for heading, blocks in folded),
         Section(f"{name}: Methods", [page.methods]),
     ]

@@ -38,6 +38,8 @@ class BrainResult(Result):
         is judged by; and how often each layer was chosen.
     controls, control_comparisons
         As `summary` for the controls, and each representation less each control.
+    leads
+        In each region, the highest-scoring model less each other model and control, at the layers of `best`.
     shuffled
         As `summary` at the last layers and steps, with `shuffle=True`. It has rows only where the table's order
         was taken for that of presentation, and that matters.
@@ -56,6 +58,7 @@ class BrainResult(Result):
     best_layers: pd.DataFrame
     controls: pd.DataFrame
     control_comparisons: pd.DataFrame
+    leads: pd.DataFrame
     shuffled: pd.DataFrame
     participants: pd.DataFrame
     stimulus_scores: dict[str, np.ndarray] = field(default_factory=dict)
@@ -64,7 +67,7 @@ class BrainResult(Result):
         STIMULUS_SCORES,
         "voxels.parquet",
         *(
-            f"figures/{name}.*"
+            f"figures/{name}{metric}.*"
             for name in (
                 "scores",
                 "layers",
@@ -75,6 +78,7 @@ class BrainResult(Result):
                 "changes-by-participant",
                 "changes-by-model",
             )
+            for metric in ("", "-rank", "-mse")
         ),
     )
 

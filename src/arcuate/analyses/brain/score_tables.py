@@ -10,6 +10,7 @@ import pandas as pd
 
 from arcuate.analyses.brain.inference import Contrast, StimulusScores
 from arcuate.analyses.brain.layer_choice import at_chosen_layers, others_scores
+from arcuate.analyses.brain.leads import lead_table
 from arcuate.analyses.brain.options import BrainOptions
 from arcuate.analyses.references import candidates, nearest, without_layer
 from arcuate.analyses.representations import are_controls, are_final
@@ -48,19 +49,20 @@ def score_tables(
         name: pd.DataFrame()
         for name in ("best", "best_comparisons", "best_layers", "controls", "control_comparisons", "shuffled")
     }
-    merits = others_scores(models) if merits is None else merits[:, ~controls]
+    merits, fair = others_scores(scored) if merits is None else merits, scored
     if (
         merits is not None
         and "layer" in models.labels
         and models.labels.groupby("model").layer.nunique().max() > 1
     ):
-        best, tables["best_layers"] = at_chosen_layers(models, merits)
+        best, tables["best_layers"] = at_chosen_layers(models, merits[:, ~controls])
+        fair = at_chosen_layers(scored, merits)[0] if controls.any() else best
         tables["best"] = summary_table(best, seed)
         tables["best_comparisons"] = comparison_table(best, without_layer(reference, models.labels))
     if controls.any():
         tables["controls"] = summary_table(replace(scored.select(controls), null=None), seed)
         tables["control_comparisons"] = control_table(scored)
-    return tables
+    return tables | {"leads": lead_table(fair)}
 
 
 def score_table(scored: StimulusScores) -> pd.DataFrame:

@@ -129,9 +129,9 @@ def _findings(curves: pd.DataFrame, scores: list[str], provenance: Mapping[str, 
         if "baseline" in curves:
             sentence += f" The best constant answer scores {number(curves.baseline.mean())}."
         findings.append(sentence)
-    if snapshots := _snapshots(provenance):
+    if _snapshots(provenance):
         findings.append(
-            f"{snapshots} Saved results hold them as features.nc, for decode, rsa and pairs (--features)."
+            "Saved results hold the stimuli's vectors as features.nc, for decode, rsa and pairs (--features)."
         )
     return findings
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from arcuate.analyses.probe.charts import AXES, draw_layers, draw_models, draw_recall
 from arcuate.analyses.probe.page_parses import parse_chart, representation_names
-from arcuate.results.page import Chart, Page, Section, Table, Tables
+from arcuate.results.page import MOST_FINDINGS, Chart, Page, Section, Table, Tables
 from arcuate.results.phrases import counted, interval, joined, number
 
 EXAMPLE_WORDS = (8, 14)
@@ -40,9 +40,11 @@ def _headline(tables: Tables, models: list[str]) -> Table:
 
 
 def _findings(tables: Tables, models: list[str]) -> list[str]:
+    """A sentence for each model, with the best first."""
     scores = tables["scores"].assign(name=representation_names(tables["scores"], models))
     findings = []
-    for _, own in scores.groupby("model", sort=False):
+    for model in scores[scores.chosen].sort_values("uuas", ascending=False, kind="stable").model:
+        own = scores[scores.model == model]
         row, peak = own[own.chosen].iloc[0], own.loc[own.uuas.idxmax()]
         why = " (the layer with the lowest training loss)" if len(own) > 1 else ""
         text = (
@@ -52,9 +54,9 @@ def _findings(tables: Tables, models: list[str]) -> list[str]:
         if pd.notna(row.layer) and row.layer > 0:
             text += f" and {number(row.embedding_uuas)} for the embedding layer"
         if peak.uuas > row.uuas:
-            text += f". On the test sentences, layer {peak.layer} scored highest ({number(peak.uuas)})"
+            text += f"; on the test sentences, layer {peak.layer} scored highest ({number(peak.uuas)})"
         if row.uuas <= row.chain_uuas:
-            text += ". That is no better than linking each word to the next"
+            text += "; that is no better than linking each word to the next"
         findings.append(f"{text}.")
     return findings
 
@@ -146,10 +148,12 @@ def probe_page(tables: Tables, provenance: Mapping[str, Any]) -> Page:
         for model, facts in inputs["models"].items()
         if facts["coverage"] < 1
     ]
+    findings = _findings(tables, models)
     return Page(
         title=f"Structural probe: {inputs['train']['sentences']:,} training sentences, "
         f"{inputs['test']['sentences']:,} test sentences",
-        findings=_findings(tables, models),
+        findings=findings[:MOST_FINDINGS],
+        details=findings[MOST_FINDINGS:],
         notes=treebank_notes(inputs) + coverage,
         headline=_headline(tables, models),
         sections=sections,

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.brain.pages.findings import findings, score_notes
+from arcuate.analyses.brain.pages.answer import Wording, answer
+from arcuate.analyses.brain.pages.findings import details, score_notes
 from arcuate.analyses.brain.pages.folds import beyond_names, fold_notes, folds_method, grid_method
 from arcuate.analyses.brain.pages.lags import at_peak_lags
 from arcuate.analyses.brain.pages.methods import data_method, inference_method
@@ -49,19 +50,14 @@ def _notes(scores: Scores) -> list[str]:
         )
     notes += [*fold_notes(scores), *_beyond_notes(scores)]
     lowest, highest = table.share_lowest_alpha.mean(), table.share_highest_alpha.mean()
-    if max(lowest, highest) >= 0.005:
-        default_grid = (
-            provenance["options"]["alphas"] is None and provenance["options"]["protocol"] == "strict"
-        )
-        meaning = (
-            "On the default grid, the highest means that a fold found no signal, and the lowest that it "
-            "needed no penalty."
-            if default_grid
-            else "A wider --alphas may score better."
-        )
+    # At the ends of the default grid, a fold has no signal or needs no penalty, and a wider one changes nothing.
+    is_default_grid = (
+        provenance["options"]["alphas"] is None and provenance["options"]["protocol"] == "strict"
+    )
+    if max(lowest, highest) >= 0.005 and not is_default_grid:
         notes.append(
             f"The penalty was the grid's highest in {highest:.0%} of folds, and its lowest in {lowest:.0%}. "
-            f"{meaning}"
+            "A wider --alphas may score better."
         )
     return notes + score_notes(scores)
 
@@ -137,7 +133,8 @@ def decoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
     return Page(
         title=f"Decoding {len(tables['stimuli']):,} {scores.rows} from {people} ({protocol} protocol)"
         + beyond,
-        findings=findings(scores),
+        findings=answer(scores, Wording("is decoded from", "pairwise accuracy")),
+        details=details(scores),
         notes=_notes(scores),
         headline=headline,
         sections=[*sections, _stimulus_section(scores)],

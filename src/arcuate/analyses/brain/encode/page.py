@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from arcuate.analyses.brain.encode.maps import map_sections
-from arcuate.analyses.brain.pages.findings import MOST_FINDINGS, findings, score_notes
+from arcuate.analyses.brain.pages.answer import Wording, answer
+from arcuate.analyses.brain.pages.findings import MOST_FINDINGS, details, score_notes
 from arcuate.analyses.brain.pages.folds import beyond_names, fold_notes, folds_method, grid_method
 from arcuate.analyses.brain.pages.lags import at_peak_lags
 from arcuate.analyses.brain.pages.methods import data_method, inference_method
@@ -12,7 +13,7 @@ from arcuate.analyses.brain.pages.sections import headline_and_sections
 from arcuate.numerics.permutation import holm
 from arcuate.results.input_phrases import input_notes
 from arcuate.results.page import Page
-from arcuate.results.phrases import interval, number, span
+from arcuate.results.phrases import interval, joined, number, span
 from arcuate.results.scores import Metric, Scores
 
 BOUNDS = {"ceiling": "Ceiling", "r_normalised": "Normalised r", "agreement": "Agreement"}
@@ -24,7 +25,7 @@ CEILINGS = {
 }
 
 
-def _bound_notes(scores: Scores) -> list[str]:
+def _bounds(scores: Scores) -> list[str]:
     people, ceiling, notes = scores.tables["participants"], scores.provenance["options"]["ceiling"], []
     if people.ceiling.notna().any():
         origin = CEILINGS.get(ceiling) if isinstance(ceiling, str) else None
@@ -44,9 +45,7 @@ def _bound_notes(scores: Scores) -> list[str]:
             f"{'region' if scores.rows == 'stimuli' else 'voxel, or else region'}. It is a lower bound on what "
             "could be predicted, and nothing is divided by it."
         )
-    return notes or [
-        "These data give no noise ceiling: that needs reliable repeated presentations, or --ceiling."
-    ]
+    return notes or ["A noise ceiling needs reliable repeated presentations, or --ceiling."]
 
 
 def _unique_findings(scores: Scores) -> list[str]:
@@ -103,21 +102,23 @@ def encoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
     scores = at_peak_lags(Scores(tables, provenance, metrics, beside=BOUNDS))
     tables = scores.tables
     people = scores.people
-    caption = f"Means over voxels and {people}, on held-out {scores.rows}. Chance is 0, and higher is better."
+    over = ["voxels"] if tables["participants"].n_voxels.max() > 1 else []
+    over += [f"{scores.participant}s"] if scores.summary.n_participants.max() > 1 else []
+    caption = f"{f'Means over {joined(over)}' if over else 'Scores'} on held-out {scores.rows}. Chance is 0."
     headline, sections = headline_and_sections(scores, caption)
-    bounds, notes = _bound_notes(scores), [*input_notes(provenance), *fold_notes(scores)]
-    if (highest := tables["scores"].share_highest_alpha.mean()) >= 0.005:
-        meaning = (
-            "which means no signal there"
-            if provenance["options"]["alphas"] is None
-            else "so try wider --alphas"
+    bounds, notes = _bounds(scores), [*input_notes(provenance), *fold_notes(scores)]
+    highest = tables["scores"].share_highest_alpha.mean()
+    # On the default grid, the highest penalty only means that a voxel has no signal.
+    if highest >= 0.005 and provenance["options"]["alphas"] is not None:
+        notes.append(
+            f"The penalty was the grid's highest for {highest:.0%} of voxels and folds, so try wider --alphas."
         )
-        notes.append(f"The penalty was the grid's highest for {highest:.0%} of voxels and folds, {meaning}.")
     known_bounds = bounds if tables["participants"][["ceiling", "agreement"]].notna().any(axis=None) else []
     return Page(
         title=f"Encoding {provenance['inputs']['stimuli']['count']:,} {scores.rows} in {people}",
-        findings=[*findings(scores), *_unique_findings(scores)],
-        notes=[*notes, *bounds, *score_notes(scores)],
+        findings=answer(scores, Wording("predicts", "r")),
+        details=[*details(scores), *_unique_findings(scores), *bounds],
+        notes=[*notes, *score_notes(scores)],
         headline=headline,
         sections=[*sections, *map_sections(scores)],
         methods=" ".join(

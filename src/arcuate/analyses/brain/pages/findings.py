@@ -1,32 +1,17 @@
-"""What an analysis of models against brains found, in words, and what a reader must know of it."""
+"""What an analysis of models against brains found beside its answer, and what a reader must know of it."""
 
 from typing import Any
 
 import pandas as pd
 
 from arcuate.analyses.brain.pages.lags import lag_findings
+from arcuate.analyses.brain.pages.standing import ABOVE, AT_CHANCE, BELOW, standings
 from arcuate.errors import listed
 from arcuate.numerics.permutation import holm
 from arcuate.results.phrases import counted, interval, joined, number, p_clause, span
-from arcuate.results.scores import Scores
+from arcuate.results.scores import Scores, control_name
 
 MOST_FINDINGS = 3
-ABOVE, BELOW, AT_CHANCE = "scores above chance", "scores below chance", "cannot be told from chance"
-
-
-def standings(scores: Scores, table: pd.DataFrame, *, together: bool = False) -> pd.Series:
-    """How each row of a summary stands to chance. Rows that one claim counts `together` are corrected as a family."""
-    name, p_chance = scores.metrics[0].column, table.p_chance
-    lead, p_above = table[name] - table[f"chance_{name}"], table.get("p_familywise" if together else "p")
-    if together:
-        p_chance = pd.Series(holm(p_chance.to_numpy()), table.index)
-    # A score without any spread has no p, and differs from chance all the same.
-    differs = (p_chance < scores.alpha) | (table.p_chance.isna() & table[f"{name}_low"].notna())
-    above = differs & (lead > 0)
-    if p_above is not None:
-        above = above.where(p_above.isna(), p_above <= scores.alpha)
-    found = pd.Series(AT_CHANCE, table.index).mask(differs & (lead < 0), BELOW).mask(above, ABOVE)
-    return found.mask(lead.isna(), "cannot be scored")
 
 
 def _in_these_participants(scores: Scores, claim: str, p: float) -> str:
@@ -65,7 +50,7 @@ def _score_findings(scores: Scores, table: pd.DataFrame, where: str = "") -> lis
     return found
 
 
-def _shuffled_findings(scores: Scores) -> list[str]:
+def _shuffled_notes(scores: Scores) -> list[str]:
     table, headline = scores.tables["shuffled"], scores.metrics[0]
     if table.empty:
         return []
@@ -80,7 +65,7 @@ def _shuffled_findings(scores: Scores) -> list[str]:
         )
     return [
         "The table's order was assumed to be that of presentation, and it matters: neighbouring rows are alike, "
-        "and the scores above treat that as drift. If the table is merely sorted, as by category, pass "
+        "and the scores treat that as drift. If the table is merely sorted, as by category, pass "
         f"--shuffle. Shuffled, {shown}."
     ]
 
@@ -183,7 +168,7 @@ def _control_findings(scores: Scores) -> list[str]:
     if tables["control_comparisons"].empty:
         return []
     shown = joined(
-        f"{name.removesuffix(' (control)')} {span(levels, headline.decimals)}"
+        f"{control_name(name)} {span(levels, headline.decimals)}"
         for name, levels in tables["controls"].groupby("model", sort=False)[headline.column]
     )
     if "beyond_controls" in tables:
@@ -193,7 +178,7 @@ def _control_findings(scores: Scores) -> list[str]:
     return [f"The controls' {headline.phrase}: {shown}. {verdict}"]
 
 
-def findings(scores: Scores) -> list[str]:
+def details(scores: Scores) -> list[str]:
     """Who scores above chance, and above whom."""
     found, best = _score_findings(scores, scores.final), scores.tables["best"]
     if len(best):
@@ -205,18 +190,28 @@ def findings(scores: Scores) -> list[str]:
     return [
         *over_lags,
         *found,
-        *_shuffled_findings(scores),
         *_comparison_findings(scores),
         *_control_findings(scores),
+        *_scope(scores),
     ]
 
 
+def _scope(scores: Scores) -> list[str]:
+    found = []
+    if constant := scores.tables["participants"].n_voxels_constant.sum():
+        found.append(f"Left out for being constant, over all participants: {counted(constant, 'voxel')}.")
+    if scores.summary.n_participants.max() == 1:
+        found.append(
+            f"With one set of responses, the intervals say how the score would vary over {scores.rows}, not over "
+            "people."
+        )
+    return found
+
+
 def score_notes(scores: Scores) -> list[str]:
-    people, summary, notes = scores.tables["participants"], scores.summary, []
+    people, summary, notes = scores.tables["participants"], scores.summary, _shuffled_notes(scores)
     if missing := people.n_voxels_missing.sum():
         notes.append(f"Left out for missing values, over all participants: {counted(missing, 'voxel')}.")
-    if constant := people.n_voxels_constant.sum():
-        notes.append(f"Left out for being constant, over all participants: {counted(constant, 'voxel')}.")
     dead = dict(zip(people.participant, people.get("unusable_regions", ()), strict=False))
     if parts := [f"{regions} of {participant}" for participant, regions in dead.items() if regions]:
         notes.append(
@@ -226,11 +221,6 @@ def score_notes(scores: Scores) -> list[str]:
         notes.append(
             f"{counted(partial_people, 'participant')} lacked some {scores.rows}, and had only the rest scored, "
             "against their own chance level."
-        )
-    if summary.n_participants.max() == 1:
-        notes.append(
-            f"With one set of responses, the intervals say how the score would vary over {scores.rows}, not over "
-            "people."
         )
     if (standings(scores, scores.final, together=len(scores.final) > MOST_FINDINGS) == BELOW).any():
         notes.append(

@@ -96,8 +96,7 @@ def fold_notes(scores: Scores) -> list[str]:
         scores.provenance["options"],
         scores.tables["participants"],
     )
-    made = f"There were {span(people.n_folds.astype(float), 0)} folds {_kinds_of_folds(scores)}."
-    notes = [" ".join([_held_out(scores) or made, *_separation(scores)])]
+    notes = []
     if grouping["groups"] and grouping["splits_groups"]:
         notes.append(
             f'These folds split groups by "{grouping["groups"]}", so knowing the group alone scores above chance.'

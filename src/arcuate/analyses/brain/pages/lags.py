@@ -10,12 +10,19 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from arcuate.analyses.brain.pages.charts import CONTROL_GREY, MOST_REGIONS, titled_figure
+from arcuate.analyses.brain.pages.charts import (
+    CONTROL_LINE,
+    curve_panels,
+    curves_of,
+    has_bands,
+    regions_caption,
+    titled_figure,
+)
 from arcuate.data.lags import lag_unit
 from arcuate.results.page import Chart, Section
-from arcuate.results.phrases import joined, number
+from arcuate.results.phrases import joined, number, plain_name
 from arcuate.results.scores import Scores
-from arcuate.results.style import CHANCE_LINE, add_legend, colours
+from arcuate.results.style import CHANCE_LINE, add_legend
 
 MOST_SPANS, MOST_PICTURES, MOST_CURVES_DESCRIBED = 3, 8, 3
 
@@ -75,6 +82,17 @@ def _spans(lags: pd.Series, above: pd.Series, unit: str) -> str:
     )
 
 
+def lag_clause(scores: Scores, row: dict[str, Any]) -> str:
+    """When a model peaks in a region, and when it is above chance. `row` has its labels but the lag."""
+    unit, without = lag_unit(scores.summary.lag), ["lag", "layer"]
+    curve = scores.rows_like(_curves(scores), row, without).sort_values("lag")
+    peak, above = _peak_lags(scores)[str(row.get("region", ""))], _above_chance(scores, curve)
+    during = (
+        f" (above chance {_spans(curve.lag, above, unit)}, corrected for all lags)" if above.any() else ""
+    )
+    return f"with its peak at {peak:g} {unit}{during}"
+
+
 def lag_findings(scores: Scores) -> list[str]:
     curves, headline, unit = _curves(scores), scores.metrics[0], lag_unit(scores.summary.lag)
     others = [name for name in scores.labels if name in curves and name != "lag"]
@@ -97,56 +115,30 @@ def lag_findings(scores: Scores) -> list[str]:
     where = f"{peaks.iloc[0]:g} {unit}" if peaks.nunique() == 1 else "each region's own"
     return [
         *found,
-        f"What follows is at the lag of the highest score ({where}), so its size is optimistic. Its tests allow "
+        f"The other findings are at the lag of the highest score ({where}), so its size is optimistic. Its tests allow "
         "for that.",
     ]
 
 
 def draw_lags(scores: Scores) -> Figure:
-    curves, headline, controls = _curves(scores), scores.metrics[0], scores.tables["controls"]
-    name, colour = headline.column, colours(scores.summary.model)
-    regions = list(_regions(curves).unique())[:MOST_REGIONS]
-    width = min(len(regions), 2)
-    figure = titled_figure(scores, 2.4 + 3 * width, 1 + 2.3 * -(-len(regions) // width))
-    panels = figure.subplots(
-        -(-len(regions) // width), width, sharex=True, sharey=True, squeeze=False
-    ).ravel()
-    others, lines = [one for one in scores.labels if one in curves and one not in ("lag", "region")], {}
-    for axes, region in zip(panels, regions, strict=False):
-        own = curves[_regions(curves) == region].sort_values("lag", kind="stable")
-        for turn, (_, curve) in enumerate(own.groupby(others, dropna=False, sort=False)):
-            ink, label = (
-                colour[curve.model.iloc[0]],
-                scores.describe(curve.iloc[0], without=["lag", "region"]),
-            )
-            (lines[label],) = axes.plot(curve.lag, curve[name], color=ink, linewidth=1.5)
-            axes.fill_between(
-                curve.lag, curve[f"{name}_low"], curve[f"{name}_high"], color=ink, alpha=0.15, lw=0
-            )
+    curves, metric = _curves(scores), scores.metrics[0]
+    name, x_label = metric.column, f"Lag from onset ({lag_unit(scores.summary.lag)})"
+    figure, panels = curve_panels(scores, curves, x_label, metric.axis)
+    lines, banded = {}, has_bands(scores, curves, "lag")
+    for axes, part in panels:
+        for turn, (label, curve, style) in enumerate(curves_of(scores, part, "lag")):
+            (lines[label],) = axes.plot(curve.lag, curve[name], **style)
+            if banded:
+                ends = curve[f"{name}_low"], curve[f"{name}_high"]
+                axes.fill_between(curve.lag, *ends, color=style["color"], alpha=0.15, lw=0)
             marked = curve.lag[_above_chance(scores, curve)]
-            axes.plot(
-                marked,
-                [0.02 + 0.03 * turn] * len(marked),
-                "s",
-                ms=2.5,
-                color=ink,
-                transform=axes.get_xaxis_transform(),
-            )
-        shown = controls[_regions(controls) == region].groupby("model", sort=False) if len(controls) else []
-        for (model, curve), dashes in zip(
-            shown, ["--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), "-", (0, (2, 1))], strict=False
-        ):
-            (lines[str(model)],) = axes.plot(
-                curve.lag, curve[name], color=CONTROL_GREY, linestyle=dashes, linewidth=1
-            )
-        axes.axhline(own[f"chance_{name}"].mean(), **CHANCE_LINE)
-        axes.set(
-            title=region, xlabel=f"Lag from onset ({lag_unit(scores.summary.lag)})", ylabel=headline.axis
-        )
-        axes.margins(y=0.12)
-        axes.label_outer()
-    for axes in panels[len(regions) :]:
-        axes.set_visible(False)
+            heights, on_axis = [0.02 + 0.025 * turn] * len(marked), axes.get_xaxis_transform()
+            axes.plot(marked, heights, "s", ms=2, color=style["color"], transform=on_axis)
+        if len(scores.controls) and metric.higher_is_better:
+            controls = scores.in_region(scores.controls, part.region.iloc[0] if "region" in part else None)
+            (lines["best control"],) = axes.plot(controls.groupby("lag")[name].max(), **CONTROL_LINE)
+        axes.axhline(part[f"chance_{name}"].mean(), **CHANCE_LINE)
+        axes.margins(y=0.15)
     add_legend(figure, lines | {"chance": Line2D([], [], **CHANCE_LINE)})
     return figure
 
@@ -171,7 +163,8 @@ def draw_layers_by_lags(scores: Scores) -> Figure:
         marked = part[_above_chance(scores, part)]
         axes.plot(marked.lag, marked.layer.astype(float), ".", color="black", ms=1.5)
         axes.set(
-            title=scores.describe(part.iloc[0], without=["lag", "layer"]), ylabel="Layer (0: embeddings)"
+            title=plain_name(scores.describe(part.iloc[0], without=["lag", "layer"])),
+            ylabel="Layer (0: embeddings)",
         )
         axes.set_xlabel(f"Lag from onset ({lag_unit(table.lag)})")
         axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
@@ -183,9 +176,14 @@ def draw_layers_by_lags(scores: Scores) -> Figure:
 
 def lag_section(scores: Scores) -> Section:
     at_best = f", at the layer chosen {scores.layer_choice}" if len(scores.tables["best"]) else ""
+    bands = (
+        f", with 95% intervals over {scores.noise_sources}"
+        if has_bands(scores, _curves(scores), "lag")
+        else ""
+    )
     caption = (
-        f"Each model over the lags{at_best}, with 95% intervals over {scores.noise_sources}. Squares mark the lags "
-        "that are above chance after correction."
+        f"Each model over the lags{at_best}{bands}. Squares mark the lags that are above chance after correction."
+        + regions_caption(scores)
     )
     charts = [Chart("lags", partial(draw_lags, scores), caption)]
     if scores.varies("layer"):

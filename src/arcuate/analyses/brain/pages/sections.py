@@ -1,72 +1,78 @@
 """The sections that every report of models against brains has."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-import pandas as pd
+from matplotlib.figure import Figure
 
 from arcuate.analyses.brain.pages.change_charts import draw_changes, final_changes
-from arcuate.analyses.brain.pages.charts import draw_scores, draw_steps, draw_sweep, step_changes
+from arcuate.analyses.brain.pages.charts import (
+    draw_steps,
+    draw_sweep,
+    has_bands,
+    regions_caption,
+    step_changes,
+    steps_apart,
+    sweep_rows,
+)
+from arcuate.analyses.brain.pages.folds import follows_paper
 from arcuate.analyses.brain.pages.lags import lag_section
+from arcuate.analyses.brain.pages.main_chart import draw_scores, main_caption
 from arcuate.results.page import Chart, Section, Table
-from arcuate.results.phrases import joined, number
 from arcuate.results.scores import Scores
 
 
 def headline_and_sections(scores: Scores, caption: str) -> tuple[Table, list[Section]]:
     sections = [*([lag_section(scores.over_lags)] if scores.over_lags else []), *_sections(scores)]
-    if len(scores.headline_rows) < len(scores.summary):
-        sections.append(Section("All representations", [scores.summary_table(scores.summary, caption)]))
-    rows = scores.headline_rows
-    if len(rows) == len(scores.summary) or not scores.varies("layer") or scores.tables["best"].empty:
-        return scores.summary_table(rows, caption), sections
-    caption += f" The last two columns are for the best layer, chosen {scores.layer_choice}."
-    table, best = scores.summary_table(rows, caption), _with_usual_layers(scores)
-    best = rows[[name for name in scores.labels if name != "layer"]].merge(best, how="left")
-    table.frame["Best layer"] = list(best.layer)
-    table.frame["Score there"] = [number(score) for score in best[scores.metrics[0].column]]
-    return table, sections
+    if len(scores.fair) < len(scores.summary):
+        sections.append(Section("All layers and steps", [scores.summary_table(scores.summary, caption)]))
+    if scores.has_chosen_layers:
+        caption += f" Layers were chosen {scores.layer_choice}; the commonest choice is shown."
+    return scores.summary_table(scores.ranked, caption), sections
 
 
-def _with_usual_layers(scores: Scores) -> pd.DataFrame:
-    """The best layers' scores, each with the layer that was chosen most often."""
-    best = scores.last(scores.tables["best"], "step")
-    keys = [name for name in scores.labels if name in best]
-    chosen = scores.tables["best_layers"].sort_values("share", ascending=False, kind="stable")
-    layers = chosen.drop_duplicates(keys)[[*keys, "layer"]].astype({"layer": object})
-    return best.merge(layers, how="left")
+def _charts(scores: Scores, name: str, draw: Callable[[Scores], Figure], caption: str) -> list[Chart]:
+    """A figure of the headline metric. Gauthier and Levy's protocol adds one for each of theirs."""
+    theirs = scores.metrics[1:3] if follows_paper(scores) else []
+    return [
+        Chart(name, partial(draw, scores), caption),
+        *(
+            Chart(f"{name}-{metric.column}", partial(draw, replace(scores, metrics=[metric])), caption)
+            for metric in theirs
+        ),
+    ]
+
+
+def _bands(scores: Scores, along: str) -> str:
+    is_banded = has_bands(scores, sweep_rows(scores, along), along)
+    return f", with 95% intervals over {scores.noise_sources}" if is_banded else ""
 
 
 def _sections(scores: Scores) -> list[Section]:
     sources, headline = scores.noise_sources, scores.metrics[0]
-    swept = [name for name in ("layer", "step") if scores.varies(name)]
-    has_start = scores.varies("step") and scores.summary.step.eq(0).any()
-    caption = (
-        f"Each model{' at its last ' + joined(swept) if swept else ''}. Diamonds are means, and bars are "
-        f"95% intervals over {sources}. "
-        + (f"Each dot is one {scores.participant}. " if scores.summary.n_participants.max() > 1 else "")
-        + "The dotted line is chance."
-        + (" Grey rows are controls." if len(scores.tables["controls"]) else "")
-        + (" The dashed line is the model at step 0." if has_start else "")
-    )
-    sections = [Section("Scores", [Chart("scores", partial(draw_scores, scores), caption)])]
+    sections = [Section("Scores", _charts(scores, "scores", draw_scores, main_caption(scores)))]
     if len(shuffled := scores.tables["shuffled"]):
         caption = "With --shuffle. These are the right scores only if the table is not in the order of presentation."
         sections.append(Section("If the order means nothing", [scores.summary_table(shuffled, caption)]))
     if scores.varies("layer"):
         caption = (
-            f"Means over layers, with 95% intervals over {sources}. A model without layers is a level line. "
-            "The highest point of a curve was picked by these very scores, so its height is optimistic."
+            f"Means at each layer{_bands(scores, 'layer')}. The highest point of a curve was picked by these very "
+            f"scores, so its height is optimistic.{regions_caption(scores)}"
         )
         sections.append(
             Section(
                 "Layers",
-                [Chart("layers", partial(draw_sweep, scores, "layer"), caption), *_best_layers(scores)],
+                [
+                    *_charts(scores, "layers", partial(draw_sweep, along="layer"), caption),
+                    *_best_layers(scores),
+                ],
             )
         )
     if scores.varies("step") and set(scores.summary.dropna(subset="step").model) - set(scores.pretrained):
-        caption = f"Means at each checkpoint, with 95% intervals over {sources}. A model without steps is a level line."
+        caption = f"Means at each checkpoint{_bands(scores, 'step')}.{regions_caption(scores)}"
         sections.append(
-            Section("Checkpoints", [Chart("checkpoints", partial(draw_sweep, scores, "step"), caption)])
+            Section("Checkpoints", _charts(scores, "checkpoints", partial(draw_sweep, along="step"), caption))
         )
     if len(scores.tables["tasks"]):
         sections.append(_fine_tuning_section(scores))
@@ -100,11 +106,7 @@ def _best_layers(scores: Scores) -> list[str | Table]:
         return [
             "A best layer cannot be chosen fairly without other participants, so the last one is reported."
         ]
-    caption = (
-        f"Each model at its best layer, chosen {scores.layer_choice}. The layer shown was chosen most often, and "
-        "best_layers.csv has the others."
-    )
-    blocks: list[str | Table] = [scores.summary_table(_with_usual_layers(scores), caption)]
+    blocks: list[str | Table] = []
     if len(table):
         shown = scores.last(table[table.metric == scores.metrics[0].column], "step")
         blocks.append(
@@ -118,22 +120,16 @@ def _fine_tuning_section(scores: Scores) -> Section:
     bars = " Bars are 95% intervals over runs." if scores.summary.n_runs.max() > 1 else ""
     charts = []
     if scores.varies("step") and len(step_changes(scores)):
-        caption = f"The difference from the reference over training, with 95% intervals over {sources}."
-        charts.append(Chart("steps", partial(draw_steps, scores), caption))
+        banded = has_bands(scores, step_changes(scores), "step", steps_apart(scores))
+        bands = f", with 95% intervals over {sources}" if banded else ""
+        caption = f"The mean difference from the reference over training{bands}.{regions_caption(scores)}"
+        charts += _charts(scores, "steps", draw_steps, caption)
     # A selection of steps may lack step 0.
     if len(final_changes(scores)):
-        charts += [
-            Chart(
-                "changes-by-participant",
-                partial(draw_changes, scores, "participant"),
-                f"The last step less step 0, for each {scores.participant}.{bars}",
-            ),
-            Chart(
-                "changes-by-model",
-                partial(draw_changes, scores, "name"),
-                f"The last step less step 0, for each model. Each point is one {scores.participant}.{bars}",
-            ),
-        ]
+        caption = f"The last step less step 0, for each {scores.participant}.{bars}"
+        charts += _charts(scores, "changes-by-participant", partial(draw_changes, by="participant"), caption)
+        caption = f"The last step less step 0, for each model. Each point is one {scores.participant}.{bars}"
+        charts += _charts(scores, "changes-by-model", partial(draw_changes, by="name"), caption)
     caption = (
         f"Each model's last step against step 0 and each model without steps, judged at α = {scores.alpha}."
     )

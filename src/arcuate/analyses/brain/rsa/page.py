@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from arcuate.analyses.brain.pages.findings import findings, score_notes
+from arcuate.analyses.brain.pages.answer import Wording, answer
+from arcuate.analyses.brain.pages.findings import details, score_notes
 from arcuate.analyses.brain.pages.folds import DETRENDED, ORDERS, rows_apart
 from arcuate.analyses.brain.pages.lags import at_peak_lags
 from arcuate.analyses.brain.pages.methods import data_method, inference_method
@@ -66,20 +67,16 @@ def brain_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page
     people = scores.tables["participants"]
     group, who = provenance["grouping"]["groups"], scores.people
     left_out = f'Pairs of stimuli that share a group by "{group}" were left out.' if group else ""
-    of_groups = [left_out] if group else [NO_GROUPS] if scores.rows == "stimuli" else []
-    apart, found = _separation(people), findings(scores)
+    of_groups = [NO_GROUPS] if not group and scores.rows == "stimuli" else []
+    apart, symbol = _separation(people), "ρ" if provenance["options"]["method"] == "spearman" else "r"
     headline, sections = headline_and_sections(scores, f"Means of {who}. Chance is 0.")
     agreement, count = "", provenance["inputs"]["stimuli"]["count"]
     if people.agreement.notna().any():
         by_region = people.groupby("region", sort=False).agreement.mean() if "region" in people else None
-        shown = scores.headline_rows
+        shown = scores.ranked
         values = [people.agreement.mean()] * len(shown) if by_region is None else shown.region.map(by_region)
         headline.frame["Agreement"] = list(values)
         agreement = "Agreement is each participant's correlation with the mean of the others."
-        found.append(
-            f"The participants agree with each other at {number(people.agreement.mean())} on average. "
-            f"{agreement} A perfect model would score at least that; it is no ceiling."
-        )
     methods = [
         data_method(scores),
         _distance_method(provenance),
@@ -90,8 +87,9 @@ def brain_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page
     ]
     return Page(
         title=f"Representational similarity with {who}, over {count:,} {scores.rows}",
-        findings=found,
-        notes=[*input_notes(provenance), *of_groups, *apart, *score_notes(scores)],
+        findings=answer(scores, Wording("resembles", symbol)),
+        details=details(scores),
+        notes=[*input_notes(provenance), *of_groups, *score_notes(scores)],
         headline=headline,
         sections=sections,
         methods=" ".join(filter(None, methods)),

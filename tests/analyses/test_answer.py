@@ -1,0 +1,77 @@
+"""The sentences and the figure that open a report, on simulated data whose answer is known."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import arcuate
+from arcuate.results.phrases import interval, number
+from arcuate.results.style import FULL_WIDTH, render
+
+ROWS = 96
+
+
+def study(labelled, n_models, n_regions, strength=1.0, seed=0):
+    """Layer 1 of "m0" drives the regions, each less than the one before; "m1" is nearly the same model."""
+    rng = np.random.default_rng(seed)
+    vectors = rng.normal(size=(n_models, 3, ROWS, 4))
+    vectors[1:2] = vectors[0] + 0.1 * vectors[1:2]
+    features = {f"m{at}": labelled(own, dims=["layer"], layer=range(3)) for at, own in enumerate(vectors)}
+    signal = np.outer(vectors[0, 1].sum(axis=1), strength / np.arange(1, n_regions + 1))
+    names = [f"area_{at}" for at in range(n_regions)]
+    ids = features["m0"].stimulus.values
+    brain = {who: pd.DataFrame(signal + rng.normal(size=signal.shape), ids, names) for who in "ABCD"}
+    return brain, features
+
+
+def test_the_answer_names_the_model_region_and_layer_and_what_it_is_ahead_of(labelled):
+    brain, features = study(labelled, 3, 3)
+
+    result = arcuate.encode(brain, {name: features[name] for name in ("m2", "m1", "m0")}, cv=4, region="all")
+
+    first, rivals, *_ = result.page().findings
+    best = result.best.set_index(["region", "model"]).r["area_0"]
+    leader, twin = best.nlargest(2).index
+    assert first.startswith(f"{leader} predicts area_0 best (r = {best[leader]:.3f}")
+    assert first.endswith("layer 1).")
+    assert rivals.startswith(f"It cannot be told apart from {twin} ({best[twin]:.3f}), but is ahead of m2")
+    leads = result.leads[result.leads.region == "area_0"].set_index("reference")
+    assert dict(leads.difference) == pytest.approx(dict(best[leader] - best.drop(leader)))
+    assert list(leads.p_corrected) == pytest.approx(list(np.minimum(leads.p * 3 * 3, 1)))
+
+
+def test_null_data_seldom_get_a_winner(labelled):
+    answers = [
+        arcuate.encode(*study(labelled, 4, 4, strength=0, seed=seed), cv=4, region="all").page().findings[0]
+        for seed in range(12)
+    ]
+
+    assert sum(not text.startswith("No score is above chance") for text in answers) <= 1
+
+
+@pytest.mark.parametrize(("n_models", "n_regions"), [(1, 1), (12, 1), (3, 6), (2, 40)])
+def test_any_study_fits_a_screen_and_a_journals_page(labelled, n_models, n_regions):
+    result = arcuate.encode(*study(labelled, n_models, n_regions), cv=3, region="all")
+
+    page = result.page()
+
+    assert 0 < len(page.findings) <= 5
+    assert len(str(result).splitlines()) <= 34
+    for chart in page.charts:
+        svg = render(chart, ["svg"])["svg"].decode()
+        texts = re.findall(r"<text[^>]*>([^<]*)</text>", svg)
+        assert any("Correlation" in text for text in texts)
+        assert not any("_" in text for text in texts)
+        assert chart.draw().get_figwidth() <= FULL_WIDTH
+
+
+def test_small_scores_keep_their_digits():
+    assert (number(0.00042), number(0.25), number(1e-17), number(0.004, 2)) == (
+        "0.00042",
+        "0.250",
+        "0.000",
+        "0.00",
+    )
+    assert interval(-0.00001, 0.00042) == "[−0.00001, 0.00042]"
