@@ -11,6 +11,7 @@ import docstring_parser
 
 import arcuate
 from arcuate.analyses import ANALYSES
+from arcuate.analyses.brain.fitted import TRAIN_ENCODER
 from arcuate.cli import commands
 from arcuate.errors import flag
 from arcuate.options import members, options_of
@@ -81,7 +82,7 @@ def command_section(name: str) -> Iterator[str]:
     yield one_line(f"{about.short_description} {about.long_description or ''}")
     yield from table(command, as_typed)
     own, lines = {entry.arg_name for entry in about.params}, []
-    functions = {analysis.options: analysis.function for analysis in ANALYSES}
+    functions = {analysis.options: analysis.function for analysis in [*ANALYSES, TRAIN_ENCODER]}
     for source in reversed(getattr(command, "sources", [])):
         offered = [
             one

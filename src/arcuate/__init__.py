@@ -5,6 +5,8 @@ from arcuate.analyses.brain.comparing import ComparisonResult, compare
 from arcuate.analyses.brain.controls import control_features
 from arcuate.analyses.brain.decode import DecodeResult, decode
 from arcuate.analyses.brain.encode import EncodeResult, encode
+from arcuate.analyses.brain.fitted import Decoder, Encoder, train_decoder, train_encoder
+from arcuate.analyses.brain.fitted.outcomes import PredictionResult, TransferResult
 from arcuate.analyses.brain.rsa import RsaResult, rsa
 from arcuate.analyses.finetune import FinetuneResult, finetune, preview_task
 from arcuate.analyses.pairs import PairsResult, compare_pairs
@@ -24,16 +26,20 @@ __all__ = [
     "AnovaResult",
     "ComparisonResult",
     "DecodeResult",
+    "Decoder",
     "EncodeResult",
+    "Encoder",
     "FinetuneResult",
     "InputError",
     "PairsResult",
     "ParseResult",
+    "PredictionResult",
     "ProbeResult",
     "RsaResult",
     "StudyError",
     "StudyResult",
     "SurprisalResult",
+    "TransferResult",
     "anova",
     "compare",
     "compare_pairs",
@@ -57,4 +63,6 @@ __all__ = [
     "save",
     "simulate_brain",
     "surprisal",
+    "train_decoder",
+    "train_encoder",
 ]

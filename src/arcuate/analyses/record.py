@@ -79,6 +79,8 @@ class Analysis(Generic[SomeResult]):
         The options that its command takes without their flags.
     takes_words
         Whether its stimuli may be the words of running text.
+    is_cached
+        Whether a command keeps its fit. Weights are large, and cheap beside their features.
     """
 
     name: str
@@ -98,6 +100,7 @@ class Analysis(Generic[SomeResult]):
     embedding: Mapping[str, Any] = field(default_factory=dict)
     positional: tuple[str, ...] = ()
     takes_words: bool = False
+    is_cached: bool = True
 
     def takes(self, kind: Input) -> bool:
         return kind in (*self.needs, *self.may_take)

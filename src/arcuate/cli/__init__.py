@@ -20,6 +20,8 @@ TOOLS = {
     "demo": ("demo", "See arcuate at work, with no data of your own."),
     "parse": ("parse", "Parse a sentence with a saved probe."),
     "embed": ("embed", "Save a model's vectors for the stimuli."),
+    "train": ("fitted", "Fit an encoder or a decoder to all the data, and save it."),
+    "predict": ("fitted", "Use a fitted model on new texts or responses."),
     "load": ("saved", "Print a saved result again."),
     "compare": ("saved", "Test two saved results against each other."),
     "plot": ("saved", "Draw one figure of a saved result again, for some of its rows."),

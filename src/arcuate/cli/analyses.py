@@ -63,6 +63,11 @@ def command_of(analysis: Analysis[Any]) -> Command:
     command = with_preview if analysis.preview else plain
     command.__name__ = analysis.name
     command.__doc__ = analysis.about + _DESCRIPTION + (_PREVIEW if analysis.preview else "")
+    return with_options_of(analysis)(command)
+
+
+def with_options_of(analysis: Analysis[Any]) -> Callable[[Command], Command]:
+    """Gives a command the analysis's inputs and options."""
     has_stimuli, has_features = (
         analysis.takes("stimuli") or analysis.takes("features"),
         analysis.takes("features"),
@@ -101,4 +106,4 @@ def command_of(analysis: Analysis[Any]) -> Command:
         without=["level", *(name for name, is_taken in inputs.items() if not is_taken)],
         changed=changed,
         positional=analysis.positional,
-    )(command)
+    )

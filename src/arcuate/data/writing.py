@@ -64,14 +64,14 @@ def write_compact_table(frame: pd.DataFrame, path: str | Path) -> None:
     )
 
 
-def write_features(features: xr.DataArray, path: str | Path) -> None:
+def write_features(features: xr.DataArray, path: str | Path, name: str = "features") -> None:
     """Write features with their coordinates and attributes, as NetCDF that `read_features` reads back."""
     # NetCDF has no booleans or None among attributes, and reads "/" in a name as a group.
     attrs = {k: int(v) if isinstance(v, bool) else v for k, v in features.attrs.items() if v is not None}
     names = {name: str(name).replace("/", "_").replace(" ", "_") for name in features.coords}
-    stored = features.drop_encoding().drop_attrs(deep=False).assign_attrs(attrs).rename("features")
-    for name, safe in names.items():
-        if safe != name:
-            stored = stored.rename({name: safe})
-            stored = stored.assign_coords({safe: stored[safe].assign_attrs(column=name)})
+    stored = features.drop_encoding().drop_attrs(deep=False).assign_attrs(attrs).rename(name)
+    for column, safe in names.items():
+        if safe != column:
+            stored = stored.rename({column: safe})
+            stored = stored.assign_coords({safe: stored[safe].assign_attrs(column=column)})
     stored.to_dataset().assign_attrs(arcuate_format=FORMAT_VERSION).to_netcdf(path, engine="h5netcdf")

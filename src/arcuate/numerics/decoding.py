@@ -9,7 +9,7 @@ import numpy as np
 from arcuate.numerics.arrays import Array, FloatArray, IntArray, Outcome, beside, threaded_map
 from arcuate.numerics.folds import Fold
 from arcuate.numerics.ranking import Ranking, Tests, Vectors
-from arcuate.numerics.ridge.columns import Advance, ColumnRidge, share_of
+from arcuate.numerics.ridge.columns import Advance, ColumnRidge, share_of, silently
 from arcuate.numerics.ridge.kernels import KernelRidge, Kernels
 from arcuate.numerics.ridge.spectral import mean_weights
 
@@ -129,6 +129,14 @@ def _by_columns(
         return own if covariates is None else _blinded(own, leaning, covariates, blocks[number], tests)
 
     return chosen, predictions_of
+
+
+def chosen_penalty(ridge: ColumnRidge, targets: TargetSets) -> int:
+    """For one set of targets and one outer fold, the place of the penalty with the lowest inner error."""
+    if isinstance(ridge, KernelRidge):
+        return int(ridge.chosen(targets.kernels, None, silently).item())
+    (columns,) = (one.columns for one in targets.sets if one.columns is not None)
+    return int(ridge.column_losses(columns).sum(axis=(1, 2)).argmin())
 
 
 def decode_sets(

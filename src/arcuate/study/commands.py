@@ -48,7 +48,7 @@ def as_study(analysis: Analysis[Any], given: Mapping[str, Any]) -> Study:
     reading = {key: given[f"feature_{key}"] for key in ("columns", "match") if f"feature_{key}" in given}
     for path in as_names(given.get("features")):
         sections.append(StudySection("models", "", {"features": path} | embedding | reading))
-    return Study(sections)
+    return Study(sections, offered=[analysis])
 
 
 def run_command(analysis: Analysis[Any], given: Mapping[str, Any], out: Path | None = None) -> Result:

@@ -138,6 +138,13 @@ class Planning:
 def plan_analysis(
     plan: Plan, name: str, analysis: Analysis[Any], planned: PlannedInputs, options: AnalysisOptions
 ) -> PlannedAnalysis:
+    if not analysis.is_cached:
+        return PlannedAnalysis(
+            analysis.result,
+            planned.needs(planned.features),
+            lambda store: analysis.run(planned.inputs(store), options),
+            lambda: analysis.prepare(planned.inputs(plan.cache), options)[1],
+        )
     work = Planning(plan, name, analysis, planned, options)
     inputs, check = planned.inputs(plan.cache), None
     # A cluster's jobs have other machines than this one, and check for themselves.

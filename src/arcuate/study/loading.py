@@ -7,6 +7,8 @@ from typing import Any
 
 from arcuate.analyses import ANALYSES
 from arcuate.analyses.brain.comparing import ComparisonResult
+from arcuate.analyses.brain.fitted import Decoder, Encoder
+from arcuate.analyses.brain.fitted.outcomes import PredictionResult, TransferResult
 from arcuate.analyses.probe import ParseResult
 from arcuate.api.reading import read_features
 from arcuate.errors import InputError, listed
@@ -18,6 +20,10 @@ from arcuate.study.results import StudyResult
 KINDS: dict[str, type[Result]] = {analysis.name: analysis.result for analysis in ANALYSES} | {
     "parse": ParseResult,
     "compare": ComparisonResult,
+    "encoder": Encoder,
+    "decoder": Decoder,
+    "predict": PredictionResult,
+    "transfer": TransferResult,
     "study": StudyResult,
 }
 # What a result is not made from, and may be edited or removed.

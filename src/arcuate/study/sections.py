@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -91,12 +91,13 @@ class Study:
     file: Path | None = None
     text: str = ""
     settings: Any = None
+    offered: Sequence[Analysis[Any]] = field(default_factory=lambda: ANALYSES)
 
     def of_kind(self, kind: str) -> list[StudySection]:
         return [section for section in self.sections if section.kind == kind]
 
     def analyses(self) -> Iterator[tuple[Analysis[Any], StudySection]]:
-        return ((analysis, section) for analysis in ANALYSES for section in self.of_kind(analysis.name))
+        return ((analysis, section) for analysis in self.offered for section in self.of_kind(analysis.name))
 
     def input_paths(self) -> list[str | Path]:
         """All the files and folders that are read, and perhaps some names that are none."""

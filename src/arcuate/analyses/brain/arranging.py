@@ -54,7 +54,7 @@ def arranged(inputs: Inputs, options: BrainOptions) -> Inputs:
             inputs.stimuli,
             "drop" if "drop" in (brain.attrs.get("missing"), options.missing) else "error",
         )
-        inputs = _cut_at_words(inputs, timing) if timing.lags else _resampled(inputs, timing)
+        inputs = _cut_at_words(inputs, timing) if timing.lags else resampled(inputs, timing)
     elif timing.lags:
         inputs = replace(inputs, brain=_at_lags(brain, timing))
     if options.average:
@@ -104,7 +104,7 @@ def _samples(words: pd.DataFrame, stretches: Mapping[str, _Stretch], interval: f
     return pd.concat(tables).rename_axis("stimulus")
 
 
-def _resampled(inputs: Inputs, timing: Timing) -> Inputs:
+def resampled(inputs: Inputs, timing: Timing) -> Inputs:
     """Features with a row for each sample: each word's vector at its midpoint, at each delay."""
     from scipy.sparse import block_diag
 

@@ -12,6 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from arcuate.analyses.brain.copies import check_no_copy, check_not_features, identical_participants, sample_of
+from arcuate.analyses.brain.labels import Columns
 from arcuate.analyses.brain.options import BrainOptions
 from arcuate.analyses.brain.order import Order, Ordering, with_presentation
 from arcuate.analyses.representations import Representations
@@ -130,6 +131,7 @@ class Reader:
     regions: dict[str, list[str]] = field(default_factory=dict)  # all that each has, chosen or not
     samples: dict[str, FloatArray] = field(default_factory=dict)
     n_recordings: dict[str, int] = field(default_factory=dict)
+    columns: dict[str, Columns] = field(default_factory=dict)  # where voxels were asked for
 
     def recordings(
         self, participants: Iterable[str], reduce: Reduce[Reduced], *, with_voxels: bool = False
@@ -147,6 +149,7 @@ class Reader:
         responses = align(
             with_presentation(self.brain.matrix(name)), stimuli, name=whose, missing=self.options.missing
         )
+        self.columns |= {name: Columns.of(responses)} if with_voxels else {}
         self.samples[name] = sample_of(responses.values)
         check_no_copy(name, self.samples)
         check_not_features(name, responses.values, self.representations.arrays)

@@ -76,12 +76,26 @@ class Corpus:
         return {tag for line in lines for tag in line.tags}
 
 
-def open_corpus(source: Any, split: str) -> Corpus:
-    """Find and measure a corpus: a file, a folder of them, or a list of either."""
+def _files_of(source: Any, split: str) -> tuple[Sequence[Any], tuple[Path, ...]]:
     sources = [source] if isinstance(source, str | Path) else source
     if not isinstance(sources, Sequence) or not sources:
         raise InputError("A corpus is a text, Parquet or CoNLL-U file, a folder of them, or a list of those.")
-    files = tuple(dict.fromkeys(path for one in sources for path in corpus_files(locate(one, split))))
+    return sources, tuple(dict.fromkeys(path for one in sources for path in corpus_files(locate(one, split))))
+
+
+def sentences_in(source: Any) -> Iterator[str]:
+    """Every sentence of a corpus, read a section at a time."""
+    _, files = _files_of(source, "train")
+    with progress_bar("Reading the corpus", len(files)) as advance:
+        for path in files:
+            for _, body in _sections(path):
+                yield from split_sentences(body) if isinstance(body, str) else (line.text for line in body)
+            advance(1)
+
+
+def open_corpus(source: Any, split: str) -> Corpus:
+    """Find and measure a corpus: a file, a folder of them, or a list of either."""
+    sources, files = _files_of(source, split)
     sizes = []
     with progress_bar("Reading the corpus", len(files)) as advance:
         for path in files:

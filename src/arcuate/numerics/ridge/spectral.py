@@ -131,7 +131,11 @@ class SpectralRidge(ColumnRidge):
 
     def _slice_or_index(self, rows: IntArray) -> Any:
         """Unbroken rows need no copy."""
-        return slice(int(rows[0]), int(rows[-1]) + 1) if (np.diff(rows) == 1).all() else self._index(rows)
+        return (
+            slice(int(rows[0]), int(rows[-1]) + 1)
+            if len(rows) and (np.diff(rows) == 1).all()
+            else self._index(rows)
+        )
 
     def _unexplained(self, alpha: int) -> Array:
         return float(self.alphas[alpha]) / (self.variances + float(self.alphas[alpha]))

@@ -235,7 +235,7 @@ def _encode_slab(slab: _Slab, block: Block, orders: IntArray, advance: Advance) 
             slab.permute(number, vectors, orders, advance)
 
 
-def _shared_fit(split: Split) -> list[NDArray[Any]]:
+def shared_fit(split: Split) -> list[NDArray[Any]]:
     """Arrays that are equal for two recordings if one fit serves both."""
     withheld = [part.withheld for fold in split.folds for part in (fold, *fold.inner)]
     trend = split.order.places if split.detrends else np.empty(0)
@@ -268,7 +268,7 @@ def _encoded(block: Block, options: EncodeOptions, advance: Advance) -> Iterator
         _encoders(recording, method, shape, metrics_of(options), len(orders)) for recording in recordings
     )
     for batch in batched_by_size(prepared, lambda one: one.recording.reduced.values.nbytes, RESPONSES_BYTES):
-        for members in cohorts(batch, lambda one: _shared_fit(one.split)):
+        for members in cohorts(batch, lambda one: shared_fit(one.split)):
             _check_memory(max(members, key=lambda one: len(one.recording.reduced.weights)), block)
             for slab in _slabs(members, method):
                 _encode_slab(slab, block, orders, advance)

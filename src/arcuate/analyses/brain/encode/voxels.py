@@ -16,7 +16,7 @@ from arcuate.analyses.brain.splitting import Split
 from arcuate.errors import InputError
 from arcuate.memory import check_memory
 from arcuate.numerics.arrays import FloatArray, IntArray, over_columns
-from arcuate.numerics.gram import Screening, centred_units, screened_block
+from arcuate.numerics.gram import Screening, screened_block
 
 FEWEST_TESTED = 3
 
@@ -27,6 +27,8 @@ class Voxels:
 
     values: FloatArray  # (n_stimuli, n_voxels)
     weights: FloatArray  # (n_voxels,): in means over voxels; their own mean is 1
+    means: FloatArray  # (n_voxels,), in the responses' units
+    spreads: FloatArray
 
 
 @dataclass(frozen=True)
@@ -45,24 +47,28 @@ class VoxelFacts:
         return cls(recording.voxels, recording.space, voxels.weights, mean)
 
 
-def standardised_voxels(responses: NDArray[Any], screening: Screening, *, by_variance: bool) -> Voxels:
+def standardised_voxels(
+    responses: NDArray[Any], screening: Screening, *, by_variance: bool = False
+) -> Voxels:
     n_rows, n_voxels = len(screening.rows), int(screening.usable.sum())
     check_memory(
         "Standardising the responses", lambda count: 4 * n_rows * count, n_voxels, "voxels", FEWER_VOXELS
     )
     values = np.empty((n_rows, n_voxels), dtype=np.float32)
-    weights = np.ones(values.shape[1])
+    means, spreads = np.empty((2, n_voxels))
     places: IntArray = np.cumsum(screening.usable) - screening.usable
 
     def fill(columns: slice) -> None:
         block = screened_block(responses, screening, columns)
         own = slice(places[columns.start], places[columns.start] + block.shape[1])
-        values[:, own] = centred_units(block, standardize=True)
-        if by_variance:
-            weights[own] = block.var(axis=0)
+        means[own] = block.mean(axis=0)
+        block -= means[own]
+        spreads[own] = np.sqrt(np.einsum("ij,ij->j", block, block) / len(block))
+        values[:, own] = block / np.where(spreads[own] > 0, spreads[own], 1)
 
     over_columns(fill, responses.shape)
-    return Voxels(values, (weights / weights.mean()).astype(np.float32))
+    weights = spreads**2 if by_variance else np.ones(len(spreads))
+    return Voxels(values, (weights / weights.mean()).astype(np.float32), means, spreads)
 
 
 def reduction(options: EncodeOptions) -> Reduce[Voxels]:

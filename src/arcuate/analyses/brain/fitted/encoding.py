@@ -1,0 +1,68 @@
+"""An encoder's predictions, by voxel and by region."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from arcuate.analyses.brain.fitted.new_texts import as_rows, batches_of
+from arcuate.analyses.brain.fitted.options import Running
+from arcuate.analyses.brain.labels import Columns, row_coords
+from arcuate.analyses.brain.linear import LinearMap
+from arcuate.data.labelled import stimuli_of
+from arcuate.data.limits import MAX_VALUES
+from arcuate.errors import InputError, check_choice
+
+if TYPE_CHECKING:
+    from arcuate.analyses.brain.fitted import Encoder
+
+#: The one region of responses that have none.
+WHOLE = "all"
+
+
+def means_by(labels: pd.DataFrame, fitted: LinearMap) -> LinearMap:
+    """The map onto the mean of the outputs that share a row of `labels`, in order of appearance."""
+    members = list(labels.groupby(list(labels), sort=False).indices.values())
+    members.sort(key=lambda own: own[0])
+    distinct = labels.iloc[[own[0] for own in members]].reset_index(drop=True)
+    return replace(
+        fitted,
+        columns=Columns(distinct, {}, len(distinct)),
+        weights=np.stack([fitted.weights[:, own].mean(axis=1) for own in members], axis=1),
+        baseline=np.array([fitted.baseline[own].mean() for own in members]),
+    )
+
+
+def by_region(fitted: LinearMap) -> LinearMap:
+    """Each of its `voxel`s is a region."""
+    regions = np.where(fitted.regions == "", WHOLE, fitted.regions)
+    return means_by(fitted.columns.labels.filter(["lag"]).assign(voxel=regions), fitted)
+
+
+def predicted(encoder: Encoder, texts: Any, by: str, running: Running) -> dict[str, xr.DataArray]:
+    check_choice("by", by, ["voxel", "region"])
+    maps = {name: by_region(own) if by == "region" else own for name, own in encoder.maps.items()}
+    parts: dict[str, list[np.ndarray]] = {name: [] for name in maps}
+    tables, n_rows, n_columns = [], 0, sum(len(own.baseline) for own in maps.values())
+    for batch in batches_of(texts, encoder.recipe, running):
+        rows = as_rows(batch, encoder.recipe)
+        if (n_rows := n_rows + len(rows)) * n_columns > MAX_VALUES:
+            raise InputError(
+                f"{n_rows:,} predictions in each of {n_columns:,} voxels are too many to hold. Pass --by=region, or "
+                "fewer texts at a time."
+            )
+        tables.append(stimuli_of(rows))
+        for name, own in maps.items():
+            parts[name].append(own(rows.values))
+    coords, found = row_coords(None if tables[0] is None else pd.concat(tables)), {}
+    for name, own in maps.items():
+        first, *others = parts.pop(name)
+        values = np.concatenate([first, *others]) if others else first
+        found[name] = own.columns.labelled(values, "stimulus", coords).rename(
+            {"voxel": by} if by != "voxel" else {}
+        )
+    return found
