@@ -4,9 +4,30 @@ import numpy as np
 from scipy.special import ndtri
 
 from arcuate.numerics.arrays import FloatArray
+from arcuate.numerics.gram import unit_rows
+from arcuate.numerics.intervals import CONFIDENCE
 from arcuate.numerics.permutation import holm, p_from_count
 
 DRAWS = 1999
+
+
+def selection_factor(deviations: FloatArray) -> float:
+    """By how much to multiply a variance, so that an interval holds for whichever of several estimates is picked.
+
+    It is the squared ratio of max-t's critical value to that of one test.
+
+    Parameters
+    ----------
+    deviations : array of shape (n_estimates, n_samples)
+        How far each sample pulls each estimate.
+    """
+    varying = unit_rows(deviations[np.vecdot(deviations, deviations) > 0])
+    if len(varying) < 2:
+        return 1.0
+    variances, axes = np.linalg.eigh(varying @ varying.T)
+    root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
+    null = np.abs(np.random.default_rng(0).standard_normal((DRAWS, len(root))) @ root)
+    return float(np.quantile(null.max(axis=1), CONFIDENCE) / np.quantile(null, CONFIDENCE)) ** 2
 
 
 def max_t(p_values: FloatArray, loadings: FloatArray) -> FloatArray:

@@ -102,6 +102,8 @@ class StimulusScores:
         The headline score under each permutation.
     pool_runs : bool
         As `Protocol.pools_runs`.
+    selection : array of shape (n_recordings, n_representations), or None
+        The `selection_factor` of scores that were picked for doing well on these very stimuli.
     """
 
     recordings: pd.DataFrame
@@ -111,6 +113,7 @@ class StimulusScores:
     overlap: float = 1.0
     null: FloatArray | None = None
     pool_runs: bool = False
+    selection: FloatArray | None = None
     chance: dict[str, FloatArray] = field(default_factory=dict)  # each (n_recordings, n_representations)
 
     @cached_property
@@ -135,13 +138,14 @@ class StimulusScores:
             values={metric: values[:, chosen] for metric, values in self.values.items()},
             chance={metric: levels[:, chosen] for metric, levels in self.chance.items()},
             null=None if self.null is None else self.null[..., chosen],
+            selection=None if self.selection is None else self.selection[:, chosen],
         )
 
     def sites(self) -> Iterator[tuple[dict[str, Any], IntArray]]:
         return by_site(self.recordings)
 
     @cached_property
-    def _deviations(self) -> dict[str, FloatArray]:
+    def deviations(self) -> dict[str, FloatArray]:
         """Each metric's `group_deviations`, with shape (n_recordings, n_representations, n_groups)."""
         seen = np.any([~np.isnan(values).all(axis=(0, 1)) for values in self.values.values()], axis=0)
         present = np.isin(np.unique(self.groups), self.groups[seen])
@@ -161,10 +165,13 @@ class StimulusScores:
         for weight, cell in terms:
             model, runs = self._models[cell], self.cells[1][cell]
             by_model[model] = by_model.get(model, 0) + weight * self.pooled(metric, people, cell)
-            deviations = deviations + weight * self._deviations[metric][people[:, None], runs].mean(axis=1)
+            deviations = deviations + weight * self.deviations[metric][people[:, None], runs].mean(axis=1)
         means = np.sum([scores.mean(axis=1) for scores in by_model.values()], axis=0)
         run_noises = [sampling_noise(scores.mean(axis=0)) for scores in by_model.values()]
-        return Contrast(means, deviations, run_noises, self.overlap)
+        overlap = self.overlap
+        if self.selection is not None:
+            overlap *= max(self.selection[people[:, None], self.cells[1][cell]].max() for _, cell in terms)
+        return Contrast(means, deviations, run_noises, overlap)
 
     def pooled(self, metric: str, people: IntArray, cell: int) -> FloatArray:
         """A cell's scores, with shape (n_participants, n_runs)."""

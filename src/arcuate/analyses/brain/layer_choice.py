@@ -7,6 +7,7 @@ import pandas as pd
 
 from arcuate.analyses.brain.inference import StimulusScores, distinct_rows
 from arcuate.numerics.arrays import FloatArray
+from arcuate.numerics.multiplicity import selection_factor
 
 
 def others_scores(scored: StimulusScores) -> FloatArray | None:
@@ -18,6 +19,19 @@ def others_scores(scored: StimulusScores) -> FloatArray | None:
             return None
         merits[people] = headline[people].sum(axis=0) - headline[people]
     return merits[..., None]
+
+
+def selection_factors(scored: StimulusScores) -> FloatArray:
+    """For `StimulusScores.selection`, where `others_scores` chose the layers.
+
+    The other participants saw the same stimuli, so a layer's luck with those helps it to be chosen.
+    """
+    layers = distinct_rows(scored.labels, without=["layer", "depth"])[1]
+    factors = np.empty((len(scored.recordings), len(layers)))
+    for _, people in scored.sites():
+        shared = next(iter(scored.deviations.values()))[people].mean(axis=0)
+        factors[people] = [selection_factor(shared[rows]) for rows in layers]
+    return factors
 
 
 def at_chosen_layers(scored: StimulusScores, merits: FloatArray) -> tuple[StimulusScores, pd.DataFrame]:

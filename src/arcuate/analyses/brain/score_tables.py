@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from arcuate.analyses.brain.inference import Contrast, StimulusScores
-from arcuate.analyses.brain.layer_choice import at_chosen_layers, others_scores
+from arcuate.analyses.brain.layer_choice import at_chosen_layers, others_scores, selection_factors
 from arcuate.analyses.brain.leads import lead_table
 from arcuate.analyses.brain.options import BrainOptions
 from arcuate.analyses.references import candidates, nearest, without_layer
@@ -49,6 +49,7 @@ def score_tables(
         name: pd.DataFrame()
         for name in ("best", "best_comparisons", "best_layers", "controls", "control_comparisons", "shuffled")
     }
+    by_others = merits is None
     merits, fair = others_scores(scored) if merits is None else merits, scored
     if (
         merits is not None
@@ -57,6 +58,9 @@ def score_tables(
     ):
         best, tables["best_layers"] = at_chosen_layers(models, merits[:, ~controls])
         fair = at_chosen_layers(scored, merits)[0] if controls.any() else best
+        if by_others:
+            best = replace(best, selection=selection_factors(models))
+            fair = replace(fair, selection=selection_factors(scored))
         tables["best"] = summary_table(best, seed)
         tables["best_comparisons"] = comparison_table(best, without_layer(reference, models.labels))
     if controls.any():

@@ -47,9 +47,14 @@ class Split:
     def detrends(self) -> bool:
         return self.order.detrends and self.kind != "splitter"
 
+    @property
+    def trend_places(self) -> IntArray:
+        """The places along which a trend is removed, or none."""
+        return self.order.places[self.rows] if self.detrends else self.rows[:0]
+
     def detrended(self, responses: FloatArray) -> FloatArray:
         """Features keep their trend: to take it out of both sides would leave one pattern in both."""
-        return without_trend(responses, self.order.places[self.rows]) if self.detrends else responses
+        return without_trend(responses, self.trend_places) if self.detrends else responses
 
     @cached_property
     def centring_runs(self) -> BoolArray:

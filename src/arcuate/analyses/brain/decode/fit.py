@@ -259,8 +259,14 @@ def _decoded(block: Block, method: Method, advance: Advance) -> Iterator[Scored]
         _Decoders(one, method, sets, shape, len(orders))
         for one in block.recordings(partial(_predictors, block))
     )
+    regresses = any(job.base for job in jobs)
+
+    def preparation(decoders: _Decoders) -> list[NDArray[Any]]:
+        split = decoders.split
+        return [split.rows, split.centring_runs, *([split.trend_places] if regresses else [])]
+
     for batch in batched_by_size(solvers, lambda decoders: decoders.ridge.held_bytes, SOLVERS_BYTES):
-        for cohort in cohorts(batch, lambda decoders: [decoders.rows, decoders.split.centring_runs]):
+        for cohort in cohorts(batch, preparation):
             _decode_cohort(cohort, representations, jobs, orders, advance)
         yield from [Scored(one.facts, one.arrays | {"alphas": one.alphas}, one.scores) for one in batch]
         batch.clear()

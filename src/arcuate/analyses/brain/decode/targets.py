@@ -42,11 +42,13 @@ class Regressors:
 
 
 def regressors_of(blocks: Sequence[NDArray[Any]], split: Split) -> Regressors:
+    """The blocks lose what the responses lost. Otherwise the residuals of features that have a trend would
+    correlate with the blocks' effect on the detrended responses.
+    """
     n = len(split.rows)
     most = max(n // STIMULI_PER_COVARIATE // len(blocks), FEWEST_COVARIATES)
-    parts = [
-        principal_components(split.centred(centred_units(block, standardize=True)), most) for block in blocks
-    ]
+    centred = (split.centred(centred_units(block, standardize=True)) for block in blocks)
+    parts = [principal_components(unless_erased(split.detrended(block), block), most) for block in centred]
     columns = np.hstack([np.ones((n, 1)), *(scores for scores, _ in parts)])
     return Regressors(orthonormal_basis(unit_rows(columns.T).T), min(kept for _, kept in parts))
 

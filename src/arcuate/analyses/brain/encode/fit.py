@@ -238,8 +238,7 @@ def _encode_slab(slab: _Slab, block: Block, orders: IntArray, advance: Advance) 
 def shared_fit(split: Split) -> list[NDArray[Any]]:
     """Arrays that are equal for two recordings if one fit serves both."""
     withheld = [part.withheld for fold in split.folds for part in (fold, *fold.inner)]
-    trend = split.order.places if split.detrends else np.empty(0)
-    return [split.rows, split.fold_of_stimuli, *withheld, split.centring_runs, trend]
+    return [split.rows, split.fold_of_stimuli, *withheld, split.centring_runs, split.trend_places]
 
 
 def _scored(encoders: Encoders, method: Method) -> Scored:
