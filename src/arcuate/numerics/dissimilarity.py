@@ -14,6 +14,11 @@ CHUNK_VALUES = 2_000_000
 HELD_BYTES = 200_000_000
 
 
+def squared_distances(gram: FloatArray) -> FloatArray:
+    """From cross-validated inner products, some are negative."""
+    return gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
+
+
 def dissimilarities(
     products: Callable[[slice], FloatArray], squares: FloatArray, pairs: BoolArray, *, euclidean: bool
 ) -> FloatArray:

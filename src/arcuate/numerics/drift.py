@@ -1,6 +1,7 @@
 """How far responses resemble their neighbours in a sequence. All of it takes time linear in the rows."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -133,3 +134,24 @@ class PlaceEffects:
         remainder = self._less_lag_means(distances)
         remainder -= self._less_lag_means(self._surface(self.inverse @ self._moments(remainder)))
         return unless_erased(remainder, distances)
+
+    @cached_property
+    def _by_rows(self) -> tuple[Any, FloatArray]:
+        """In float32: the sparse matrix that gives each lag's mean, and an orthonormal basis of the rest."""
+        from scipy.sparse import csr_array
+
+        surfaces = np.stack(
+            [self._less_lag_means(self._surface(term)) for term in np.eye(len(self.terms[0]))]
+        )
+        variances, axes = np.linalg.eigh(surfaces @ surfaces.T)
+        basis = (axes[:, variances > 1e-10] / np.sqrt(variances[variances > 1e-10])).T @ surfaces
+        means = csr_array(
+            (1 / self.counts[self.lags], (self.lags, np.arange(len(self.lags)))), dtype=np.float32
+        )
+        return means, basis.astype(np.float32)
+
+    def removed_from_rows(self, distances: FloatArray) -> FloatArray:
+        """For many sets of distances in float32, of shape (n_sets, n_pairs)."""
+        means, basis = self._by_rows
+        remainder = distances - (means @ distances.T).T.take(self.lags, axis=1)
+        return remainder - remainder @ basis.T @ basis

@@ -16,7 +16,7 @@ from arcuate.analyses.brain.grouping import find_grouping
 from arcuate.analyses.brain.held_out import given_folds
 from arcuate.analyses.brain.options import BrainOptions, RegressionOptions
 from arcuate.analyses.brain.order import Order, Ordering, exchanges
-from arcuate.analyses.brain.recordings import Reader, Reduce, Reduced, ReducedRecording
+from arcuate.analyses.brain.recordings import Reader, Reduce, Reduced, ReducedRecording, Sites
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.references import candidates, conditions
 from arcuate.analyses.representations import in_order
@@ -42,6 +42,8 @@ class Scored:
         What depends on the recording alone: arrays of one shape for all recordings, and anything else.
     scores, voxels
         Arrays with a row for each representation. Those of `voxels` have a column for each voxel.
+    sites, null_maps
+        Where there are `voxels`: which those are; and with permutations, `VoxelNulls.maps`.
     """
 
     facts: dict[str, Any]
@@ -49,12 +51,16 @@ class Scored:
     scores: dict[str, NDArray[Any]]
     voxels: dict[str, NDArray[Any]] = field(default_factory=dict)
     details: Any = None
+    sites: Sites | None = None
+    null_maps: list[NDArray[Any] | None] = field(default_factory=list)
 
     def of_rows(self, rows: IntArray) -> "Scored":
         scores, voxels = (
             {name: values[rows] for name, values in part.items()} for part in (self.scores, self.voxels)
         )
-        return Scored({}, {}, scores, voxels)
+        return Scored(
+            {}, {}, scores, voxels, null_maps=[self.null_maps[row] for row in rows if self.null_maps]
+        )
 
 
 def _overlap(inputs: Inputs, lags: NDArray[Any] | None) -> int:
@@ -191,6 +197,7 @@ class Block:
                         facts=without(whole.facts, ["participant"]),
                         scores=part.scores,
                         voxels=part.voxels,
+                        null_maps=part.null_maps,
                     )
                     for whole, part in zip(recordings, numbers, strict=True)
                 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from arcuate.analyses.brain.controls import OF_A_MODEL, control_names, usual_controls
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 #: The name of the one participant that `average` leaves.
 AVERAGE = "average"
+LARGEST_RADIUS = 50
 
 
 class Splitter(Protocol):
@@ -227,3 +229,12 @@ class RegressionOptions(BrainOptions):
     @property
     def solver_device(self) -> str:
         return "cpu" if self.device == "auto" else self.device
+
+
+def check_radius(radius: Any) -> None:
+    if radius is not None and (
+        isinstance(radius, bool) or not isinstance(radius, Real) or not 0 < float(radius) <= LARGEST_RADIUS
+    ):
+        raise InputError(
+            f"--searchlight cannot be {radius!r}. Give a radius in millimetres, up to {LARGEST_RADIUS}, such as 6."
+        )

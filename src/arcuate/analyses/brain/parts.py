@@ -14,7 +14,7 @@ from arcuate.analyses.brain.copies import check_no_copy
 from arcuate.analyses.brain.inference import SITE, StimulusScores
 from arcuate.analyses.brain.options import BrainOptions
 from arcuate.analyses.brain.order import shared_stretches
-from arcuate.analyses.brain.recordings import NO_REGION, check_regions, recording_hashes
+from arcuate.analyses.brain.recordings import NO_REGION, Sites, check_regions, recording_hashes
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.representations import are_controls, exact_stimuli, in_order, stimuli_facts
 from arcuate.analyses.steps import Cell
@@ -38,7 +38,7 @@ class Part:
     by_recording : dict of arrays of shape (n_recordings, ...)
     by_pair : dict of arrays of shape (n_recordings, n_representations, ...)
         Each metric by stimulus, `chance_<metric>`, and `null` by permutation.
-    voxels, details : lists with an entry for each recording
+    voxels, details, sites, null_maps : lists with an entry for each recording
         As in `Scored`.
     features : dict
         What the provenance says of each model's.
@@ -53,6 +53,8 @@ class Part:
     by_pair: dict[str, NDArray[Any]]
     voxels: list[dict[str, NDArray[Any]]]
     details: list[Any]
+    sites: list[Sites | None]
+    null_maps: list[list[NDArray[Any] | None]]
     features: dict[str, Any]
     timing: dict[str, Any]
 
@@ -130,6 +132,8 @@ def joined(cells: Mapping[Cell, Any], inputs: Inputs, options: BrainOptions) -> 
             for row in columns
         ],
         [row[-1].details for row in columns],
+        [row[-1].sites for row in columns],
+        [[maps for part in row for maps in part.null_maps] for row in columns],
         {model: facts for model, (_, facts) in described.items()},
         inputs.brain.attrs.get("timing", {}) | {"rows": row_kind(stimuli)},
     )

@@ -19,6 +19,7 @@ from arcuate.analyses.representations import Representations
 from arcuate.data.brain import Brain
 from arcuate.data.hashes import array_hash
 from arcuate.data.matching import align
+from arcuate.data.spaces import Space, place_names, space_of
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import FloatArray, IntArray
 from arcuate.numerics.gram import Screening, screen
@@ -34,6 +35,14 @@ NO_REGION = "(no region)"
 
 
 @dataclass(frozen=True)
+class Sites:
+    """A recording's usable voxels: their names and any positions, indexed by their column."""
+
+    names: pd.DataFrame
+    space: Space | None
+
+
+@dataclass(frozen=True)
 class ReducedRecording(Generic[Reduced]):
     """One participant's responses in one region, or in all."""
 
@@ -44,7 +53,11 @@ class ReducedRecording(Generic[Reduced]):
     reduced: Reduced
     share: float = 1.0  # of the participant's recordings, for showing progress
     voxels: Any = None  # if asked for: the usable voxels' names and positions, indexed by their column
-    space: dict[str, Any] | None = None  # the `grid` and `affine` of those positions
+    space: Space | None = None  # what those positions lie in
+
+    @property
+    def sites(self) -> Sites:
+        return Sites(self.voxels, self.space)
 
 
 def _region_names(responses: xr.DataArray) -> NDArray[Any]:
@@ -57,19 +70,12 @@ def _matches(name: str, pattern: str) -> bool:
     return pattern in (name, "all", "auto") or fnmatchcase(name, pattern)
 
 
-def _describe_voxels(
-    responses: xr.DataArray, columns: IntArray
-) -> tuple[pd.DataFrame, dict[str, Any] | None]:
-    placed = all(axis in responses.coords for axis in "ijk")
-    voxels = pd.DataFrame(
-        {name: responses[name].values[columns] for name in ["voxel", *("ijk" if placed else "")]},
-        index=columns,
+def _describe_voxels(responses: xr.DataArray, columns: IntArray) -> tuple[pd.DataFrame, Space | None]:
+    places = place_names(responses)
+    names = ["voxel", *places, *(["region"] if places and "region" in responses.coords else [])]
+    return pd.DataFrame({name: responses[name].values[columns] for name in names}, index=columns), space_of(
+        responses
     )
-    if not placed:
-        return voxels, None
-    grid = responses.attrs.get("grid", [responses[axis].values.max() + 1 for axis in "ijk"])
-    affine = np.reshape(responses.attrs.get("affine", np.eye(4)), (4, 4))
-    return voxels, {"grid": [int(size) for size in grid], "affine": affine.tolist()}
 
 
 def _without_gapped_rows(regions: NDArray[Any]) -> NDArray[Any]:
@@ -159,8 +165,11 @@ class Reader:
         are_channels = "lag" in responses.coords and len(self.regions[name]) >= len(
             set(responses["voxel"].values)
         )
+        # An atlas gives a matrix's columns their places, and leaves its tables as they are without one.
+        are_parcels = "parcel" in responses.coords and responses["voxel"].dtype.kind in "iu"
         is_whole = not patterns or (
-            patterns == ["auto"] and (are_channels or not 0 < len(self.regions[name]) <= MOST_REGIONS)
+            patterns == ["auto"]
+            and (are_channels or are_parcels or not 0 < len(self.regions[name]) <= MOST_REGIONS)
         )
         regions = {"": np.arange(len(names))} if is_whole else _chosen_regions(names, patterns)
         if not regions:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from arcuate.results.page import Page
+
 STIMULUS_SCORES = "stimulus_scores.safetensors"
 # About what a spreadsheet opens.
 MOST_CSV_VOXELS = 1_000_000
@@ -45,6 +47,14 @@ class BrainResult(Result):
         was taken for that of presentation, and that matters.
     participants
         The stimuli and voxels that were used and left out, and each participant's order and folds.
+    voxels
+        From `encode` and searchlights, a row for each participant, representation and voxel, with its place and
+        scores. With permutations, also `p`, `p_fdr` and `p_familywise`.
+    group_map
+        Where participants share a space, a row for each place and each model's last layer and step: the means,
+        `n_participants`, the `difference` from the reference, the `best_layer`, and with permutations their tests.
+    clusters
+        A row for each cluster or parcel that passes the familywise threshold, in the group or in a participant.
     stimulus_scores
         Each stimulus's share of each row of `scores`, with its fold and group, which `compare` needs.
     """
@@ -61,11 +71,16 @@ class BrainResult(Result):
     leads: pd.DataFrame
     shuffled: pd.DataFrame
     participants: pd.DataFrame
+    voxels: pd.DataFrame
+    group_map: pd.DataFrame
+    clusters: pd.DataFrame
     stimulus_scores: dict[str, np.ndarray] = field(default_factory=dict)
 
     other_files: ClassVar[tuple[str, ...]] = (
         STIMULUS_SCORES,
         "voxels.parquet",
+        "figures/map-*",
+        *(f"maps/*.{ending}" for ending in ("nii.gz", "dscalar.nii", "func.gii")),
         *(
             f"figures/{name}{metric}.*"
             for name in (
@@ -91,9 +106,17 @@ class BrainResult(Result):
         last = Scores(vars(self), self.provenance, []).last(voxels, "layer", "step")
         return {"voxels": last} if len(last) < len(voxels) else {}
 
+    def with_maps(self, page: Page) -> Page:
+        from arcuate.analyses.brain.maps.page import with_maps
+
+        return with_maps(page, vars(self), self.provenance)
+
     def write_other_files(self, folder: Path) -> None:
         from safetensors.numpy import save
 
+        from arcuate.analyses.brain.maps.files import write_maps
+
+        write_maps(vars(self), self.provenance, folder / "maps")
         if self.stimulus_scores:
             (folder / STIMULUS_SCORES).write_bytes(save(self.stimulus_scores))
 

@@ -53,6 +53,8 @@ def with_shuffled(
         return tables
     inputs = replace(inputs, cells=None)
     options = replace(options, shuffle=True, permutations=0, reference=None, pool_tasks=())
+    if getattr(options, "searchlight", None):
+        options = replace(options, searchlight=None)  # type: ignore[call-arg]
     if not (keep_bases and options.bases):
         finals = {model: final(model) for model in doubtful}
         inputs = replace(

@@ -94,9 +94,12 @@ class Atlas:
         table = table or next((file for file in beside if file.is_file() and not has_names), None)
         return cls(image, choices[which or "1"], table)
 
+    def codes(self) -> np.ndarray:
+        return _whole_numbers(self.image, self.number)
+
     def regions(self) -> tuple[np.ndarray, dict[int, str]]:
         """The value at each of its own places, and the name of each value but 0."""
-        codes, surface = _whole_numbers(self.image, self.number), self.image.surface
+        codes, surface = self.codes(), self.image.surface
         present = [int(code) for code in np.unique(codes) if code]
         if surface and surface.labels and self.table is None:
             known = dict(surface.labels[self.number])

@@ -42,7 +42,7 @@ class DecodeResult(BrainResult):
     def page(self) -> Page:
         from arcuate.analyses.brain.decode.page import decoding_page
 
-        return decoding_page(vars(self), self.provenance)
+        return self.with_maps(decoding_page(vars(self), self.provenance))
 
 
 @takes(DecodeOptions)

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from arcuate.analyses.brain.beyond import Bases
 from arcuate.analyses.brain.cells import Block, Scored, check_names, ordering_of
 from arcuate.analyses.brain.decode.options import DecodeOptions
+from arcuate.analyses.brain.decode.searchlight import DecodingSearch
 from arcuate.analyses.brain.decode.targets import Prepared, Regressors, prepared, reduced, regressors_of
+from arcuate.analyses.brain.maps.searchlights import with_searchlights
 from arcuate.analyses.brain.memory import check_ridge
 from arcuate.analyses.brain.method import RELATIVE_ALPHAS, Method
 from arcuate.analyses.brain.protocols import PROTOCOLS
@@ -243,7 +245,11 @@ def check(inputs: Inputs, options: DecodeOptions) -> list[str]:
 def fit(inputs: Inputs, options: DecodeOptions) -> Iterator[tuple[Cell, Any]]:
     block = Block(inputs, options)
     with progress_bar("Decoding", len(block.participants)) as advance:
-        yield from block.cells(_decoded(block, _method(inputs, options), advance))
+        method = _method(inputs, options)
+        fitted, search = _decoded(block, method, advance), partial(DecodingSearch, block, method)
+        yield from block.cells(
+            with_searchlights(fitted, block, options.searchlight, (METRICS[0], 0.5), search)
+        )
 
 
 def _decoded(block: Block, method: Method, advance: Advance) -> Iterator[Scored]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from arcuate.analyses.brain.options import RegressionOptions
+from arcuate.analyses.brain.options import RegressionOptions, check_radius
 from arcuate.analyses.brain.protocols import PROTOCOLS
 from arcuate.errors import check_count
 from arcuate.options import Unused, unused_unless
@@ -25,13 +25,17 @@ class DecodeOptions(RegressionOptions):
     components
         Keep this many principal components of the responses, fitted in each training fold. Under the paper's
         protocol, this replaces its 256.
+    searchlight
+        Also score the sphere of this radius, in millimetres, around each voxel of a volume.
     """
 
     protocol: Literal["strict", "paper"] = "strict"
     components: int | None = None
+    searchlight: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_radius(self.searchlight)
         if self.components is not None:
             check_count("components", self.components, 1)
 
@@ -44,6 +48,11 @@ class DecodeOptions(RegressionOptions):
         return (
             self._gap_overruled(protocol.shuffles_stimuli, "under the paper's protocol, which shuffles")
             | super().unused(inputs)
+            | unused_unless(
+                not protocol.components and self.components is None and self.solver_device == "cpu",
+                "searchlight",
+                "decodes all of a sphere's voxels, on the CPU. Leave out --protocol, --components and --device.",
+            )
             | unused_unless(
                 not protocol.components, "standardize", f"{reason} never scales units. Leave it out."
             )

@@ -10,6 +10,7 @@ import pandas as pd
 from arcuate.analyses.brain.arranging import arranged
 from arcuate.analyses.brain.decode.fit import METRICS, fit
 from arcuate.analyses.brain.decode.options import DecodeOptions
+from arcuate.analyses.brain.maps.tables import with_map_tables
 from arcuate.analyses.brain.parts import Part, joined, repeated
 from arcuate.analyses.brain.protocols import PROTOCOLS
 from arcuate.analyses.brain.score_tables import score_tables, summary_table
@@ -71,7 +72,8 @@ def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: DecodeOptions)
     part = joined(cells, inputs, options)
     tables = with_shuffled(_tables(part, options), inputs, options, _analyse, keep_bases=True)
     kept = {"covariates_kept": float(part.by_pair["covariates_kept"].min())}
-    return Summary(tables | part.for_comparing(METRICS), part.facts(part.recordings.groups.iloc[0]) | kept)
+    summary = Summary(tables | part.for_comparing(METRICS), part.facts(part.recordings.groups.iloc[0]) | kept)
+    return with_map_tables(summary, part, inputs, options, METRICS[:1])
 
 
 def _analyse(inputs: Inputs, options: DecodeOptions) -> dict[str, pd.DataFrame]:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from arcuate.analyses.brain.controls import make_controls
 from arcuate.analyses.brain.encode.options import EncodeOptions
@@ -13,8 +12,6 @@ from arcuate.analyses.record import Analysis, Grid, Later
 from arcuate.options import takes
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from arcuate.aliases import BrainLike, FeaturesLike
     from arcuate.results.page import Page
 
@@ -23,27 +20,13 @@ if TYPE_CHECKING:
 class EncodeResult(BrainResult):
     """What `encode` found: the tables of `BrainResult`, whose scores are means over a region's voxels.
 
-    Attributes
-    ----------
-    voxels
-        A row for each participant, representation and voxel: `r`, `r2`, the median `alpha`, and where known
-        the voxel's position and `reliability`.
+    Its `voxels` have `r`, `r2`, the median `alpha`, and where it is known their `reliability`.
     """
-
-    voxels: pd.DataFrame
-
-    other_files: ClassVar = (*BrainResult.other_files, "figures/map-*", "maps/*.nii.gz")
 
     def page(self) -> Page:
         from arcuate.analyses.brain.encode.page import encoding_page
 
-        return encoding_page(vars(self), self.provenance)
-
-    def write_other_files(self, folder: Path) -> None:
-        from arcuate.analyses.brain.encode.maps import write_maps
-
-        super().write_other_files(folder)
-        write_maps(vars(self), self.provenance, folder / "maps")
+        return self.with_maps(encoding_page(vars(self), self.provenance))
 
 
 @takes(EncodeOptions)

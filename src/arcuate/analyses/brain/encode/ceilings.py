@@ -78,7 +78,7 @@ def reliabilities_of(part: Part, inputs: Inputs, options: EncodeOptions) -> list
     )
     whole = cache(lambda participant: _voxel_reliabilities(inputs.brain, participant, tested))
     return [
-        None if (found := whole(participant)) is None else found[voxels.names.index]
+        None if (found := whole(participant)) is None else found[voxels.columns]
         for participant, voxels in zip(part.recordings.participant, part.details, strict=True)
     ]
 
@@ -96,12 +96,12 @@ def _given_reliabilities(
         ceiling = next((given[name] for name in [*label, None] if name in given), None)
         if ceiling is None or ceiling.ndim == 0:
             return None if ceiling is None else float(ceiling) ** 2
-        if len(ceiling) != n_voxels(label[0]) or np.isnan(ceiling[voxels.names.index]).any():
+        if len(ceiling) != n_voxels(label[0]) or np.isnan(ceiling[voxels.columns]).any():
             raise InputError(
                 f'The ceiling has {np.isfinite(ceiling).sum():,} values, and "{label[0]}" has '
                 f"{n_voxels(label[0]):,} voxels. Give one for each voxel, or one for all."
             )
-        return ceiling[voxels.names.index] ** 2
+        return ceiling[voxels.columns] ** 2
 
     return list(map(of_recording, labels, part.details))
 
@@ -174,7 +174,7 @@ def agreements(part: Part, inputs: Inputs, options: EncodeOptions) -> FloatArray
     if part.timing["rows"] != "stimuli" and (by_voxel := _voxel_agreements(inputs, options)) is not None:
         return np.array(
             [
-                np.mean(by_voxel[name][voxels.names.index] * voxels.weights)
+                np.mean(by_voxel[name][voxels.columns] * voxels.weights)
                 for name, voxels in zip(part.recordings.participant, part.details, strict=True)
             ]
         )

@@ -11,6 +11,7 @@ from arcuate.analyses.brain.cells import Block, Scored
 from arcuate.analyses.brain.encode.banded import Banded
 from arcuate.analyses.brain.encode.options import EncodeOptions
 from arcuate.analyses.brain.encode.voxels import VoxelFacts, Voxels, prepared_voxels, reduction
+from arcuate.analyses.brain.maps.nulls import VoxelNulls, are_mapped_for_groups
 from arcuate.analyses.brain.memory import FEWER_VOXELS, check_ridge
 from arcuate.analyses.brain.method import RELATIVE_ALPHAS, Method
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
@@ -18,7 +19,7 @@ from arcuate.analyses.brain.splitting import Split
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.steps import Cell
 from arcuate.memory import check_memory
-from arcuate.numerics.arrays import FloatArray, IntArray, batched_by_size, over_columns, slices
+from arcuate.numerics.arrays import BoolArray, FloatArray, IntArray, batched_by_size, over_columns, slices
 from arcuate.numerics.encoding import Encoded, VoxelScores, encode_voxels
 from arcuate.numerics.gram import centred_units
 from arcuate.numerics.ridge.choice import Shapes, ridge_for_columns
@@ -43,6 +44,7 @@ class Encoders:
     split: Split
     scores: dict[str, FloatArray]  # each (n_representations, ...), as in `Part.by_pair`
     voxels: dict[str, FloatArray]  # each (n_representations, n_voxels)
+    nulls: VoxelNulls
 
 
 def _encoders(
@@ -51,6 +53,7 @@ def _encoders(
     shape: tuple[int, int],
     metrics: list[str],
     n_orders: int,
+    for_groups: BoolArray,
 ) -> Encoders:
     scores: dict[str, FloatArray] = {
         **{name: np.full(shape, np.nan) for name in [*metrics, "merit"]},
@@ -64,6 +67,7 @@ def _encoders(
         prepared_voxels(recording, method),
         scores,
         {name: np.full(by_voxel, np.nan, np.float32) for name in [*metrics, "alpha"]},
+        VoxelNulls(for_groups & (recording.space is not None), by_voxel[1], n_orders),
     )
 
 
@@ -143,9 +147,10 @@ class _Slab:
             lambda chunk: VoxelScores(predictions[:, chunk], responses[:, chunk], self.folds).r,
             responses.shape,
         )
-        self._add(
-            "null", (number, draws), self._by_part(np.concatenate(r).reshape(len(draws), -1) * self.weights)
-        )
+        null = np.concatenate(r).reshape(len(draws), -1)
+        self._add("null", (number, draws), self._by_part(null * self.weights))
+        for (member, columns), own in zip(self.parts, np.split(null, self.starts[1:], axis=1), strict=True):
+            member.nulls.add(number, draws, columns, own, member.voxels["r"][number, columns])
 
     def permute(self, number: int, vectors: NDArray[Any], orders: IntArray, advance: Advance) -> None:
         """Where folds follow the groups of all stimuli, shuffled responses are only more voxels for one ridge."""
@@ -246,9 +251,9 @@ def _scored(encoders: Encoders, method: Method) -> Scored:
     return Scored(
         recording.label | recording.counts | encoders.split.facts,
         method.by_stimulus(encoders.split),
-        encoders.scores,
-        encoders.voxels,
-        VoxelFacts.of(recording),
+        details=VoxelFacts.of(recording),
+        sites=recording.sites,
+        **encoders.nulls.fields(encoders.scores, encoders.voxels, "r"),
     )
 
 
@@ -263,8 +268,10 @@ def _encoded(block: Block, options: EncodeOptions, advance: Advance) -> Iterator
     method, orders = Method(options=options, ordering=block.ordering), block.exchanges()
     shape = len(block.representations), len(block.representations.stimuli)
     recordings = block.recordings(reduction(options), with_voxels=True)
+    for_groups = are_mapped_for_groups(block.representations.labels)
     prepared = (
-        _encoders(recording, method, shape, metrics_of(options), len(orders)) for recording in recordings
+        _encoders(recording, method, shape, metrics_of(options), len(orders), for_groups)
+        for recording in recordings
     )
     for batch in batched_by_size(prepared, lambda one: one.recording.reduced.values.nbytes, RESPONSES_BYTES):
         for members in cohorts(batch, lambda one: shared_fit(one.split)):

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from arcuate.analyses.brain.encode.maps import map_sections
 from arcuate.analyses.brain.pages.answer import Wording, answer
 from arcuate.analyses.brain.pages.findings import MOST_FINDINGS, details, score_notes
 from arcuate.analyses.brain.pages.folds import beyond_names, fold_notes, folds_method, grid_method
@@ -120,7 +119,7 @@ def encoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
         details=[*details(scores), *_unique_findings(scores), *bounds],
         notes=[*notes, *score_notes(scores)],
         headline=headline,
-        sections=[*sections, *map_sections(scores)],
+        sections=sections,
         methods=" ".join(
             [data_method(scores), _encoder_method(scores), *known_bounds, inference_method(scores)]
         ),

@@ -10,7 +10,6 @@ import pandas as pd
 from arcuate.analyses.brain.arranging import arranged
 from arcuate.analyses.brain.cells import check_names, ordering_of
 from arcuate.analyses.brain.encode.ceilings import (
-    Reliability,
     agreements,
     check_shared_ceiling,
     read_ceiling,
@@ -19,8 +18,10 @@ from arcuate.analyses.brain.encode.ceilings import (
 from arcuate.analyses.brain.encode.fit import fit, metrics_of
 from arcuate.analyses.brain.encode.options import EncodeOptions
 from arcuate.analyses.brain.inference import cells_of
+from arcuate.analyses.brain.maps.tables import with_map_tables
+from arcuate.analyses.brain.maps.voxel_tables import voxel_table
 from arcuate.analyses.brain.method import Method
-from arcuate.analyses.brain.parts import Part, joined, repeated
+from arcuate.analyses.brain.parts import Part, joined
 from arcuate.analyses.brain.score_tables import score_tables
 from arcuate.analyses.brain.shuffling import with_shuffled
 from arcuate.analyses.inputs import Inputs
@@ -39,40 +40,15 @@ def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: EncodeOptions)
     inputs = arranged(inputs, options)
     part = joined(cells, inputs, options)
     tables = with_shuffled(_tables(part, inputs, options), inputs, options, _analyse)
-    spaces = {
-        name: one.space
-        for name, one in zip(part.recordings.participant, part.details, strict=True)
-        if one.space
-    }
-    return Summary(
-        tables | part.for_comparing(metrics_of(options)),
-        part.facts(part.recordings.groups.iloc[0]) | {"spaces": spaces},
+    summary = Summary(
+        tables | part.for_comparing(metrics_of(options)), part.facts(part.recordings.groups.iloc[0])
     )
+    return with_map_tables(summary, part, inputs, options, metrics_of(options))
 
 
 def _analyse(inputs: Inputs, options: EncodeOptions) -> dict[str, pd.DataFrame]:
     part = joined(dict(fit(inputs, options)), inputs, options)
     return _tables(part, inputs, replace(options, ceiling="repetitions"))
-
-
-def _voxels(
-    part: Part, encoders: pd.DataFrame, models: np.ndarray, reliability: list[Reliability]
-) -> pd.DataFrame:
-    n_sets = models.sum()
-    places = [
-        voxels.names.assign(**({"reliability": found} if isinstance(found, np.ndarray) else {}))
-        for voxels, found in zip(part.details, reliability, strict=True)
-    ]
-    described = pd.concat(places, ignore_index=True)
-    described = described.astype({"voxel": "category"} if described.voxel.dtype.kind == "O" else {})
-    widths = np.array([len(table) for table in places])
-    rows = np.concatenate(
-        [np.tile(own, n_sets) for own in np.split(np.arange(len(described)), np.cumsum(widths)[:-1])]
-    )
-    scores = {
-        name: np.concatenate([one[name][models] for one in part.voxels], axis=None) for name in part.voxels[0]
-    }
-    return repeated(encoders, widths.repeat(n_sets), **described.take(rows).reset_index(drop=True), **scores)
 
 
 def _against_ceiling(r2: pd.Series, reliability: pd.Series) -> dict[str, pd.Series]:
@@ -106,6 +82,11 @@ def _tables(part: Part, inputs: Inputs, options: EncodeOptions) -> dict[str, pd.
             columns="reliability"
         ),
         "summary": tables["summary"].merge(means.reset_index()),
-        "voxels": _voxels(part, encoders, models, reliability),
+        "voxels": voxel_table(
+            part,
+            encoders,
+            "r",
+            [{"reliability": own} if isinstance(own, np.ndarray) else {} for own in reliability],
+        ),
         "participants": part.recordings.merge(bounds.assign(ceiling=ceilings).drop(columns="reliability")),
     }

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from arcuate.analyses.brain.encode.options import EncodeOptions
@@ -35,8 +34,7 @@ class Voxels:
 class VoxelFacts:
     """What the tables and ceilings need of a recording's usable voxels."""
 
-    names: pd.DataFrame  # with their positions if they have any, indexed by their column
-    space: dict[str, Any] | None
+    columns: IntArray
     weights: FloatArray
     mean: FloatArray  # (n_stimuli,): the weighted mean of the standardised voxels; NaN where there is no response
 
@@ -44,7 +42,7 @@ class VoxelFacts:
     def of(cls, recording: ReducedRecording[Voxels]) -> "VoxelFacts":
         voxels, mean = recording.reduced, np.full(len(recording.order.places), np.nan)
         mean[recording.rows] = (voxels.values @ voxels.weights[:, None] / len(voxels.weights))[:, 0]
-        return cls(recording.voxels, recording.space, voxels.weights, mean)
+        return cls(recording.voxels.index.to_numpy(), voxels.weights, mean)
 
 
 def standardised_voxels(

@@ -30,7 +30,7 @@ class RsaResult(BrainResult):
         from arcuate.analyses.brain.rsa.page import brain_page, models_page
 
         return (
-            brain_page(vars(self), self.provenance)
+            self.with_maps(brain_page(vars(self), self.provenance))
             if len(self.summary)
             else models_page(self.scores, self.provenance)
         )

@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from arcuate.analyses.brain.arranging import arranged
 from arcuate.analyses.brain.cells import Block, Scored, check_names, ordering_of
 from arcuate.analyses.brain.inference import cells_of
+from arcuate.analyses.brain.maps.searchlights import with_searchlights
 from arcuate.analyses.brain.order import Order
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
 from arcuate.analyses.brain.rsa.memory import BYTES_BETWEEN_MODELS, check_room, check_room_for_vectors
 from arcuate.analyses.brain.rsa.options import RsaOptions
+from arcuate.analyses.brain.rsa.repetitions import Trials, check_repeated
+from arcuate.analyses.brain.rsa.searchlight import RsaSearch
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.representations import Representations
 from arcuate.analyses.steps import Cell, Summary
@@ -29,7 +33,13 @@ from arcuate.numerics.arrays import (
     thread_count,
     threaded_map,
 )
-from arcuate.numerics.dissimilarity import correlation_ready, dissimilarities, inner_products, stimulus_shares
+from arcuate.numerics.dissimilarity import (
+    correlation_ready,
+    dissimilarities,
+    inner_products,
+    squared_distances,
+    stimulus_shares,
+)
 from arcuate.numerics.drift import PlaceEffects, without_trend
 from arcuate.numerics.gram import Screening, centred_units, screened_gram
 from arcuate.progress import progress_bar
@@ -68,9 +78,19 @@ class Geometry:
     distance: str
     ranked: bool
     standardize: bool
+    noise: str = "full"
+
+    @property
+    def fewest_columns(self) -> int:
+        return {"correlation": 3, "cosine": 2}.get(self.distance, 1)
+
+    @property
+    def centres(self) -> bool:
+        """Whether columns lose their means. That changes no Euclidean distance, and keeps its digits."""
+        return self.standardize or self.distance in ("euclidean", "crossnobis")
 
     def check_width(self, n_columns: int, whose: str) -> None:
-        if self.distance != "euclidean" and n_columns < (3 if self.distance == "correlation" else 2):
+        if n_columns < self.fewest_columns:
             raise InputError(
                 f"{whose} only {n_columns} usable column{'s' if n_columns != 1 else ''}, and the {self.distance} "
                 "distance between so few numbers says no more than their sign. Pass --distance=euclidean, "
@@ -87,14 +107,17 @@ class Geometry:
         return screened_gram(
             responses,
             screening,
-            centre=self.standardize or self.distance == "euclidean",
+            centre=self.centres,
             centre_rows=self.distance == "correlation",
         )
 
     def _ready(
         self, products: Callable[[slice], FloatArray], squares: FloatArray, pairs: Pairs
     ) -> FloatArray:
-        distances = dissimilarities(products, squares, pairs.mask, euclidean=self.distance == "euclidean")
+        if self.distance == "crossnobis":
+            distances = squared_distances(products(slice(0, None)))[pairs.mask]
+        else:
+            distances = dissimilarities(products, squares, pairs.mask, euclidean=self.distance == "euclidean")
         if pairs.place_effects is not None:
             distances = pairs.place_effects.removed_from(distances)
         return correlation_ready(distances, ranked=self.ranked, overwrite=True)
@@ -104,14 +127,19 @@ class Geometry:
         return self._ready(lambda rows: gram[rows, rows.start :].copy(), gram.diagonal(), pairs)
 
     def of_vectors(self, vectors: NDArray[Any], pairs: Pairs) -> FloatArray:
+        rows = self.prepared(vectors)
+        return self._ready(lambda some: rows[some] @ rows[some.start :].T, np.vecdot(rows, rows), pairs)
+
+    def prepared(self, vectors: NDArray[Any]) -> FloatArray:
+        """Rows whose inner products give the distances."""
         rows = (
             centred_units(vectors, standardize=self.standardize)
-            if self.standardize or self.distance == "euclidean"
+            if self.centres
             else vectors.astype(np.float64)
         )
         if self.distance == "correlation":
             rows -= rows.mean(axis=1, keepdims=True)
-        return self._ready(lambda some: rows[some] @ rows[some.start :].T, np.vecdot(rows, rows), pairs)
+        return rows
 
 
 def pairs_across(groups: IntArray, apart: BoolArray | bool = True) -> BoolArray:
@@ -136,6 +164,13 @@ def _pairs_in_order(order: Order, rows: IntArray) -> tuple[Pairs, dict[str, Any]
     mask = pairs_across(order.grouping.linked[rows], apart)
     pairs = Pairs(mask, places if order.reach and mask.sum() > PAIRS_PER_STIMULUS * len(rows) else None)
     return pairs, order.facts | {"gap": gap, "detrended": order.detrends, "across_runs": bool(across_runs)}
+
+
+def _chosen_pairs(order: Order, rows: IntArray) -> tuple[BoolArray, Pairs, dict[str, Any]]:
+    """Which of the rows are used, and `_pairs_in_order` among those."""
+    # The copies of a filler would count its distance to every other stimulus many times over.
+    used = ~(order.grouping.strays[rows] & pd.Series(order.grouping.texts[rows]).duplicated().to_numpy())
+    return used, *_pairs_in_order(order, rows[used])
 
 
 def between_models(representations: Representations, geometry: Geometry) -> pd.DataFrame:
@@ -186,10 +221,7 @@ def brain_distances(
     everyone = []
     shared: dict[bytes, Pairs] = {}
     for one in recordings:
-        grouping = one.order.grouping
-        # The copies of a filler would count its distance to every other stimulus many times over.
-        used = ~(grouping.strays[one.rows] & pd.Series(grouping.texts[one.rows]).duplicated().to_numpy())
-        pairs, facts = _pairs_in_order(one.order, one.rows[used])
+        used, pairs, facts = _chosen_pairs(one.order, one.rows)
         pairs = shared.setdefault(b"".join(array.tobytes() for array in pairs.arrays), pairs)
         gram = one.reduced if used.all() else one.reduced[np.ix_(used, used)]
         if facts["detrended"]:
@@ -249,7 +281,10 @@ def _against_cohort(
 
 def geometry_of(options: RsaOptions) -> Geometry:
     return Geometry(
-        distance=options.distance, ranked=options.method == "spearman", standardize=options.standardize
+        distance=options.distance,
+        ranked=options.method == "spearman",
+        standardize=options.standardize,
+        noise=options.noise,
     )
 
 
@@ -258,6 +293,8 @@ def check(inputs: Inputs, options: RsaOptions) -> list[str]:
         # A few stimuli of each group show whether there are enough pairs, without a matrix of all.
         groups = pd.Series(grouping.linked)
         pairs_across(groups.groupby(groups).head(FEWEST_PAIRS).sort_values().to_numpy()[: FEWEST_PAIRS**2])
+    if options.distance == "crossnobis":
+        check_repeated(arranged(inputs, options).brain)
     return check_names(inputs, options)
 
 
@@ -270,7 +307,11 @@ def fit(inputs: Inputs, options: RsaOptions) -> Iterator[tuple[Cell, Any]]:
     block = Block(inputs, options)
     geometry.check_features(block.representations)
     with progress_bar("Correlating", len(block.participants)) as advance:
-        yield from block.cells(_against_brains(block, geometry, advance))
+        fitted, search = (
+            _against_brains(block, geometry, advance),
+            partial(RsaSearch, block, geometry, _chosen_pairs, Trials(block)),
+        )
+        yield from block.cells(with_searchlights(fitted, block, options.searchlight, ("rho", 0), search))
 
 
 def _without_brain(representations: Representations, geometry: Geometry) -> Summary:
@@ -284,7 +325,13 @@ def _without_brain(representations: Representations, geometry: Geometry) -> Summ
 
 def _against_brains(block: Block, geometry: Geometry, advance: Callable[[float], None]) -> Iterator[Scored]:
     """Correlate each recording with each representation, as it is and in each permutation."""
-    everyone = brain_distances(block.recordings(geometry.of_responses), geometry)
+    if geometry.distance == "crossnobis":
+        crossvalidated = partial(Trials(block).crossvalidated, noise=geometry.noise)
+        everyone = brain_distances(
+            map(crossvalidated, block.recordings(lambda *_: None, with_voxels=True)), geometry
+        )
+    else:
+        everyone = brain_distances(block.recordings(geometry.of_responses), geometry)
     representations, orders = block.representations, block.exchanges(one.order for one in everyone)
     n, groups = len(representations.stimuli), block.ordering.grouping.clusters
     shares = np.full((len(everyone), len(representations), n), np.nan)

@@ -40,6 +40,16 @@ def _distance_method(provenance: Mapping[str, Any]) -> str:
     )
     distance = options["distance"].replace("euclidean", "Euclidean")
     name = _metric(provenance).name
+    if distance == "crossnobis":
+        noise = {"full": "covariance, shrunk towards its diagonal", "diagonal": "variance in each voxel"}.get(
+            options["noise"]
+        )
+        return (
+            f"{scaled}The responses' squared distances were cross-validated over runs, or over repetitions where runs "
+            "were unknown, among the stimuli that had two or "
+            f"more{f', and normalised by the residuals’ {noise}' if noise else ''}. They were compared with the "
+            f"features' squared Euclidean distances by {name}."
+        )
     return (
         f"{scaled}We took the {distance} distance of each pair of stimuli, and compared distances by {name}."
     )

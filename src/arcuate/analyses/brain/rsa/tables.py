@@ -9,6 +9,7 @@ import pandas as pd
 from arcuate.analyses.brain.arranging import arranged
 from arcuate.analyses.brain.cells import ordering_of
 from arcuate.analyses.brain.inference import by_site
+from arcuate.analyses.brain.maps.tables import with_map_tables
 from arcuate.analyses.brain.parts import Part, joined
 from arcuate.analyses.brain.result import BrainResult
 from arcuate.analyses.brain.rsa.fit import FEWEST_PAIRS, fit
@@ -28,8 +29,9 @@ def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: RsaOptions) ->
     inputs = arranged(inputs, options)
     part, grouping = joined(cells, inputs, options), ordering_of(inputs, options).grouping
     tables = with_shuffled(_tables(part, options), inputs, options, _analyse)
-    return Summary(
-        tables | part.for_comparing(["rho"]), part.facts("run" if grouping.by_run else grouping.name)
+    facts = part.facts("run" if grouping.by_run else grouping.name)
+    return with_map_tables(
+        Summary(tables | part.for_comparing(["rho"]), facts), part, inputs, options, ["rho"]
     )
 
 

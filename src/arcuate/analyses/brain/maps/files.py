@@ -1,0 +1,33 @@
+"""A result's maps as files."""
+
+import re
+from collections.abc import Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from arcuate.analyses.brain.maps.listing import GROUP, VALUES, maps_in
+from arcuate.data.formats.map_files import lost_files, spread_out, write_map
+
+
+def write_maps(tables: Mapping[str, Any], provenance: Mapping[str, Any], folder: Path) -> None:
+    """One file for each participant, model and column. A number keeps apart names that a file cannot hold."""
+    stems: set[str] = set()
+    for one in chain(*(maps_in(tables, provenance, of_group=kind) for kind in (True, False))):
+        if lost_files(one.space | {"anatomy": []}):
+            continue
+        folder.mkdir(exist_ok=True)
+        stem = re.sub(r"[^\w-]+", "-", f"{one.participant or GROUP}_{one.description}")[:150].strip("-")
+        stem += f"-{len(stems)}" if stem.casefold() in stems else ""
+        stems.add(stem.casefold())
+        columns = {name: one.rows[name].to_numpy() for name in VALUES if name in one.rows}
+        if one.participant is None:
+            columns |= {
+                f"{name}_thresholded": np.where(one.passes(name), columns[name], np.nan)
+                for name in one.tested
+            }
+        spread = spread_out(one.rows, one.space)
+        for name, values in columns.items():
+            write_map(spread, values, folder, f"{stem}_{name}")

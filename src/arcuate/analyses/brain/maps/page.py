@@ -1,0 +1,275 @@
+"""What a report says of where in the brain."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from arcuate.analyses.brain.maps.listing import CHANCE, GROUP, Map, maps_in
+from arcuate.analyses.brain.maps.pictures import Picture, anatomy_of, can_draw, draw_map
+from arcuate.data.formats.anatomy import FSAVERAGE, MNI
+from arcuate.data.formats.map_files import lost_files, meshes_of, spread_out
+from arcuate.data.spaces import AXES
+from arcuate.results.page import MOST_FINDINGS, Chart, Page, Section, Table
+from arcuate.results.phrases import counted, number, p_value
+from arcuate.results.scores import Scores
+
+MOST_PICTURES, MOST_CLUSTERS = 6, 15
+# With fewer participants, no flips of their signs are rare enough for a two-sided test at 0.05.
+FEWEST_TO_FLIP = 6
+
+
+def _metric_name(scores: Scores, metric: str) -> str:
+    of_rsa = "Pearson's r" if scores.provenance["options"].get("method") == "pearson" else "Spearman's ρ"
+    return {
+        "r": "Held-out r",
+        "rho": of_rsa,
+        "pairwise_accuracy": "Pairwise accuracy",
+        "unique_r2": "Unique R²",
+    }[metric]
+
+
+def _unit(one: Map) -> tuple[str, str]:
+    return {
+        "parcels": ("parcel", "parcels"),
+        "nifti": ("voxel", "voxels"),
+        "gifti": ("vertex", "vertices"),
+    }.get(one.space["format"], ("grayordinate", "grayordinates"))
+
+
+def _threshold(one: Map) -> str:
+    return f"familywise p ≤ {f'{one.level:g}'.removeprefix('0')}"
+
+
+def _whose(scores: Scores, one: Map) -> str:
+    if one.participant is None:
+        return f"the mean of {counted(int(scores.tables['participants'].participant.nunique()), scores.participant)}"
+    return scores.people if "n_averaged" in scores.timing else f"{scores.participant} {one.participant}"
+
+
+def _clusters(scores: Scores, one: Map, column: str) -> pd.DataFrame:
+    table = scores.tables["clusters"]
+    if table.empty:
+        return table
+    own = table[(table.participant == (one.participant or GROUP)) & (table["map"] == column)]
+    return scores.rows_like(own, one.labels, without=["region"])
+
+
+def _reference(scores: Scores, one: Map) -> str:
+    for pair in scores.provenance["compared_maps"]:
+        if all(
+            pair["model"].get(name, own) == (None if pd.isna(own) else own)
+            for name, own in one.labels.items()
+        ):
+            return scores.describe(pair["reference"], without=["region"])
+    return "its reference"
+
+
+def _picture(scores: Scores, one: Map, column: str) -> Picture:
+    spread, values, name = (
+        spread_out(one.rows, one.space),
+        one.rows[column].to_numpy(dtype=float),
+        _metric_name(scores, one.metric),
+    )
+    tested = one.metric if column == "best_layer" else column
+    is_tested = tested in one.tested
+    if is_tested:
+        values = np.where(one.passes(tested), values, np.nan)
+    clusters = _clusters(scores, one, tested) if is_tested else pd.DataFrame()
+    peaks = list(clusters[AXES].dropna().to_numpy()) if "i" in clusters else []
+    subject = (
+        f"{one.description} less {_reference(scores, one)}" if column == "difference" else one.description
+    )
+    whose = _whose(scores, one)
+    title = f"{subject}\n{whose[0].upper()}{whose[1:]}, {_threshold(one) if is_tested else 'no threshold'}"
+    if column == "best_layer":
+        layers = scores.summary.layer[scores.summary.model == one.labels["model"]]
+        title = title.replace(subject, scores.describe(one.labels, without=["region", "layer"]), 1)
+        return Picture(
+            spread,
+            values,
+            title,
+            "Best layer",
+            "viridis",
+            (layers.min(), layers.max()),
+            peaks,
+            whole_numbers=True,
+        )
+    chance = CHANCE.get(column, 0)
+    reach = np.fmax.reduce(np.abs(one.rows[column].to_numpy(dtype=float) - chance)) or 1e-3
+    label = (
+        f"Difference in {name[0].lower() + name[1:] if one.metric != 'rho' else name}"
+        if column == "difference"
+        else _metric_name(scores, column)
+    )
+    if is_tested and column != "difference":
+        return Picture(spread, values, title, label, "autumn", (chance, chance + reach), peaks)
+    return Picture(spread, values, title, label, "RdBu_r", (chance - reach, chance + reach), peaks)
+
+
+def _caption(one: Map, column: str) -> str:
+    space = spread_out(one.rows, one.space).space
+    anatomy = anatomy_of(space) if space["format"] == "nifti" else space["anatomy"]
+    grounds = {
+        MNI: "the MNI152 template",
+        FSAVERAGE: "the inflated fsaverage5",
+        "None": "the voxels that have a score",
+    }
+    on = grounds.get(str(anatomy), "the anatomy that was given")
+    what = {
+        "best_layer": "The layer with the highest mean score, which is a description and no test,",
+        "difference": "Red where the first model scores higher, and blue where the second does,",
+    }.get(column, "Scores")
+    cuts = (
+        "Slices pass through the highest peak, and below through the next ones."
+        if column in one.tested
+        else "Slices pass through the highest value."
+    )
+    passes = "" if column not in one.tested or one.passes(column).any() else " Nothing passes the threshold."
+    return f"{what} on {on}.{passes or (f' {cuts}' if space['format'] == 'nifti' else '')}"
+
+
+def _charts(scores: Scores, maps: list[Map]) -> Iterator[Chart]:
+    wanted = [
+        (one, one.metric) for one in maps[: MOST_PICTURES // 2 if maps[0].participant is None else None]
+    ]
+    wanted += [
+        (one, name)
+        for name in ("difference", "unique_r2", "best_layer")
+        for one in maps
+        if name in one.rows and one.participant is None
+    ]
+    for count, (one, column) in enumerate(wanted[:MOST_PICTURES], 1):
+        yield Chart(f"map-{count}", partial(_draw, scores, one, column), _caption(one, column))
+
+
+def _draw(scores: Scores, one: Map, column: str) -> Any:
+    return draw_map(_picture(scores, one, column))
+
+
+def _place(cluster: Mapping[str, Any]) -> str:
+    region, parcel = cluster.get("region"), cluster.get("parcel", np.nan)
+    is_named = isinstance(region, str) and region not in ("", "(no region)") and not region.isdecimal()
+    names = [region] if is_named else [] if pd.isna(parcel) else [f"parcel {int(parcel)}"]
+    if not pd.isna(cluster.get("x")):
+        names.append("({})".format(", ".join(number(cluster[axis], 0) for axis in "xyz")) + " mm")
+    elif not pd.isna(cluster.get("i")):
+        names.append("voxel ({})".format(", ".join(str(int(cluster[axis])) for axis in AXES)))
+    else:
+        side = " ".join(str(cluster["structure"]).split("_")[::-1])
+        names.append(side if pd.isna(cluster["vertex"]) else f"{side}, vertex {int(cluster['vertex'])}")
+    return ", ".join(map(str, names))
+
+
+def _cluster_table(scores: Scores, one: Map) -> list[Table]:
+    rows = _clusters(scores, one, one.metric)
+    if rows.empty:
+        return []
+    shown = rows.head(MOST_CLUSTERS)
+    frame = {
+        "Peak at": [_place(row) for row in shown.to_dict("records")],
+        "Voxels" if "vertex" not in shown else "Size": [f"{size:,}" for size in shown["size"]],
+        _metric_name(scores, one.metric): [number(peak) for peak in shown.peak],
+        "Familywise p": [p_value(p) for p in shown.p_familywise],
+    }
+    kind = "parcels" if "parcel" in one.rows else "clusters"
+    rest = f" These are the highest {len(shown)} of {len(rows):,}." if len(rows) > len(shown) else ""
+    return [
+        Table(
+            pd.DataFrame(frame),
+            f"The {kind} of {one.description} in {_whose(scores, one)} that pass {_threshold(one)}.{rest}",
+        )
+    ]
+
+
+def _why_untested(scores: Scores) -> str:
+    if scores.provenance["options"]["permutations"]:
+        return f"The maps have no threshold, since too few groups of {scores.rows} can be exchanged."
+    return "The maps have no threshold. For a corrected one, add --permutations 200 or more."
+
+
+def _finding(scores: Scores, one: Map) -> str:
+    count, start = (
+        counted(int(one.rows[one.metric].notna().sum()), *_unit(one)),
+        f"In the map of {_whose(scores, one)}",
+    )
+    clusters = _clusters(scores, one, one.metric)
+    if clusters.empty:
+        return f"{start}, {one.description} is above chance in none of {count} ({_threshold(one)})."
+    top = clusters.iloc[0].to_dict()
+    return (
+        f"{start}, {one.description} is above chance in {one.passes(one.metric).sum():,} of {count} "
+        f"({_threshold(one)}), and highest, at {number(top['peak'])}, in {_place(top)}."
+    )
+
+
+def _methods(scores: Scores, maps: list[Map]) -> str:
+    options, one, parts = scores.provenance["options"], maps[0], []
+    if radius := options.get("searchlight"):
+        parts.append(
+            f"The analysis was repeated in the sphere of radius {radius:g} mm around each voxel, with the voxels "
+            "that had data."
+        )
+    if one.participant is None:
+        parts.append(f"Group maps are means over the participants who had each {_unit(one)[0]}.")
+    if one.tested:
+        parts.append(
+            f"Each {_unit(one)[0]} was tested against the same permutations, and corrected over its map by the "
+            + (
+                "largest score of each permuted map."
+                if one.participant
+                else "largest standardised mean of each permuted map."
+            )
+        )
+    if any({"difference", "unique_r2"} & set(own.tested) for own in maps):
+        parts.append(
+            "Differences and unique variance had also to pass a max-t test that flipped the signs of whole "
+            "participants."
+        )
+    return " ".join(parts)
+
+
+def _remarks(scores: Scores, maps: list[Map]) -> Iterator[str]:
+    one, people = maps[0], scores.tables["participants"].participant.nunique()
+    space = spread_out(one.rows, one.space).space
+    kind = {"nifti": "NIfTI images", "cifti": "CIFTI files", "gifti": "GIFTI files"}[space["format"]]
+    yield f"The folder maps holds the scores of each model's last layer as {kind}."
+    if one.participant is not None and people > 1:
+        yield "There is no group map: all participants would need one grid and affine, one surface or one atlas."
+    if people < FEWEST_TO_FLIP and any({"difference", "unique_r2"} & set(own.tested) for own in maps):
+        yield f"A test of differences or unique variance needs at least {FEWEST_TO_FLIP} participants."
+    if space["format"] != "nifti" and not meshes_of(space) and "anatomy" not in space:
+        yield "For pictures, give the surfaces with --anatomy. Without them, each region is one cluster."
+    elif not can_draw(space):
+        yield "For pictures of them here, install nilearn: pip install nilearn"
+
+
+def with_maps(page: Page, tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page:
+    maps = list(maps_in(tables, provenance, of_group=True)) or list(
+        islice(maps_in(tables, provenance, of_group=False), MOST_PICTURES)
+    )
+    if not maps:
+        return page
+    if lost := lost_files(maps[0].space):
+        return replace(page, notes=[*page.notes, f"There are no pictures of maps, since {lost[0]} is gone."])
+    scores = Scores(tables, provenance, [])
+    if "lag" in maps[0].labels:
+        maps.sort(key=lambda one: -one.rows[one.metric].max())
+    charts = list(_charts(scores, maps)) if can_draw(spread_out(maps[0].rows, maps[0].space).space) else []
+    clusters = [table for one in maps[:MOST_PICTURES] if one.tested for table in _cluster_table(scores, one)]
+    sections = [*page.sections, Section("Maps", [*charts, *clusters, " ".join(_remarks(scores, maps))])]
+    # A searchlight, or a tested map of the group, is what was asked for.
+    if charts and (
+        provenance["options"].get("searchlight") or (maps[0].tested and maps[0].participant is None)
+    ):
+        rest = Section("More on the maps", sections[-1].blocks[1:])
+        sections = [Section("Where in the brain", charts[:1], is_open=True), rest, *page.sections]
+    page = replace(page, sections=sections, methods=f"{page.methods} {_methods(scores, maps)}".strip())
+    if not maps[0].tested:
+        return replace(page, notes=[*page.notes, _why_untested(scores)])
+    findings = [*page.findings[: MOST_FINDINGS - 1], _finding(scores, maps[0])]
+    return replace(page, findings=findings, details=[*page.findings[MOST_FINDINGS - 1 :], *page.details])
