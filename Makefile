@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test bench reference
+.PHONY: demo test bench reference docs
 
 demo: .venv/.product
 	$(BIN)/arcuate demo
@@ -17,6 +17,9 @@ test: .venv/.dev
 reference: .venv/.product
 	$(BIN)/python docs/make_reference.py
 
+docs: .venv/.docs
+	$(BIN)/sphinx-build --fail-on-warning docs site
+
 bench: .venv/.bench
 	for job in benchmarks/bench_*.py; do $(BIN)/python $$job || exit 1; done
 
@@ -27,6 +30,6 @@ $(BIN)/python:
 	$(INSTALL) .
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.dev .venv/.bench .venv/.docs: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[$*]'
 	touch $@

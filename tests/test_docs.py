@@ -5,6 +5,7 @@ import re
 import runpy
 import shlex
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pytest
 from arcuate.study import schemas
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SMALLER = {
     "google-bert/bert-base-uncased": "google/bert_uncased_L-2_H-128_A-2",
     "openai-community/gpt2": "distilbert/distilgpt2",
@@ -37,7 +38,9 @@ def run_bash(script, command):
             subprocess.run(["bash", "-euc", part], check=True)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_the_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
@@ -48,10 +51,20 @@ def test_the_examples_run(page, command, tmp_path, monkeypatch):
             run_bash(code, command)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_site_builds_without_a_broken_link_and_can_be_searched(tmp_path):
+    arguments = ["--fail-on-warning", "--quiet", ROOT / "docs", tmp_path]
+    done = subprocess.run(
+        [sys.executable, "-m", "sphinx", *arguments], capture_output=True, text=True, check=False
+    )
+
+    assert done.returncode == 0, done.stderr
+    assert "lanczo" in (tmp_path / "searchindex.js").read_text(encoding="utf-8")
 
 
 def test_the_reference_is_up_to_date_and_describes_every_parameter():

@@ -39,7 +39,7 @@ def short_names(models: Sequence[str]) -> dict[str, str]:
 
 
 def control_name(model: str) -> str:
-    return model.removesuffix(" (control)")
+    return model.removesuffix(" (control)").replace("word_rate", "word rate")
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,9 @@ def presentation_ranks(labels: pd.DataFrame) -> np.ndarray | None:
     if "presented" in labels and labels.presented.dtype.kind in "iuf" and labels.presented.notna().any():
         return labels.presented.to_numpy(dtype=float)
     if roles.is_running(labels):
-        # Lone sentences were presented in some order that the table need not have.
-        return np.arange(len(labels), dtype=float) if "story" in labels else None
+        # Lone sentences were presented in some order that the table need not have, unless one clock runs through it.
+        is_timed = "onset" in labels and labels.onset.is_monotonic_increasing
+        return np.arange(len(labels), dtype=float) if "story" in labels or is_timed else None
     trials = [name for name in columns_for(labels, roles.TRIAL) if re.search("(?i)trial|present", name)]
     clocks = [
         name for name in [*columns_for(labels, roles.ONSET), *trials] if labels[name].dtype.kind in "iuf"

@@ -12,7 +12,7 @@ from arcuate.analyses.probe.charts import trajectory_chart
 from arcuate.analyses.probe.page import probe_method, treebank_notes
 from arcuate.options import as_names
 from arcuate.results.page import Chart, Page, Section, Table
-from arcuate.results.phrases import counted, joined, number
+from arcuate.results.phrases import counted, joined, number, plain_name
 from arcuate.results.style import CHANCE_LINE, PALETTE, new_figure
 
 NOT_SCORES = ("run", "step", "loss", "learning_rate", "baseline")
@@ -67,7 +67,7 @@ def training_page(curves: pd.DataFrame, probes: pd.DataFrame, provenance: Mappin
 def draw_curves(curves: pd.DataFrame, scores: list[str], title: str) -> Figure:
     shown = ["loss", *[name for name in scores if name != "held_out_loss"][: MOST_PANELS - 1]]
     figure = new_figure(max(4.5, 3 * len(shown)), 2.9)
-    figure.suptitle(title, fontsize=10)
+    figure.suptitle(plain_name(title))
     for axes, name in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
         by_run = curves.pivot(index="step", columns="run", values=name).dropna(how="all")
         axes.plot(by_run, color=PALETTE[0], alpha=0.25, linewidth=0.8)
@@ -129,6 +129,11 @@ def _findings(curves: pd.DataFrame, scores: list[str], provenance: Mapping[str, 
         if "baseline" in curves:
             sentence += f" The best constant answer scores {number(curves.baseline.mean())}."
         findings.append(sentence)
+    else:
+        loss = curves.groupby("step").loss.mean().dropna().rolling(SMOOTHING_STEPS, 1, center=True).mean()
+        findings.append(
+            f"The mean training loss went from {number(loss.iloc[0])} to {number(loss.iloc[-1])}."
+        )
     if _snapshots(provenance):
         findings.append(
             "Saved results hold the stimuli's vectors as features.nc, for decode, rsa and pairs (--features)."

@@ -34,9 +34,7 @@ def answer(scores: Scores, wording: Wording) -> list[str]:
         sentences = [
             _leader(scores, leader, wording),
             _fine_tuning(scores, leader) or _rivals(scores, leader),
-            " ".join(filter(None, [_controls(scores, leader), _unique(scores, leader)])).replace(
-                ". It", ", and it", 1
-            ),
+            _against_controls(_controls(scores, leader), _unique(scores, leader)),
             _ceiling(scores, leader),
             _elsewhere(scores, leader, above),
         ]
@@ -183,7 +181,7 @@ def _elsewhere(scores: Scores, leader: Row, above: pd.DataFrame) -> str:
     if tops.empty:
         return "In no other region is a score above chance."
     count = f"{'all' if len(tops) == others else f'{len(tops)} of the'} {others} other regions"
-    count = count if others > 1 else "the other region"
+    count = count.replace("all 2 ", "both ") if others > 1 else "the other region"
     if len(scores.ranked) == len(scores.regions):
         following = some_of(f"{row['region']} ({_score(scores, row)})" for row in tops.to_dict("records"))
         return f"The model is above chance in {count} too: {following}."
@@ -204,6 +202,14 @@ def _best_control(scores: Scores, leader: Row) -> str:
         if names
         else ""
     )
+
+
+def _against_controls(lead: str, unique: str) -> str:
+    """Both as one sentence."""
+    if not (lead and unique):
+        return lead or unique
+    agree = lead.startswith("It is ahead") == unique.startswith("It explains")
+    return f"{lead.removesuffix('.')}, {'and' if agree else 'but'} it{unique.removeprefix('It')}"
 
 
 def _controls(scores: Scores, leader: Row) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from arcuate.analyses.brain.pages.charts import (
     CONTROL_LINE,
@@ -20,7 +19,7 @@ from arcuate.analyses.brain.pages.charts import (
 )
 from arcuate.data.lags import lag_unit
 from arcuate.results.page import Chart, Section
-from arcuate.results.phrases import joined, number, plain_name
+from arcuate.results.phrases import joined, label, number, plain_name
 from arcuate.results.scores import Scores
 from arcuate.results.style import CHANCE_LINE, add_legend
 
@@ -79,7 +78,7 @@ def _spans(lags: pd.Series, above: pd.Series, unit: str) -> str:
             f"at {first:g}" if first == last else f"from {first:g} to {last:g}" for first, last in stretches
         )
         + f" {unit}"
-    )
+    ).replace("-", "−")
 
 
 def lag_clause(scores: Scores, row: dict[str, Any]) -> str:
@@ -126,8 +125,8 @@ def draw_lags(scores: Scores) -> Figure:
     figure, panels = curve_panels(scores, curves, x_label, metric.axis)
     lines, banded = {}, has_bands(scores, curves, "lag")
     for axes, part in panels:
-        for turn, (label, curve, style) in enumerate(curves_of(scores, part, "lag")):
-            (lines[label],) = axes.plot(curve.lag, curve[name], **style)
+        for turn, (title, curve, style) in enumerate(curves_of(scores, part, "lag")):
+            (lines[title],) = axes.plot(curve.lag, curve[name], **style)
             if banded:
                 ends = curve[f"{name}_low"], curve[f"{name}_high"]
                 axes.fill_between(curve.lag, *ends, color=style["color"], alpha=0.15, lw=0)
@@ -157,17 +156,17 @@ def draw_layers_by_lags(scores: Scores) -> Figure:
     for axes, part in zip(panels, parts, strict=False):
         grid = part.pivot_table(name, "layer", "lag", dropna=False)
         limits: dict[str, Any] = {"vmin": chance - reach, "vmax": chance + reach}
-        mesh = axes.pcolormesh(
-            grid.columns, grid.index.astype(float), grid, cmap="RdBu_r", rasterized=True, **limits
-        )
+        # The layers may be a few chosen ones, so each gets a row of the same height.
+        mesh = axes.pcolormesh(grid.columns, range(len(grid)), grid, cmap="RdBu_r", rasterized=True, **limits)
         marked = part[_above_chance(scores, part)]
-        axes.plot(marked.lag, marked.layer.astype(float), ".", color="black", ms=1.5)
+        axes.plot(marked.lag, grid.index.get_indexer(marked.layer), ".", color="black", ms=1.5)
         axes.set(
             title=plain_name(scores.describe(part.iloc[0], without=["lag", "layer"])),
             ylabel="Layer (0: embeddings)",
         )
         axes.set_xlabel(f"Lag from onset ({lag_unit(table.lag)})")
-        axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+        every = -(-len(grid) // 7)
+        axes.set_yticks(range(0, len(grid), every), map(label, grid.index[::every]))
     for axes in panels[len(parts) :]:
         axes.set_visible(False)
     figure.colorbar(mesh, ax=panels[: len(parts)].tolist(), label=headline.axis)

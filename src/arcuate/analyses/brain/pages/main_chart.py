@@ -90,7 +90,7 @@ def _draw_by_model(scores: Scores) -> Figure:
     if _has_ceiling(scores):
         add_legend(figure, {"noise ceiling": axes.axvline(scores.fair.ceiling.mean(), **CEILING_LINE)})
     axes.set(xlabel=metric.axis, ylim=(len(names) - 0.5, -0.5), title=plain_name(scores.regions[0] or ""))
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.set_yticks(range(len(names)), map(plain_name, names))
     return figure
 
