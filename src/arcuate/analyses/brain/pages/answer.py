@@ -241,11 +241,13 @@ def _controls(scores: Scores, leader: Row) -> str:
 def _unique(scores: Scores, leader: Row) -> str:
     if pd.isna(leader.get("unique_r2")):
         return ""
-    is_clear = leader["unique_r2"] > 0 and holm(scores.ranked.p_unique.to_numpy())[0] < scores.alpha
+    p = holm(scores.ranked.p_unique.to_numpy())[0]
+    is_clear = leader["unique_r2"] > 0 and p < scores.alpha
+    ends = interval(leader["unique_r2_low"], leader["unique_r2_high"])
+    test = f", corrected {p_clause(p)}" if len(scores.ranked) > 1 and pd.notna(p) else ""
     return (
         f"It {'explains' if is_clear else 'was not shown to explain'} variance beyond {beyond_names(scores)} "
-        f"(unique R² = {number(leader['unique_r2'])}, 95% interval "
-        f"{interval(leader['unique_r2_low'], leader['unique_r2_high'])})."
+        f"(unique R² = {number(leader['unique_r2'])}, 95% interval {ends}{test})."
     )
 
 
