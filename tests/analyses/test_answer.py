@@ -36,7 +36,9 @@ def test_the_answer_names_the_model_region_and_layer_and_what_it_is_ahead_of(lab
     leader, twin = best.nlargest(2).index
     assert first.startswith(f"{leader} predicts area_0 best (r = {best[leader]:.3f}")
     assert first.endswith("layer 1).")
-    assert rivals.startswith(f"It cannot be told apart from {twin} ({best[twin]:.3f}), but is ahead of m2")
+    assert rivals.startswith(
+        f"It cannot be told apart from {twin} ({best[twin]:.3f}) after correction, but is ahead of m2"
+    )
     leads = result.leads[result.leads.region == "area_0"].set_index("reference")
     assert dict(leads.difference) == pytest.approx(dict(best[leader] - best.drop(leader)))
     assert list(leads.p_corrected) == pytest.approx(list(np.minimum(leads.p * 3 * 3, 1)))

@@ -18,9 +18,9 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from arcuate.results.page import Chart
 from arcuate.results.phrases import plain_name
 
-# Okabe and Ito's palette, then seven of Paul Tol's: both are made for colour-blind readers.
+# Okabe and Ito's palette, then seven of Paul Tol's: both are made for colour-blind readers. Black marks a ceiling.
 PALETTE = (
-    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#664411"),
     *("#882255", "#999933", "#332288", "#44AA99", "#AA4499", "#117733", "#CC6677"),
 )
 # A journal's column, and its two columns together, in inches.

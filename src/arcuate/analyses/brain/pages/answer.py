@@ -136,7 +136,10 @@ def _rivals(scores: Scores, leader: Row) -> str:
     behind, level = _split(scores, _leads(scores, leader, control=False))
     clauses = []
     if level:
-        clauses.append(f"cannot be told apart from {some_of(_other(scores, leader, lead) for lead in level)}")
+        clauses.append(
+            f"cannot be told apart from {some_of(_other(scores, leader, lead) for lead in level)}"
+            + (" after correction" if len(scores.ranked) > 2 else "")
+        )
     if behind:
         clauses.append(
             f"is ahead of {some_of(_other(scores, leader, lead) for lead in behind)} by "

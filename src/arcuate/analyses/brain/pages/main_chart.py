@@ -44,7 +44,7 @@ def main_caption(scores: Scores) -> str:
     at = [text for name, text in [("layer", layer), ("step", "last step")] if scores.varies(name)]
     parts = [f"Each model{' at its ' + ', and its '.join(at) if at else ''}."]
     if len(scores.regions) > 1 and _is_crowded(scores):
-        parts.append("Points are means, in regions sorted by their highest score. The tables name them.")
+        parts.append("Each line has the means of all regions, sorted by its own. The tables name them.")
     else:
         parts.append(f"Means, with 95% intervals over {scores.noise_sources}.")
     parts += [f"Each small dot is one {scores.participant}."] if _has_dots(scores) else []
@@ -54,7 +54,9 @@ def main_caption(scores: Scores) -> str:
 
 
 def draw_scores(scores: Scores) -> Figure:
-    return _draw_by_region(scores) if len(scores.regions) > 1 else _draw_by_model(scores)
+    if len(scores.regions) == 1:
+        return _draw_by_model(scores)
+    return _draw_sorted(scores) if _is_crowded(scores) else _draw_by_region(scores)
 
 
 def _starts(scores: Scores) -> pd.DataFrame:
@@ -110,40 +112,50 @@ def _series(scores: Scores) -> list[tuple[str, pd.DataFrame, dict[str, Any]]]:
 
 def _draw_by_region(scores: Scores) -> Figure:
     """A cluster for each region, with the highest first."""
-    metric, series, is_crowded = scores.metrics[0], _series(scores), _is_crowded(scores)
-    name, places = metric.column, {region: place for place, region in enumerate(scores.regions, start=1)}
-    width = FULL_WIDTH if is_crowded else max(COLUMN, 1 + len(places) * (0.25 + 0.09 * len(series)))
-    figure = titled_figure(scores, width, 3.1)
+    metric, series = scores.metrics[0], _series(scores)
+    name, places = metric.column, {region: place for place, region in enumerate(scores.regions)}
+    figure = titled_figure(scores, max(COLUMN, 1 + len(places) * (0.25 + 0.09 * len(series))), 3.1)
     axes, lines = figure.subplots(), {}
-    offsets = (np.arange(len(series)) - (len(series) - 1) / 2) * (0 if is_crowded else 0.75 / len(series))
+    offsets = (np.arange(len(series)) - (len(series) - 1) / 2) * 0.75 / len(series)
     for (title, rows, style), offset in zip(series, offsets, strict=True):
         x = np.array([places[region] for region in rows.region]) + offset
-        if not is_crowded:
-            axes.vlines(x, rows[f"{name}_low"], rows[f"{name}_high"], color=style["color"], linewidth=1)
-        is_behind = style["color"] == CONTROL_GREY and is_crowded
-        (lines[title],) = axes.plot(
-            x,
-            rows[name],
-            linestyle="",
-            ms=2 if is_crowded else 3.8,
-            mew=0.6,
-            zorder=2 if is_behind else 3,
-            **style,
-        )
+        axes.vlines(x, rows[f"{name}_low"], rows[f"{name}_high"], color=style["color"], linewidth=1)
+        (lines[title],) = axes.plot(x, rows[name], linestyle="", ms=3.8, mew=0.6, **style)
     if _has_ceiling(scores):
-        ceilings = scores.fair.groupby("region", observed=True).ceiling.mean()
-        x = np.array([places[region] for region in ceilings.index])
-        axes.hlines(ceilings, x - 0.42, x + 0.42, **CEILING_LINE)
+        x = np.array([places[region] for region in _ceilings(scores).index])
+        axes.hlines(_ceilings(scores), x - 0.42, x + 0.42, **CEILING_LINE)
         lines["noise ceiling"] = Line2D([], [], **CEILING_LINE)
     axes.axhline(scores.fair[f"chance_{name}"].mean(), **CHANCE_LINE)
-    axes.set(ylabel=metric.axis, xlim=(0.4 - 0.005 * len(places), 1.005 * len(places) + 0.6))
-    if is_crowded:
-        axes.set_xlabel("Regions, from the highest score to the lowest")
-        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-    else:
-        titles = [plain_name(region) for region in places]
-        is_tight = 0.062 * max(map(len, titles)) > (min(width, FULL_WIDTH) - 0.8) / len(places)
-        slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
-        axes.set_xticks(list(places.values()), titles, **slant)
+    axes.set(ylabel=metric.axis, xlim=(-0.6, len(places) - 0.4))
+    titles = [plain_name(region) for region in places]
+    is_tight = 0.062 * max(map(len, titles)) > (figure.get_figwidth() - 0.8) / len(places)
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
+    axes.set_xticks(list(places.values()), titles, **slant)
+    add_legend(figure, lines)
+    return figure
+
+
+def _ceilings(scores: Scores) -> pd.Series:
+    return scores.fair.groupby("region", observed=True).ceiling.mean()
+
+
+def _draw_sorted(scores: Scores) -> Figure:
+    """A line for each model and control, through its scores from the best region to the worst."""
+    metric, dashes = scores.metrics[0], cycle(["--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2))])
+    figure = titled_figure(scores, 0.7 * FULL_WIDTH, 3)
+    axes, lines = figure.subplots(), {}
+
+    def draw(values: pd.Series, **style: Any) -> Line2D:
+        ordered = values.sort_values(ascending=not metric.higher_is_better)
+        return axes.plot(range(1, len(ordered) + 1), ordered, **style)[0]
+
+    for title, rows, style in _series(scores):
+        pattern = "-" if style["marker"] == "D" else next(dashes)
+        lines[title] = draw(rows[metric.column], color=style["color"], linestyle=pattern, linewidth=1.2)
+    if _has_ceiling(scores):
+        lines["noise ceiling"] = draw(_ceilings(scores), **CEILING_LINE)
+    axes.axhline(scores.fair[f"chance_{metric.column}"].mean(), **CHANCE_LINE)
+    axes.set(xlabel="Regions, from the best score to the worst", ylabel=metric.axis)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     add_legend(figure, lines)
     return figure
