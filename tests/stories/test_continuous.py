@@ -36,6 +36,12 @@ def resampled(words, vectors, times, tr, delays):
     return np.hstack(columns)
 
 
+def without_drift(values, tr):
+    rows = np.arange(len(values))
+    weights = np.polynomial.polynomial.polyfit(rows, values, 1 + int(len(values) * tr // 150))
+    return values - np.polynomial.polynomial.polyval(rows, weights).T
+
+
 def samples_of(brain, features, **options):
     return arranged(Inputs.of_features(features, brain), EncodeOptions(**options))
 
@@ -81,7 +87,7 @@ def test_scores_equal_scikit_learn_with_a_gap(story):
 
     times = samples_of(brain, features).stimuli.time.to_numpy()
     x = zscore(resampled(words, features.values, times, 2, [2, 4, 6, 8]))
-    y, expected = brain["simulated-1"].values[(times / 2).astype(int)], 0
+    y, expected = without_drift(brain["simulated-1"].values[(times / 2).astype(int)], 2), 0
     for train, test in KFold(8).split(x):
         train = train[(train < test[0] - 3) | (train > test[-1] + 3)]
         predicted = Ridge(30).fit(x[train], y[train]).predict(x[test])
@@ -107,6 +113,89 @@ def test_recordings_shifted_in_time_score_null(story):
     assert encode(dict(brain), features, **QUICK).summary.r.item() > 0.7
     null = encode(shifted, features, **QUICK).summary
     assert null.r_low.item() < 0 < null.r_high.item()
+
+
+@pytest.mark.parametrize("options", [{}, {"test": "c"}, {"lags": [4]}], ids=str)
+def test_a_drift_that_recurs_in_every_run_scores_null(options, story):
+    words, features = story(500, ["a", "b", "c"])
+    features[:, 0] = words.position / 100
+    drift = np.linspace(-2, 2, 130)[:, None] * noise(30)
+    runs = {name: drift + noise((130, 30), seed + 1) for seed, name in enumerate("abc")}
+
+    kept, lost = (
+        encode(
+            read_brain({"p": runs}, words, tr=1.5, centre_runs=centre), features, **options, **QUICK
+        ).summary.r.item()
+        for centre in (False, True)
+    )
+
+    assert kept > 0.15
+    assert abs(lost) < 0.06
+
+
+def test_a_long_run_with_lost_samples_loses_a_drift_of_higher_degree(story):
+    words, features = story(1000)
+    values = noise((190, 3))
+    values[:, 2], values[50:53] = np.arange(190) ** 3, np.nan
+
+    inputs = samples_of(read_brain({"p": values}, words, tr=2), features)
+
+    rows = (inputs.stimuli.time / 2).astype(int).to_numpy()
+    seen = ~np.isnan(values[rows, 0])
+    powers, own = np.vander(rows[seen] / 100, 4), values[rows[seen], :2]
+    expected = zscore(own - LinearRegression().fit(powers, own).predict(powers))
+    np.testing.assert_allclose(inputs.brain["p"].values[seen, :2], expected, atol=1e-5)
+    assert not inputs.brain["p"].values[seen, 2].any()
+
+
+def test_features_with_other_times_than_the_responses_words_are_refused(story, spoken):
+    _, features = story(200)
+    table = spoken(200)
+    corrected = read_words(table.assign(onset=table.onset + 6, offset=table.offset + 6))
+
+    with pytest.raises(InputError, match=r'onset of "tale\.1" is 3\.\d+ s in the features, but 9\.'):
+        encode(read_brain({"p": noise((45, 3))}, corrected, tr=2), features)
+
+
+def test_durations_in_another_unit_than_the_onsets_are_refused(spoken):
+    table, recording = spoken(200).drop(columns="offset").assign(duration=140), {"p": noise((45, 3))}
+
+    with pytest.raises(InputError, match="each lasts about 140 s"):
+        read_brain(recording, read_words(table), tr=2)
+    words = read_brain(recording, read_words(table, offset="none"), tr=2).stimuli
+    assert words.offset.tolist() == table.onset.tolist()
+
+
+def test_a_copy_of_a_run_is_no_repetition(story, tmp_path):
+    words, features = story(200)
+    for run in (1, 2):
+        np.save(tmp_path / f"S1_tale_run-{run}.npy", noise((45, 3)))
+
+    with pytest.raises(InputError, match=r"identical values .*run-1.*run-2"):
+        encode(read_brain(tmp_path, words, tr=2), features)
+
+
+@pytest.mark.parametrize("names", [["S1/a", "S1/b"], ["S1_a_run1", "S1_a_run2"]])
+def test_several_recordings_ask_for_the_interval_or_the_words_that_they_lack(names, story, tmp_path):
+    words, _ = story(200, ["a", "b"] if "S1/b" in names else ["a"])
+    for seed, name in enumerate(names):
+        (path := tmp_path / f"{name}.npy").parent.mkdir(exist_ok=True)
+        np.save(path, noise((45, 3), seed))
+
+    with pytest.raises(InputError, match="time between the samples"):
+        read_brain(tmp_path, words)
+    with pytest.raises(InputError, match="the words and their times are needed"):
+        read_brain(tmp_path, tr=2)
+
+
+def test_the_papers_protocol_deals_only_whole_stories(story):
+    words, features = story(150, list("abcd"))
+    brain = read_brain({"p": {name: noise((30, 6), seed) for seed, name in enumerate("abcd")}}, words, tr=2)
+
+    with pytest.raises(InputError, match="would deal single words or samples"):
+        decode(brain, features, protocol="paper", cv=3, **QUICK)
+    result = decode(brain, features, protocol="paper", cv=3, groups="story", **QUICK)
+    assert not result.participants.splits_groups.any()
 
 
 def test_runs_are_standardised_apart_and_whole_stories_held_out(story):
@@ -185,7 +274,7 @@ def test_the_average_is_that_of_standardised_listeners_and_agreement_is_with_the
     people = {f"p{seed}": (seed + 1) * (brain + noise(brain.shape, seed)) for seed in range(4)}
     read = read_brain(people, words, tr=2)
     rows = (samples_of(read, features).stimuli.time / 2).astype(int)
-    each = np.array([zscore(own[rows]) for own in people.values()])
+    each = np.array([zscore(without_drift(own[rows], 2)) for own in people.values()])
 
     mean = samples_of(read, features, average=True).brain["average"]
     agreement = encode(read, features, **QUICK).participants.agreement

@@ -108,6 +108,33 @@ def test_each_lag_scores_as_it_does_alone_and_the_planted_one_peaks(analysis, ep
     assert summary.p_sweep[0.3] < 0.01
 
 
+def test_epochs_that_have_only_their_words_go_by_order_where_that_is_certain(epochs):
+    words, _, values = epochs
+    twice = np.flatnonzero(words.text.to_numpy()[1:] == words.text.to_numpy()[:-1])[0]
+    kept = as_mne(values, metadata=pd.DataFrame({"word": words.text.to_numpy()})).drop(
+        [twice, 100, 200], verbose="error"
+    )
+
+    responses = read_brain({"p": kept}, words)["p"].transpose("stimulus", "voxel", "lag").values
+
+    seen = ~np.isnan(responses[:, 0, 0])
+    np.testing.assert_allclose(responses[seen], values.values[seen], atol=1e-6)
+    assert not seen[[twice, twice + 1, 100, 200]].any()
+    assert seen.sum() > 230
+    with pytest.raises(InputError, match="do not say which is meant"):
+        read_brain({"p": kept[np.random.default_rng(0).permutation(237)]}, words)
+
+
+def test_a_start_in_milliseconds_and_eeglabs_order_of_axes_are_named(epochs, tmp_path):
+    words, _, values = epochs
+    savemat(tmp_path / "S1.mat", {"data": values.values.transpose(1, 2, 0), "times": LAGS * 1000})
+
+    with pytest.raises(InputError, match="cannot begin at -100 s"):
+        read_brain({"p": values.values}, words, rate=10, start=-100)
+    with pytest.raises(InputError, match="stimuli first"):
+        read_brain(tmp_path / "S1.mat", words)
+
+
 def test_mne_objects_go_straight_in(epochs):
     _, features, values = epochs
     np.testing.assert_allclose(

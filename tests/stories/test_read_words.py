@@ -117,6 +117,19 @@ def test_a_whole_sentence_supplies_the_words_that_a_shuffled_table_omits():
     assert list(words.text) == ["dog", "saw", "the", "cat.", "she", "said."]
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda table: table.loc[table.index.repeat(2)], "more than once at the same onset"),
+        (lambda table: table.assign(word=""), 'no words in "word"'),
+        (lambda _: ["a.csv", "b.csv"], "from a list"),
+    ],
+)
+def test_what_is_no_table_of_words_is_refused(change, message, spoken):
+    with pytest.raises(InputError, match=message):
+        read_words(change(spoken(50)))
+
+
 def test_bare_words_are_found_in_their_sentence():
     table = reading_table().drop(columns="k")
     words = read_words(table.assign(word=table.word.str.strip("“”,.").str.lower(), story="s"))

@@ -45,6 +45,46 @@ def test_skipped_words_are_left_out_for_that_reader_alone(shape, reading, tmp_pa
     assert result.summary.r.item() > 0.75
 
 
+@pytest.mark.parametrize(("name", "mark"), [("rt.csv", -1), ("rt.csv", -99), ("rt.csv.gz", 0), (None, 0)])
+def test_a_skip_is_known_by_any_code_and_in_any_container(name, mark, reading, tmp_path):
+    table, _ = reading
+    times = table["sub-01"].replace(0, mark)
+    if name:
+        table.iloc[:, :4].assign(rt=times).to_csv(tmp_path / name, index=False)
+
+    (responses,) = read_brain(
+        tmp_path / name if name else times.to_numpy()[:, None], read_words(table.iloc[:, :4])
+    ).values()
+
+    np.testing.assert_array_equal(responses.values[:, 0], table["sub-01"].replace(0, np.nan))
+
+
+def test_residual_times_keep_their_negative_values(reading):
+    table, _ = reading
+    residuals = table["sub-01"].replace(0, 300).to_numpy()[:, None] - 250
+    residuals[residuals > 0] += 100
+
+    brain = read_brain({"p": residuals}, read_words(table.iloc[:, :4]))
+
+    np.testing.assert_array_equal(brain["p"], residuals)
+
+
+def test_words_at_their_positions_may_lack_case_and_punctuation(reading, tmp_path):
+    table, _ = reading
+    written = table.word.mask(table.position == 1, table.word.str.title()).mask(
+        table.position == 10, table.word + "?"
+    )
+    words = read_words(table.iloc[:, :4].assign(word=written))
+    table.to_csv(tmp_path / "bare.csv", index=False)
+    table.assign(word=np.roll(table.word, 1)).to_csv(tmp_path / "other.csv", index=False)
+
+    brain = read_brain(tmp_path / "bare.csv", words)
+
+    np.testing.assert_array_equal(brain["sub-02"].values[:, 0], table["sub-02"].replace(0, np.nan))
+    with pytest.raises(InputError, match=r'disagree on the text.*right files, pass ignore="word"'):
+        read_brain(tmp_path / "other.csv", words)
+
+
 def test_counts_keep_their_zeros(reading, tmp_path):
     table, _ = reading
     table.iloc[:, :4].assign(spikes=np.arange(400) % 4).to_csv(tmp_path / "units.csv", index=False)

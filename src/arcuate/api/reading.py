@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -145,6 +146,11 @@ def read_words(
             path.drop(columns=BEFORE, errors="ignore").rename(columns=str).set_axis(range(1, len(path) + 1))
         )
         words = with_ids(as_words(table, options, "The table of words", ONLY_STORY, alone=True))
+    elif not isinstance(path, str | PathLike):
+        raise InputError(
+            f"Cannot read words from a {type(path).__name__}. Give a file, a DataFrame, or for several stories a "
+            "folder or a pattern such as 'stories/*.csv'."
+        )
     else:
         words = read_word_files(Path(path).expanduser(), options)
         words.attrs["source"] = str(path)
@@ -216,7 +222,8 @@ def read_brain(
     repetition_column : str
         A column that only counts the repetitions of a stimulus, which are then averaged.
     centre_runs : bool
-        Take each scanner run's mean off its responses. Continuous runs are scaled to variance 1 too.
+        Take each scanner run's mean off its responses. Continuous runs are scaled to variance 1 too, and those of
+        fMRI lose their drift.
     missing : {"error", "drop"}
         Whether a participant's missing rows stop the run, or are left out for that participant.
     variable : str
@@ -268,8 +275,7 @@ def read_brain(
     from arcuate.data.datasets import dataset_named, locate
     from arcuate.data.formats.pereira import CITATION, FILE_NAME
     from arcuate.data.formats.series import open_series
-    from arcuate.data.formats.sources import open_source
-    from arcuate.data.opening import check_not_series, holds_series, open_objects
+    from arcuate.data.opening import holds_series, open_by_stimulus, open_objects
     from arcuate.data.recordings import ReadingOptions
     from arcuate.data.stories.takes import read_interval, read_start
 
@@ -326,8 +332,7 @@ def read_brain(
         return open_objects(path, options, missing)
     if holds_series(place := locate(path), options):
         return open_series(place, options, missing)
-    recordings, account = open_source(place, options)
-    check_not_series(recordings, options)
+    recordings, account = open_by_stimulus(place, options)
     attrs: dict[str, Any] = {"source": str(path), "account": account}
     if dataset or any(FILE_NAME.fullmatch(recording.files[0].name) for recording in recordings.values()):
         # Their rows are sorted by topic, and were shown in other orders.

@@ -26,7 +26,7 @@ from arcuate.data.columns import (
     suggests,
     trial_columns,
 )
-from arcuate.data.spellings import ABSENT, Pairing, caseless, pair, shift_between
+from arcuate.data.spellings import ABSENT, Pairing, caseless, letters_of, pair, shift_between
 from arcuate.data.stimuli import are_row_ids
 from arcuate.errors import InputError, listed
 
@@ -98,6 +98,7 @@ class KeySearch:
         self, labels: pd.DataFrame, stimuli: pd.DataFrame, name: str, *, exact: bool = False
     ) -> None:
         self.labels, self.name, self.exact = labels, name, exact
+        self.of_words = roles.are_words(stimuli)
         self.n_read = stimuli.attrs.get("n_read")
         self.has_one_order = not stimuli.attrs.get("orders_differ")
         taken = stimuli.attrs.get("roles", {})
@@ -251,6 +252,9 @@ class KeySearch:
     def _other_texts(self, key: Key, text: Pairing) -> np.ndarray:
         """The rows that do not have their stimulus's text. A critical word is no other text than its sentence."""
         wrong = key.contradicted_by(text, self.labels)
+        if wrong.any() and not self.exact and self.of_words:
+            sides = self.labels[text.column][wrong], self.stimuli[TEXT].iloc[key.places[wrong]]
+            wrong[wrong] = [one != other for one, other in zip(*map(letters_of, sides), strict=True)]
         if wrong.any() and not self.exact and not self._overlaps(text):
             sides = self.labels[text.column][wrong], self.stimuli[TEXT].iloc[key.places[wrong]]
             pairs = (sorted(pair, key=len) for pair in zip(*map(caseless, sides), strict=True))
@@ -265,11 +269,13 @@ class KeySearch:
             self._check_shift(pairing)
         if wrong:
             row, column = int(wrong[0].argmax()), self.texts[0].column
+            by_text = (
+                f"--match={quote(column)} to go by text, or else " if self.stimuli[TEXT].is_unique else ""
+            )
             way_out = (
                 "These vectors are of other texts: compute them again"
                 if self.exact
-                else f"If these are the right files, pass --match={quote(column)} to go by text, or else "
-                f"--ignore={quote(column)}"
+                else f"If these are the right files, pass {by_text}--ignore={quote(column)}"
             )
             raise InputError(
                 f"{self.name} and the stimuli disagree on the text of {wrong[0].sum():,} rows with the same "

@@ -17,15 +17,19 @@ from arcuate.data.formats.images import is_image
 from arcuate.data.formats.mne_objects import is_mne, mne_recording
 from arcuate.data.formats.parcels import with_parcels
 from arcuate.data.formats.series import assemble_series, series_files, split_into_takes
+from arcuate.data.formats.series_names import names_a_take
 from arcuate.data.formats.sidecars import sidecars_of, timing_in
-from arcuate.data.formats.sources import open_file
+from arcuate.data.formats.sources import open_file, open_source
 from arcuate.data.formats.variables import Variable, open_variables
 from arcuate.data.formats.volumes import open_image
 from arcuate.data.labelled import as_labelled
 from arcuate.data.lags import LAG, as_columns
 from arcuate.data.matching import Missing
 from arcuate.data.recordings import ReadingOptions, Recording, label_table
+from arcuate.data.stories.running import stories_of
 from arcuate.errors import InputError
+
+_NEEDS_WORDS = "the words and their times are needed. Give them with --words, or in Python from read_words."
 
 
 def _is_series(recording: Recording, options: ReadingOptions) -> bool:
@@ -45,25 +49,44 @@ def holds_series(path: Path, options: ReadingOptions) -> bool:
     words = options.stimuli
     if words is None or not are_words(words) or options.trials or not (options.interval or "onset" in words):
         return False
-    folder, (first, *_), _ = series_files(path, options)
+    folder, (first, *others), _ = series_files(path, options)
     if is_image(first):
         return bool(options.interval) or open_image(first).count not in (1, len(words))
     if timing_in(sidecars_of(first))[0] and not first.name.endswith("epo.fif"):
         return True
     if suffix_of(first) in TABLES and options.interval:
         return True
-    recordings = open_file(first, folder, replace(options, continuous=True), "")
-    return _is_series(next(iter(recordings.values())), options)
+    recording = next(iter(open_file(first, folder, replace(options, continuous=True), "").values()))
+    if _is_series(recording, options):
+        return True
+    # Bare matrices, one for each story or run, whose rows are not the words: only their interval is missing.
+    sizes = stories_of(words).value_counts()
+    return (
+        bool(others)
+        and names_a_take(first.relative_to(folder).as_posix(), list(sizes.index))
+        and recording.labels.columns.empty
+        and not recording.has_lags
+        and len(recording.labels) not in (len(words), *sizes)
+    )
+
+
+def open_by_stimulus(path: Path, options: ReadingOptions) -> tuple[dict[str, Recording], list[str]]:
+    """As `open_source`, for files that do not hold series."""
+    try:
+        recordings, account = open_source(path, options)
+    except InputError as error:
+        if not options.interval or are_words(options.stimuli):
+            raise
+        raise InputError(f"{error.written} If these are continuous recordings, {_NEEDS_WORDS}") from None
+    check_not_series(recordings, options)
+    return recordings, account
 
 
 def check_not_series(recordings: Mapping[str, Recording], options: ReadingOptions) -> None:
     """Refuse the options, and the files, that only a continuous recording has a use for."""
     first = next(iter(recordings.values()))
     if not first.has_lags and (options.interval or first.interval):
-        raise InputError(
-            f"To read {first.name} as a continuous recording, its words and their times are needed. Give them with "
-            "--words, or in Python from read_words."
-        )
+        raise InputError(f"To read {first.name} as a continuous recording, {_NEEDS_WORDS}")
     if options.confounds or (not first.has_lags and options.start):
         flag = "--confounds" if options.confounds else "--start"
         raise InputError(f"{flag} is for continuous recordings, and {first.name} is none. Leave it out.")

@@ -30,6 +30,11 @@ def caseless(texts: Iterable[str]) -> list[str]:
     return [text.casefold().rstrip(" .") or text for text in comparable(texts)]
 
 
+def letters_of(words: Iterable[str]) -> list[str]:
+    """Without case and punctuation, which an eye tracker's table often drops."""
+    return [re.sub(r"[\W_]", "", word) or word for word in caseless(words)]
+
+
 def _bare(labels: Iterable[str]) -> list[str]:
     """audio/s1.wav is s1. A spreadsheet makes 7 of 007, and a column with a gap makes 7.0 of it."""
     stems = (file[1] if (file := _FILE.fullmatch(label)) else label for label in caseless(labels))

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from arcuate.numerics.arrays import FloatArray
+from arcuate.numerics.arrays import FloatArray, IntArray
+from arcuate.numerics.drift import polynomials
 
 LOBES = 3
+# A column that keeps less than this share of its spread was all drift, and the rest is rounding.
+ALL_DRIFT = 1e-5
 
 
 def lanczos_weights(times: FloatArray, first: float, interval: float, count: int) -> Any:
@@ -67,8 +70,11 @@ def window_means(values: FloatArray, centres: FloatArray, width: int) -> FloatAr
     return means
 
 
-def standardised(values: FloatArray) -> FloatArray:
-    """A copy whose columns have mean 0 and variance 1, over the rows that are not all NaN. A constant becomes 0."""
+def standardised(values: FloatArray, degree: int = 0) -> FloatArray:
+    """A copy whose columns have mean 0 and variance 1, over the rows that are not all NaN. A constant becomes 0.
+
+    Each first loses its least-squares polynomial of this `degree` along the rows.
+    """
     seen = np.ones(len(values), dtype=bool)
     for row in np.flatnonzero(np.isnan(values[:, 0])):
         seen[row] = not np.isnan(values[row]).all()
@@ -78,6 +84,20 @@ def standardised(values: FloatArray) -> FloatArray:
         centred = np.subtract(values, values[seen.argmax()], dtype=np.result_type(values.dtype, np.float32))
         centred -= (centred if seen.all() else centred[seen]).mean(axis=0, dtype=float).astype(centred.dtype)
         own = centred if seen.all() else centred[seen]
+        if degree:
+            _remove_drift(own, np.flatnonzero(seen), degree)
+            if not seen.all():
+                centred[seen] = own
         spread = np.sqrt(np.einsum("ij,ij->j", own, own, dtype=float) / len(own))
         centred /= np.where(spread > 0, spread, 1).astype(centred.dtype)
     return centred
+
+
+def _remove_drift(centred: FloatArray, places: IntArray, degree: int) -> None:
+    """In place, and in blocks of columns, so that a recording is never held twice."""
+    basis = polynomials(places, degree).astype(centred.dtype)
+    for start in range(0, centred.shape[1], 1024):
+        block = centred[:, start : start + 1024]
+        weights = basis.T @ block
+        block -= basis @ weights
+        block[:, np.linalg.norm(block, axis=0) < ALL_DRIFT * np.linalg.norm(weights, axis=0)] = 0

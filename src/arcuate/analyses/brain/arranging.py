@@ -30,6 +30,9 @@ from arcuate.numerics.resampling import delayed, lanczos_weights, standardised, 
 # For so many seconds, the response of blood to one word is shared by neighbouring samples.
 SLOW_RESPONSE = 6.0
 FEWEST_SAMPLES = 10
+# A run's drift is a line, with one more degree for every so many seconds: AFNI's rule.
+SECONDS_PER_DEGREE = 150
+SAME_TIME = 1e-3
 
 #: From a take and its values to those of its story's rows.
 Cut: TypeAlias = Callable[[Take, FloatArray], FloatArray]
@@ -49,6 +52,7 @@ def arranged(inputs: Inputs, options: BrainOptions) -> Inputs:
                 "The responses are continuous recordings, so the features must be those of their words, with times. "
                 "Embed the table from read_words."
             )
+        _check_same_times(inputs.stimuli, brain.stimuli)
         check_takes(
             brain.takes,
             inputs.stimuli,
@@ -60,6 +64,27 @@ def arranged(inputs: Inputs, options: BrainOptions) -> Inputs:
     if options.average:
         inputs = replace(inputs, brain=averaged(inputs.brain, inputs.stimuli, options.missing))
     return inputs
+
+
+def _check_same_times(words: pd.DataFrame, of_brain: pd.DataFrame | None) -> None:
+    """Features keep the times that their words had when they were made, which may have been corrected since."""
+    if of_brain is None:
+        return
+    ours, theirs = words.filter(["onset", "offset"]).align(of_brain.filter(["onset", "offset"]), "inner")
+    if (differ := (ours - theirs).abs() > SAME_TIME).any(axis=None):
+        word, column = differ.stack().idxmax()
+        raise InputError(
+            f'The {column} of "{word}" is {ours.at[word, column]:g} s in the features, but '
+            f"{theirs.at[word, column]:g} s in the words that the responses were read with. Give both the same "
+            "words: read_features(path, words) gives saved features their times."
+        )
+
+
+def _standardised_run(take: Take, values: FloatArray) -> FloatArray:
+    """A scanner drifts alike in every run, which a model that knows only a word's position would predict."""
+    return standardised(
+        values, 1 + int(len(values) * take.interval / SECONDS_PER_DEGREE) if take.is_slow else 0
+    )
 
 
 @dataclass(frozen=True)
@@ -147,7 +172,7 @@ def resampled(inputs: Inputs, timing: Timing) -> Inputs:
         places = round((own.first - take.start) / interval) + np.arange(len(own.rows))
         inside = (places >= 0) & (places < take.count)
         kept = values[places[inside][0] : places[inside][-1] + 1] if inside.any() else values[:0]
-        kept = standardised(kept) if brain.attrs.get("centred_runs") else kept
+        kept = _standardised_run(take, kept) if brain.attrs.get("centred_runs") else kept
         if inside.all():
             return kept
         padded = np.full(
@@ -192,7 +217,7 @@ def _cut_at_words(inputs: Inputs, timing: Timing) -> Inputs:
             np.add.outer(words.onset.to_numpy()[rows[take.story]], timing.lags) - take.start
         ) / take.interval
         values = (
-            standardised(values)
+            _standardised_run(take, values)
             if brain.attrs.get("centred_runs")
             else values.astype(np.result_type(values.dtype, np.float32), copy=False)
         )
@@ -250,10 +275,11 @@ def _from_takes(
         )
         return trials[~np.isnan(trials.values).all(axis=1)]
 
+    is_slow = any(take.is_slow for takes in brain.takes.values() for take in takes)
     return Brain(
         {name: partial(responses, name) for name in brain},
         table,
-        brain.attrs | {"timing": facts},
+        brain.attrs | {"timing": facts | {"lost_drift": is_slow and bool(brain.attrs.get("centred_runs"))}},
         {name: partial(presentations, name) for name in brain},
         {name: places_of(takes) for name, takes in brain.takes.items()},
     )

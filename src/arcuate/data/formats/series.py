@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -243,7 +244,7 @@ def assemble_series(
             maps, templates[name] = list(recording.files), recording.templates
             remarks += [recording.note] if recording.templates else []
         loaders[name] = partial(
-            _load, read, takes[name], [tables.get(series.file) for series in own], options.confounds
+            _load, read, own, [tables.get(series.file) for series in own], options.confounds
         )
         beside = [sidecar for file in paths for sidecar in sidecars_of(file)]
         files[name] = tuple(dict.fromkeys([*paths, *beside, *filter(None, [*maps, *map(tables.get, paths)])]))
@@ -315,13 +316,27 @@ def _joined(everything: Sequence[Series]) -> xr.DataArray:
     return xr.DataArray(values, first.coords, first.dims, attrs=first.attrs)
 
 
+def _check_no_copy(everything: Sequence[Series], parts: Sequence[np.ndarray]) -> None:
+    for (first, one), (second, other) in combinations(zip(everything, parts, strict=True), 2):
+        if (
+            first.take.story == second.take.story
+            and all(np.array_equal(*rows, equal_nan=True) for rows in zip(one, other, strict=False))
+            and np.isfinite(one[: len(other)]).any()
+        ):
+            raise InputError(
+                f'Two runs of "{first.take.story}" have identical values ({first.name} and {second.name}), so one is '
+                "a copy, and would count as a perfect repetition. Remove it."
+            )
+
+
 def _load(
     read: Callable[[], xr.DataArray],
-    takes: Sequence[Take],
+    everything: Sequence[Series],
     tables: Sequence[Path | None],
     confounds: Sequence[str],
 ) -> xr.DataArray:
-    matrix = read()
+    matrix, takes = read(), [series.take for series in everything]
+    _check_no_copy(everything, [matrix.values[rows] for rows in rows_of(takes)])
     for take, rows, table in zip(takes, rows_of(takes), tables, strict=True):
         if table is not None:
             regress_out(matrix.values[rows], read_confounds(table, confounds, take.count)[1])

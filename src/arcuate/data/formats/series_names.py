@@ -58,6 +58,11 @@ def story_in(name: str, stories: Sequence[str]) -> tuple[str | None, str]:
     return story, name
 
 
+def names_a_take(name: str, stories: Sequence[str]) -> bool:
+    """Whether the name has a run, or one of several stories."""
+    return bool(_REPEAT.search(name) or (len(stories) > 1 and story_in(name, stories)[0]))
+
+
 def sort_series(
     files: Sequence[Path], folder: Path, stories: Sequence[str], owners: dict[Path, str]
 ) -> dict[str, list[tuple[Path, str | None]]]:

@@ -14,7 +14,7 @@ import xarray as xr
 from arcuate.data import columns as roles
 from arcuate.data.columns import as_labels, hold_words, plain_name, suggests
 from arcuate.data.formats.series_names import story_in
-from arcuate.data.lags import LAG, evenly_spaced
+from arcuate.data.lags import LAG, evenly_spaced, lag_unit
 from arcuate.data.limits import MAX_ROWS, check_shape
 from arcuate.data.recordings import ReadingOptions, Recording, as_epochs, as_matrix, label_table
 from arcuate.data.spellings import ABSENT, pair
@@ -143,6 +143,11 @@ def _open(
             f"{name} has {n_rows:,} rows and {n_columns:,} columns, but there are {expected:,} stimuli. "
             "If its columns are the stimuli, pass --transpose=True or save it the other way round."
         )
+    if has_lags and not table and options.stimuli is not None and n_rows != len(options.stimuli) == n_columns:
+        raise InputError(
+            f"{name} holds an array of {_size(variable.shape)}, and there are {n_columns:,} stimuli. Save it with the "
+            "stimuli first: for EEGLAB's data, as permute(EEG.data, [3 1 2])."
+        )
     region = vectors[of_regions[0]].to_numpy(dtype=object) if of_regions else None
     aside = [] if several else [label for label in variables if label not in (key, *of_rows, *of_regions)]
     aside = [label for label in aside if not (has_lags and suggests(_field(label), LAG))]
@@ -166,6 +171,10 @@ def _lags(
         raise InputError(
             f"{name} holds an array of {_size(shape)}. Save a matrix of stimuli by voxels or units. If these are "
             'epochs, of stimuli by channels by lags, save the lags beside them as "times", or pass --rate and --start.'
+        )
+    if lag_unit(first := options.start[None]) == "ms":
+        raise InputError(
+            f"The epochs of {name} cannot begin at {first:g} s. Give seconds, as in --start={first / 1000:g}."
         )
     return axis, evenly_spaced(options.start[None], options.interval, shape[axis])
 

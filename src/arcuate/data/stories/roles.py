@@ -66,6 +66,8 @@ def word_column(table: pd.DataFrame, options: WordOptions, name: str) -> str:
         word = worded[0]
     elif (sentences := find_column(table, "sentence")) and hold_sentences(as_labels(table[sentences])):
         word = sentences
+    elif named := find_column(table, "word"):
+        raise InputError(f'{name} has no words in "{named}". Name the column of words with --text.')
     else:
         raise InputError(
             f'{name} has no "word" column, only {listed(table.columns, 20)}. Name the column of words with --text.'
@@ -105,7 +107,7 @@ def find_word_columns(table: pd.DataFrame, word: str, options: WordOptions, name
         order=order or (_places_in_whole(others, words, whole) if whole else None),
         onset=onset,
         offset=offset,
-        duration=chosen("duration", _DURATION) if onset and not offset else None,
+        duration=chosen("duration", _DURATION) if onset and not (offset or options.offset) else None,
     )
 
 

@@ -13,8 +13,11 @@ from arcuate.numerics.arrays import FloatArray
 _PER_SECOND = {"s": 1, "seconds": 1, "ms": 1000, "milliseconds": 1000}
 # Where speakers overlap, a few words begin before the one above them, by no more than so many words take.
 OVERLAPPING_SHARE, OVERLAPPING_WORDS = 0.02, 15
+DOUBLED_SHARE = 1 / 3
 # No words follow each other more slowly, or more quickly, in seconds.
 SLOWEST, FASTEST = 8.0, 0.02
+# The usual word does not last until so many more have begun.
+LONGEST_WORD = 10
 # Words a second, where their times are not known.
 BRISK_PACE = 5
 
@@ -45,10 +48,16 @@ def read_times(cells: pd.Series, name: str) -> pd.Series:
 
 
 def check_rising(words: pd.DataFrame, name: str) -> int:
-    """Refuse onsets that are out of order, and count those that only overlap the words before."""
+    """Refuse onsets that are doubled or out of order, and count those that only overlap the words before."""
     timed = words.assign(passage=passage_codes(words)).dropna(subset="onset")
     onsets = timed.groupby("passage").onset
     steps, behind = onsets.diff(), onsets.cummax() - timed.onset
+    if (doubled := (steps == 0) & (timed.text == timed.text.shift())).mean() > DOUBLED_SHARE:
+        word = timed[doubled].iloc[0]
+        raise InputError(
+            f'{name} lists words more than once at the same onset, such as "{word.text}" (row {word.name}), so a model '
+            "would read them twice. Keep one row for each word."
+        )
     far = behind > OVERLAPPING_WORDS * steps[steps > 0].median()
     if far.any() or (steps < 0).mean() > OVERLAPPING_SHARE:
         word = timed[far if far.any() else steps < 0].iloc[0]
@@ -111,6 +120,12 @@ def check_timed(words: pd.DataFrame) -> None:
             "that names each word's recording, and count the onsets from its start."
         )
     _check_pace(steps)
+    length, step = (words.get("offset", words.onset) - words.onset).median(), steps[steps > 0].median()
+    if length > LONGEST_WORD * step:
+        raise InputError(
+            f"The words follow each other every {step:.2g} s, but each lasts about {length:,.0f} s. Give their "
+            "offsets or durations in the unit of their onsets, or pass --offset=none."
+        )
 
 
 def _check_pace(steps: pd.Series) -> None:

@@ -18,9 +18,12 @@ from arcuate.analyses.brain.memory import check_ridge
 from arcuate.analyses.brain.method import RELATIVE_ALPHAS, Method
 from arcuate.analyses.brain.protocols import PROTOCOLS
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
+from arcuate.analyses.brain.splitting import is_splitter
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.representations import Representations, are_final
 from arcuate.analyses.steps import Cell
+from arcuate.data.columns import is_running
+from arcuate.errors import InputError
 from arcuate.numerics.arrays import FloatArray, IntArray, Outcome, batched_by_size, threaded_map
 from arcuate.numerics.decoding import Targets, TargetSets, decode_sets
 from arcuate.numerics.gram import Screening, centred_factor
@@ -238,7 +241,20 @@ def _method(inputs: Inputs, options: DecodeOptions) -> Method:
 
 
 def check(inputs: Inputs, options: DecodeOptions) -> list[str]:
-    _method(inputs, options).check()
+    method = _method(inputs, options)
+    has_groups = method.ordering.grouping.name and not (
+        isinstance(options.groups, str) and options.groups == "auto"
+    )
+    if (
+        method.protocol.shuffles_stimuli
+        and is_running(inputs.stimuli)
+        and not (has_groups or is_splitter(options.cv))
+    ):
+        raise InputError(
+            "--protocol=paper would deal single words or samples into folds, each beside its neighbours, which "
+            "inflates the scores. Leave it out, or name whole --groups to deal."
+        )
+    method.check()
     return check_names(inputs, options)
 
 

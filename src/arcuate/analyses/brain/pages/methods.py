@@ -49,6 +49,8 @@ def _timing_method(scores: Scores) -> str:
             f"onset, was the mean of a window of {timing['window']:g} s."
         )
     brain = scores.provenance["inputs"]["brain"]
+    if timing.get("lost_drift"):
+        parts.append("Each run lost its polynomial drift, of degree 1 plus one for every 150 s.")
     if brain.get("centred_runs") and ("delays" in timing or "missing" in brain):
         parts.append("Each run was standardised apart, and runs of one story were averaged.")
     if scores.over_lags:
