@@ -38,6 +38,8 @@ def match_rows(
     check_choice("missing", missing, ["error", "drop"])
     if labels is not None and _are_the_same(labels, stimuli):
         return np.arange(n_rows), "id"
+    if labels is None and n_rows == len(stimuli) and not stimuli.attrs.get("orders_differ"):
+        return np.arange(n_rows), "position"
     table = pd.DataFrame(index=range(n_rows))
     if labels is not None:
         if labels.index.has_duplicates:

@@ -35,6 +35,11 @@ def on_host(values: Array) -> NDArray[Any]:
     return values if isinstance(values, np.ndarray) else np.asarray(to_device(values, "cpu"))
 
 
+def as_slice(rows: IntArray) -> slice | IntArray:
+    """Unbroken rows need no copy."""
+    return slice(int(rows[0]), int(rows[-1]) + 1) if len(rows) and (np.diff(rows) == 1).all() else rows
+
+
 def taken_block(matrices: Array, rows: IntArray, columns: IntArray) -> Array:
     """Some rows and columns of the last two axes, as a new array."""
     taken = matrices[..., rows, :]

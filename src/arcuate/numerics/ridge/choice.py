@@ -113,7 +113,11 @@ def spectral_cost(shapes: Shapes) -> float:
 def refitted_cost(shapes: Shapes, *, by_rows: bool, tridiagonal: bool) -> float:
     n, p, m, columns = shapes.n_rows, shapes.n_predictors, shapes.n_tested, shapes.n_columns
     k, outer_k = (shapes.n_trained, shapes.n_trained + m) if by_rows else (p, p)
-    shared = 2.4 * n**2 * p if by_rows else 2.4 * n * p**2 + 10 * n * p * columns
+    shared = (
+        2.4 * n**2 * p
+        if by_rows
+        else 2.4 * n * p**2 + (10 if tridiagonal else 5 * shapes.width) * n * p * columns
+    )
     if tridiagonal:
         solved = shapes.n_alphas * (columns + shapes.n_covariates)
         inner = 4.3 * k**3 + (700 + 10 * PASS) * k**2 + solved * (6 * k**2 + 20 * k * PASS) + 100 * CALL
@@ -143,7 +147,7 @@ def refitted_bytes(shapes: Shapes, *, by_rows: bool) -> float:
     n, p = shapes.n_rows, shapes.n_predictors
     square = 8.0 * (shapes.n_trained + shapes.n_tested if by_rows else p) ** 2
     n_sums = 1 + shapes.n_folds * (PREDICTORS_PER_BLOCK_ROW * shapes.n_tested >= p)
-    shared = 8.0 * n**2 if by_rows else 8.0 * n * p + n_sums * square
+    shared = 8.0 * n**2 if by_rows else 12.0 * n * p + n_sums * square
     working = 5 * square + min(OPERATORS_BYTES, 2 * shapes.width * shapes.n_fits * square)
     return shared + max(8.0 * n * p, working)
 

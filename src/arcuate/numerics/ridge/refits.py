@@ -22,7 +22,7 @@ from arcuate.numerics.ridge.columns import (
     validations_by_fit,
 )
 from arcuate.numerics.ridge.fits import Candidates, DiagonalFit, Fit
-from arcuate.numerics.ridge.systems import PredictorSpace, RowSpace, Space
+from arcuate.numerics.ridge.systems import Chunk, PredictorSpace, RowSpace, Space
 
 
 class RefittedRidge(ColumnRidge):
@@ -62,6 +62,10 @@ class RefittedRidge(ColumnRidge):
             self.space.system(train), self.candidates, tests, beside(targets[:0], self.like).dtype
         )
 
+    def _chunk(self, targets: FloatArray, fits: list[Fit]) -> Chunk:
+        single = all(fit.dtype == self.xp.float32 for fit in fits)
+        return self.space.chunk(beside(targets, self.like), single=single)
+
     def column_losses(
         self, targets: FloatArray, advance: Advance = silently, weigh: Weigh | None = None
     ) -> FloatArray:
@@ -74,7 +78,7 @@ class RefittedRidge(ColumnRidge):
             return fit, job
 
         def apply(prepared: list[tuple[Fit, list[Validation]]], columns: slice) -> None:
-            chunk = self.space.chunk(beside(targets[:, columns], self.like))
+            chunk = self._chunk(targets[:, columns], [fit for fit, _ in prepared])
             with losses.adding(columns, chunk.values) as add:
                 for fit, job in prepared:
                     for validation, errors in zip(job, fit.squared_errors(chunk), strict=True):
@@ -94,7 +98,7 @@ class RefittedRidge(ColumnRidge):
             return number, fit, self.xp.astype(fit.system.design(self.folds[number].test), fit.dtype)
 
         def apply(prepared: list[Any], columns: slice) -> None:
-            chunk = self.space.chunk(beside(targets[:, columns], self.like))
+            chunk = self._chunk(targets[:, columns], [fit for _, fit, _ in prepared])
             for number, fit, design in prepared:
                 for choice, weights in enumerate(fit.coefficients(chunk, chosen[:, number, columns])):
                     predictions[choice, self.folds[number].test, columns] = on_host(design @ weights)

@@ -12,6 +12,7 @@ from arcuate.numerics.arrays import (
     Array,
     FloatArray,
     IntArray,
+    as_slice,
     beside,
     on_host,
     slices,
@@ -130,12 +131,7 @@ class SpectralRidge(ColumnRidge):
         return self._indices[key]
 
     def _slice_or_index(self, rows: IntArray) -> Any:
-        """Unbroken rows need no copy."""
-        return (
-            slice(int(rows[0]), int(rows[-1]) + 1)
-            if len(rows) and (np.diff(rows) == 1).all()
-            else self._index(rows)
-        )
+        return own if isinstance(own := as_slice(rows), slice) else self._index(rows)
 
     def _unexplained(self, alpha: int) -> Array:
         return float(self.alphas[alpha]) / (self.variances + float(self.alphas[alpha]))

@@ -6,11 +6,11 @@ The system has k unknowns, and beside them one for each of q covariates. Predict
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from array_api_compat import array_namespace
 
-from arcuate.numerics.arrays import Array, IntArray, taken_block
+from arcuate.numerics.arrays import Array, IntArray, as_slice, taken_block
 from arcuate.numerics.folds import Fold
 from arcuate.numerics.ridge.sums import Blocks, RowSums
 
@@ -72,7 +72,7 @@ class System(ABC):
     def tested(self, rows: IntArray, axes: Array) -> Tested:
         def read(chunk: Chunk, means: Array) -> tuple[Array, Array]:
             xp = array_namespace(means)
-            centred = chunk.values[rows] - xp.astype(means, chunk.values.dtype, copy=False)
+            centred = chunk.values[as_slice(rows)] - xp.astype(means, chunk.values.dtype, copy=False)
             return centred, xp.einsum("ij,ij->j", centred, centred)
 
         rotated = in_axes(self.design(rows).mT, axes)
@@ -90,21 +90,29 @@ class PredictorSpace:
         self.blocks = Blocks(folds, n_rows, self.size // PREDICTORS_PER_BLOCK_ROW)
 
         def products(rows: IntArray) -> Array:
-            taken = columns[rows]
+            taken = columns[as_slice(rows)]
             return taken.mT @ taken
 
         self.products = RowSums(self.blocks, products)
 
-    def chunk(self, values: Array) -> Chunk:
-        return Chunk(values, self._summed)
+    @cached_property
+    def _single_columns(self) -> Array:
+        xp = array_namespace(self.columns)
+        return xp.astype(self.columns, xp.float32)
 
-    def _summed(self, values: Array) -> RowSums:
+    def chunk(self, values: Array, *, single: bool = False) -> Chunk:
+        """With `single`, the sums are taken in float32, for fits that would round them to that anyway."""
+        return Chunk(values, partial(self._summed, self._single_columns if single else self.columns))
+
+    def _summed(self, columns: Array, values: Array) -> RowSums:
         """The targets' products with the predictors and covariates, then their sum, then their sum of squares."""
         xp = array_namespace(values)
 
         def products(rows: IntArray) -> Array:
-            taken = xp.astype(values[rows], xp.float64, copy=False)
-            return xp.concat([self.columns[rows].mT @ taken, xp.einsum("ij,ij->j", taken, taken)[None]])
+            own = as_slice(rows)
+            taken = xp.astype(values[own], columns.dtype, copy=False)
+            sums = xp.concat([columns[own].mT @ taken, xp.einsum("ij,ij->j", taken, taken)[None]])
+            return xp.astype(sums, xp.float64, copy=False)
 
         return RowSums(self.blocks, products)
 
@@ -161,7 +169,7 @@ class RowSpace:
         self.kernel, self.covariates = predictors @ predictors.mT, covariates
         self.size = max(len(fold.train) for fold in folds)
 
-    def chunk(self, values: Array) -> Chunk:
+    def chunk(self, values: Array, *, single: bool = False) -> Chunk:
         return Chunk(values)
 
     def system(self, train: IntArray) -> System:
