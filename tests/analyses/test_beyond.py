@@ -9,6 +9,8 @@ from sklearn.model_selection import KFold
 
 import arcuate
 from arcuate import InputError, decode, encode
+from arcuate.analyses.brain.encode.banded import Banded
+from arcuate.numerics.folds import nested_folds, stretch_split
 
 QUICK = {"cv": 4, "alphas": [30.0, 3000.0]}
 
@@ -133,3 +135,12 @@ def test_names_that_cannot_be_used_are_refused(labelled, analysis, options, mess
     features = labelled(rng.normal(size=(40, 3)), text=[f"Sentence {row}." for row in rows], **columns)
     with pytest.raises(InputError, match=message):
         analysis(rng.normal(size=(40, 4)), features, **options)
+
+
+@pytest.mark.parametrize(("n_columns", "expected"), [(3, True), (150, False), (1500, False)])
+@pytest.mark.parametrize(("n_voxels", "n_units"), [(6, 384), (5000, 768)])
+def test_only_a_narrow_base_is_a_change_to_the_plain_fit(n_columns, n_voxels, n_units, expected):
+    rows = np.arange(1000)
+    folds = nested_folds(1000, stretch_split(rows, rows, 8), resplit=False)
+    banded = Banded([np.ones((1000, n_columns))], np.empty((1000, n_voxels)), folds, None)
+    assert banded._is_low_rank(np.empty((1000, n_units))) == expected

@@ -15,6 +15,7 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 
+from arcuate.numerics.arrays import positive_inverse
 from arcuate.numerics.decoding import Targets, TargetSets, decode_sets
 from arcuate.numerics.encoding import VoxelScores, encode_voxels
 from arcuate.numerics.folds import (
@@ -216,6 +217,12 @@ def test_rows_that_no_fold_tests_have_no_share_in_the_scores():
     )
     np.testing.assert_allclose(shares[..., fold.test].mean(axis=2), [scores.r, scores.r2])
     assert np.isnan(shares[..., fold.train]).all()
+
+
+def test_a_positive_inverse_equals_numpys_even_where_rounding_has_made_it_indefinite():
+    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(60, 60)))[0]
+    matrices = np.stack([axes * np.append(np.logspace(-6, 0, 59), last) @ axes.T for last in (1, -1e-6)])
+    np.testing.assert_allclose(positive_inverse(matrices), np.linalg.inv(matrices), atol=1e-3)
 
 
 def test_eight_folds_with_gaps_take_28_inner_fits():

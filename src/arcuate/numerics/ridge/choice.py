@@ -38,7 +38,7 @@ def _eigh(k: float) -> float:
 
 
 def _inverse(k: float) -> float:
-    return 7 * k**3 + 1200 * k**2
+    return 4 * k**3 + 700 * k**2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +94,12 @@ class Shapes:
         )
 
 
+def _slopes_cost(shapes: Shapes, length: float) -> float:
+    """For each pair of penalties and each training set, the covariates' own system and its product with `length`."""
+    q = shapes.n_covariates
+    return shapes.n_mixed * (shapes.n_validations + shapes.n_folds) * (_inverse(q) + 4 * q**2 * length)
+
+
 def spectral_cost(shapes: Shapes) -> float:
     n, m, columns = shapes.n_rows, (shapes.n_rows - shapes.n_trained) / 2, shapes.n_columns * shapes.width
     operators = shapes.n_fits * (8 * m**3 + _inverse(m) + 4 * CALL) + shapes.n_folds * _inverse(m)
@@ -105,6 +111,7 @@ def spectral_cost(shapes: Shapes) -> float:
         by_column = 4 * q * n + shapes.n_mixed / shapes.n_alphas * q * (4 * q + 2 * PASS)
         by_alpha += shapes.n_validations * (q * (16 * n**2 + 20 * n * PASS) + 10 * CALL + columns * by_column)
     outer = shapes.n_folds * min(shapes.n_alphas, shapes.n_columns) * (8 * m**2 * n + _inverse(m) + 20 * CALL)
+    outer += _slopes_cost(shapes, 2 * q)
     return (
         2.4 * n**2 * shapes.n_predictors + _eigh(n) + shapes.n_alphas * by_alpha + outer + 4 * n**2 * columns
     )
@@ -113,11 +120,9 @@ def spectral_cost(shapes: Shapes) -> float:
 def refitted_cost(shapes: Shapes, *, by_rows: bool, tridiagonal: bool) -> float:
     n, p, m, columns = shapes.n_rows, shapes.n_predictors, shapes.n_tested, shapes.n_columns
     k, outer_k = (shapes.n_trained, shapes.n_trained + m) if by_rows else (p, p)
-    shared = (
-        2.4 * n**2 * p
-        if by_rows
-        else 2.4 * n * p**2 + (10 if tridiagonal else 5 * shapes.width) * n * p * columns
-    )
+    by_product = 10 if tridiagonal else 5 * shapes.width
+    shared = 2.4 * n**2 * p if by_rows else 2.4 * n * p**2 + by_product * n * p * columns
+    shared += _slopes_cost(shapes, k + shapes.n_covariates)
     if tridiagonal:
         solved = shapes.n_alphas * (columns + shapes.n_covariates)
         inner = 4.3 * k**3 + (700 + 10 * PASS) * k**2 + solved * (6 * k**2 + 20 * k * PASS) + 100 * CALL

@@ -22,6 +22,7 @@ from arcuate.numerics.arrays import (
     batched_by_size,
     beside,
     on_host,
+    positive_inverse,
     slices,
     taken_block,
     thread_count,
@@ -93,14 +94,14 @@ class KernelRidge(SpectralRidge):
         xp, blocks = self.xp, [inner.left_out for inner in fold.inner]
         trained, outer = np.concatenate(blocks), maker[fold.left_out]
         cross = outer[:, trained]
-        leaning = (xp.linalg.inv(outer[:, fold.left_out]) @ cross).mT
+        leaning = (positive_inverse(outer[:, fold.left_out]) @ cross).mT
         rows = cast[trained]
         rows -= xp.astype(leaning, cast.dtype, copy=False) @ cast[fold.left_out]
         tested, solvers = _consecutive([inner.test for inner in fold.inner]), []
         # No fold's residuals take more rows than its block did, so they can overwrite the blocks in turn.
         for own, block, part, scale in zip(blocks, _consecutive(blocks), tested, scales, strict=True):
             schur = taken_block(maker, own, own) - leaning[block] @ cross[:, block]
-            solver = xp.linalg.inv(schur)[: part.stop - part.start]
+            solver = positive_inverse(schur)[: part.stop - part.start]
             rows[part] = xp.astype(solver * float(scale), cast.dtype, copy=False) @ rows[block]
             solvers.append(xp.vecdot(solver, solver))
         growth = xp.max(xp.concat(solvers)) * (1 + xp.max(xp.vecdot(leaning, leaning)))

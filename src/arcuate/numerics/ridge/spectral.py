@@ -15,6 +15,7 @@ from arcuate.numerics.arrays import (
     as_slice,
     beside,
     on_host,
+    positive_inverse,
     slices,
     taken_block,
     threaded_map,
@@ -151,12 +152,12 @@ class SpectralRidge(ColumnRidge):
             if not pairs:
                 continue
             outer = xp.take(makers, self._index(fold.left_out), axis=1)
-            inverse, steps = xp.linalg.inv(xp.take(outer, self._index(fold.left_out), axis=2)), []
+            inverse, steps = positive_inverse(xp.take(outer, self._index(fold.left_out), axis=2)), []
             for pair in pairs:
                 rows = self._index(pair.validation.inner.left_out)
                 cross = xp.take(outer, rows, axis=2)
                 leaning = inverse @ cross
-                solver = xp.linalg.inv(taken_block(makers, rows, rows) - cross.mT @ leaning)
+                solver = positive_inverse(taken_block(makers, rows, rows) - cross.mT @ leaning)
                 steps.append(Eliminated(pair, fold.left_out, inverse, cross, leaning, solver))
             yield steps
 
@@ -242,7 +243,7 @@ class SpectralRidge(ColumnRidge):
         xp, own = self.xp, self.basis[self._index(self.folds[fold].left_out)]
         for stack in slices(len(alphas), self._n_stacked):
             scaled = own * xp.stack([self._unexplained(alpha) for alpha in alphas[stack]])[:, None]
-            yield from zip(alphas[stack], xp.linalg.inv(scaled @ own.mT) @ scaled, strict=True)
+            yield from zip(alphas[stack], positive_inverse(scaled @ own.mT) @ scaled, strict=True)
 
     def _operator_of(self, fold: int, errors: Array) -> Array:
         """Shape (n_test, n): turns ``UᵀY`` into a fold's predictions, less the training mean."""
