@@ -120,10 +120,10 @@ def takes(
 
     def decorate(function: Callable[..., Returned]) -> Callable[..., Returned]:
         signature, offered = inspect.signature(function), inspect.signature(kind).parameters
-        own = {name: parameter for name, parameter in signature.parameters.items() if name != "options"}
+        declared = {name: parameter for name, parameter in signature.parameters.items() if name != "options"}
         leading = [offered[name].replace(kind=inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in positional]
         keywords = [parameter for name, parameter in offered.items() if name not in positional]
-        parameters = sorted([*own.values(), *leading, *keywords], key=lambda parameter: parameter.kind)
+        parameters = sorted([*declared.values(), *leading, *keywords], key=lambda parameter: parameter.kind)
         public = signature.replace(parameters=parameters)
 
         @wraps(function)

@@ -60,15 +60,15 @@ def with_options(
 
     def decorate(command: Command) -> Command:
         declared = inspect.signature(command, eval_str=True).parameters
-        own = {name: parameter for name, parameter in declared.items() if name != "given"}
+        written = {name: parameter for name, parameter in declared.items() if name != "given"}
         offered = {}
         for heading, source in sources.items():
             group = cyclopts.Group.create_ordered(heading)
             for name, option in options_of(source).items():
-                if name not in (*own, *without):
+                if name not in (*written, *without):
                     changes = changed.get(name, {})
                     offered[name] = _parameter(name, option._replace(**changes), group, name in positional)
-        parameters = sorted([*own.values(), *offered.values()], key=lambda parameter: parameter.kind)
+        parameters = sorted([*written.values(), *offered.values()], key=lambda parameter: parameter.kind)
         signature = inspect.Signature(parameters)
 
         def run(*arguments: Any, **named: Any) -> None:

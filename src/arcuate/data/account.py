@@ -166,7 +166,7 @@ def treatment_notes(layouts: Sequence["Layout"]) -> list[str]:
     """What was done to the values."""
     notes = list(dict.fromkeys(layout.recording.note for layout in layouts if layout.recording.note))
     if in_runs := [layout.runs for layout in layouts if layout.runs is not None]:
-        runs = f'{span(own[own != ""].nunique() for own in in_runs)} by "{in_runs[0].name}"'
+        runs = f'{span(labels[labels != ""].nunique() for labels in in_runs)} by "{in_runs[0].name}"'
         verb = "were" if any(layout.centred for layout in layouts) else "were not"
         notes.append(f"Responses {verb} centred within each scanner run ({runs}).")
     counts = {int(count) for layout in layouts for count in np.unique(layout.counts) if count}

@@ -35,8 +35,12 @@ def assemble(
     elif options.zeros != "auto":
         raise InputError("--zeros is for responses to words. Give them with --words, or leave it out.")
     if given is None:
-        spelled = [own for one in recordings.values() if (own := own_stimuli(one, options)) is not None]
-        with_texts = [own for own in spelled if own.text]
+        spelled = [
+            described
+            for recording in recordings.values()
+            if (described := own_stimuli(recording, options)) is not None
+        ]
+        with_texts = [described for described in spelled if described.text]
         if spelled:
             stimuli, one_order = shared_stimuli(with_texts or spelled, next(iter(recordings.values())).name)
             options = replace(options, stimuli=stimuli if with_texts else None)
@@ -56,16 +60,18 @@ def assemble(
         layouts = {name: replace(layout, stimuli=stimuli) for name, layout in layouts.items()}
     notes = treatment_notes(list(layouts.values()))
     details = {
-        "files": list(dict.fromkeys(str(file) for one in recordings.values() for file in one.files)),
+        "files": list(
+            dict.fromkeys(str(file) for recording in recordings.values() for file in recording.files)
+        ),
         "matched_by": {name: layout.kind for name, layout in layouts.items()},
         "centred_runs": any(layout.centred for layout in layouts.values()),
         "account": [
             *responses_account(attrs["source"], layouts),
-            *chosen_columns(options.columns, any(one.columns for one in recordings.values())),
+            *chosen_columns(options.columns, any(recording.columns for recording in recordings.values())),
             *attrs.get("account", []),
         ],
         **({"note": " ".join(notes)} if notes else {}),
-        **templates_among({name: one.templates for name, one in recordings.items()}),
+        **templates_among({name: recording.templates for name, recording in recordings.items()}),
         **({} if one_order else {"orders_differ": True}),
     }
     return Brain(
@@ -89,9 +95,9 @@ def _check_ignored(recordings: list[Recording], options: ReadingOptions) -> None
 def _check_counts(layouts: list[Layout]) -> None:
     counts = {len(layout.counts): layout.recording.name for layout in layouts if layout.stimuli is None}
     if len(counts) > 1:
-        (one, first), (other, second) = list(counts.items())[:2]
+        (count, first), (other, second) = list(counts.items())[:2]
         raise InputError(
-            f"{first} has {one:,} rows and {second} has {other:,}. "
+            f"{first} has {count:,} rows and {second} has {other:,}. "
             'Give every participant the same rows, or add a "stimulus" column.'
         )
 
@@ -120,7 +126,10 @@ def _without_covariates(layouts: dict[str, Layout], stimuli: pd.DataFrame | None
     # Where nothing would be left, the stimuli's table is the responses', or one participant is a copy.
     if not covariates or covariates >= set(first):
         return layouts
-    return {name: replace(one, recording=one.recording.without(covariates)) for name, one in layouts.items()}
+    return {
+        name: replace(layout, recording=layout.recording.without(covariates))
+        for name, layout in layouts.items()
+    }
 
 
 def _is_among(source: str | None, layouts: dict[str, Layout]) -> bool:

@@ -123,8 +123,8 @@ def as_brain(brain: Any, words: pd.DataFrame | None = None) -> Brain:
 
 
 def _orders_differ(first: pd.DataFrame, second: pd.DataFrame) -> bool:
-    one, other = (pd.Index(table.get("text", table.index)).unique() for table in (first, second))
-    return not one[one.isin(other)].equals(other[other.isin(one)])
+    ours, other = (pd.Index(table.get("text", table.index)).unique() for table in (first, second))
+    return not ours[ours.isin(other)].equals(other[other.isin(ours)])
 
 
 def _responses(participants: Mapping[Any, Any], name: Any) -> xr.DataArray:

@@ -63,8 +63,8 @@ class Layout:
         values[firsts == ABSENT] = np.nan
         repeated = shown[shown.place.duplicated(keep=False)]
         rows = repeated.row.to_numpy()
-        for place, own in repeated.groupby("place").indices.items():
-            values[place] = matrix.values[rows[own]].mean(axis=0)
+        for place, repeats in repeated.groupby("place").indices.items():
+            values[place] = matrix.values[rows[repeats]].mean(axis=0)
         coords = {} if self.stimuli is None else stimulus_coords(self.stimuli)
         if self.runs is not None:
             runs = shown.assign(run=self.runs.to_numpy(object)[shown.row])[["place", "run"]]
@@ -87,7 +87,7 @@ class Layout:
         }
         values = _take(matrix.values, shown.row.to_numpy())
         trials = xr.DataArray(values, matrix.coords, ("presentation", "voxel"), attrs=matrix.attrs)
-        return trials.assign_coords({name: ("presentation", own) for name, own in coords.items()})
+        return trials.assign_coords({name: ("presentation", labels) for name, labels in coords.items()})
 
     def _read(self) -> tuple[xr.DataArray, pd.DataFrame]:
         """The matrix, centred within runs; and the `place`, `row` and `repetition` of rows that are not all NaN."""
@@ -140,13 +140,13 @@ def lay_out(
         check_rows(len(recording.labels), name)
     if recording.labels.index.empty:
         raise InputError(f"{name} has no rows of values.")
-    if stimuli is None and (own := own_stimuli(recording, options)) is not None:
+    if stimuli is None and (described := own_stimuli(recording, options)) is not None:
         stimuli, places, key, kind, matched_by = (
-            own.as_stimuli(name),
-            own.places,
-            own.key,
+            described.as_stimuli(name),
+            described.places,
+            described.key,
             "id",
-            listed(own.key),
+            listed(described.key),
         )
     else:
         known = pd.DataFrame(index=row_ids(len(recording.labels))) if stimuli is None else stimuli
@@ -204,8 +204,8 @@ def _load_without_ids(recording: Recording, ids: pd.Index, of_features: bool) ->
         [pd.to_numeric(ids, errors="coerce").to_numpy(float), *counts] if len(ids) > FEW_ROWS else []
     ):
         for column in np.flatnonzero(np.isin(matrix.values[:FEW_ROWS], numbers).all(axis=0)):
-            own = matrix.values[:, column]
-            if set(own) == set(numbers) and not np.array_equal(own, numbers):
+            values = matrix.values[:, column]
+            if set(values) == set(numbers) and not np.array_equal(values, numbers):
                 raise InputError(
                     f"Column {column + 1} of the values in {recording.name} seems to number the stimuli, in "
                     'another order than theirs. Save it under the name "stimulus", or pass --match=none if the '
@@ -260,17 +260,17 @@ def _with_groups(stimuli: pd.DataFrame, recording: Recording, places: np.ndarray
     ):
         return stimuli
     constant = [name for name in named if determines(pd.Series(places[found]), labels[name][found])]
-    own = labels.loc[found, constant].groupby(places[found]).first().set_axis(stimuli.index)
+    columns = labels.loc[found, constant].groupby(places[found]).first().set_axis(stimuli.index)
     # Texts are named like passages, and recur as they do.
-    own = own[
+    columns = columns[
         [
             name
-            for name in own
+            for name in columns
             if "text" not in stimuli
-            or not determines(stimuli.text, own[name])
-            or not determines(own[name], stimuli.text)
+            or not determines(stimuli.text, columns[name])
+            or not determines(columns[name], stimuli.text)
         ]
     ]
-    if (column := group_column(own)) is None:
+    if (column := group_column(columns)) is None:
         return stimuli
-    return stimuli.assign(**{column: typed_stimuli(own[[column]], recording.name)[column]})
+    return stimuli.assign(**{column: typed_stimuli(columns[[column]], recording.name)[column]})

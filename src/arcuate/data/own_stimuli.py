@@ -55,19 +55,21 @@ class OwnStimuli:
 def own_stimuli(recording: Recording, options: ReadingOptions) -> OwnStimuli | None:
     """None if nothing labels the rows but their time."""
     labels, name, of_the_trial = recording.labels, recording.name, trial_columns(recording.labels)
-    row_numbers = [one for one in columns_for(labels, roles.ROW_NUMBER) if roles.counts_up(labels[one])]
+    row_numbers = [
+        column for column in columns_for(labels, roles.ROW_NUMBER) if roles.counts_up(labels[column])
+    ]
     described = labels.drop(columns=[*of_the_trial, *row_numbers])
     if described.columns.empty or list(options.match) == ["none"]:
         return None
     text = text_column(described, name, options.text)
     id = named_column(labels, options.id, "--id", name) if options.id else _id_column(described, text)
-    design = [one for one in columns_for(described, *roles.OF_THE_DESIGN) if one != text]
+    design = [column for column in columns_for(described, *roles.OF_THE_DESIGN) if column != text]
     if options.match:
-        key = [named_column(labels, one.partition("=")[0], "--match", name) for one in options.match]
+        key = [named_column(labels, entry.partition("=")[0], "--match", name) for entry in options.match]
         id = id if options.id else key[0] if len(key) == 1 and key != [text] else None
     else:
         key = [id] if id else [text, *design] if text else design or list(described)
-    identity = labels[key].assign(**{one: comparable(labels[one]) for one in key if one == text})
+    identity = labels[key].assign(**{column: comparable(labels[column]) for column in key if column == text})
     named = ~labels[key].isin(NOT_GIVEN if recording.trials else [""]).all(axis=1).to_numpy()
     places = np.full(len(labels), ABSENT)
     places[named] = row_codes(identity[named])
@@ -81,7 +83,9 @@ def own_stimuli(recording: Recording, options: ReadingOptions) -> OwnStimuli | N
             "--id names another."
         )
     constant = [
-        one for one in labels if one in key or (one in described and determines(codes, labels[one][named]))
+        column
+        for column in labels
+        if column in key or (column in described and determines(codes, labels[column][named]))
     ]
     table = labels.loc[named, list(dict.fromkeys([*constant, *filter(None, [text])]))]
     return OwnStimuli(table[~codes.duplicated().to_numpy()].reset_index(drop=True), places, key, text, id)
@@ -109,8 +113,8 @@ def _are_repetitions(recording: Recording, codes: np.ndarray, text: str | None) 
 
 def shared_stimuli(everyone: Sequence[OwnStimuli], name: str) -> tuple[pd.DataFrame, bool]:
     """The stimuli that anybody has, with the columns on which all agree; and whether all have one order."""
-    tables = [own.as_stimuli(name) for own in everyone]
-    by_id = all(own.id for own in everyone)
+    tables = [person.as_stimuli(name) for person in everyone]
+    by_id = all(person.id for person in everyone)
     table = pd.concat(tables, join="inner")
     described = table[
         list(dict.fromkeys([*table.filter(["text"]), *columns_for(table, *roles.OF_THE_DESIGN)]))
@@ -121,7 +125,7 @@ def shared_stimuli(everyone: Sequence[OwnStimuli], name: str) -> tuple[pd.DataFr
         pd.factorize(table.index)[0] if by_id else row_codes(described if len(described.columns) else table)
     )
     # Stimuli that nothing tells apart meet by their turn.
-    owner = np.repeat(np.arange(len(tables)), [len(own) for own in tables])
+    owner = np.repeat(np.arange(len(tables)), [len(of_person) for of_person in tables])
     codes = row_codes(
         pd.DataFrame({"code": codes, "turn": pd.Series(codes).groupby([owner, codes]).cumcount()})
     )

@@ -26,7 +26,7 @@ def passages_of(stimuli: pd.DataFrame) -> list[str] | None:
         else []
     )
     names = zip(*(as_strings(stimuli[name]) for name in [column, *outer]), strict=True)
-    return ["/".join(own) if own[0].strip() else "" for own in names]
+    return ["/".join(parts) if parts[0].strip() else "" for parts in names]
 
 
 def check_reading_order(stimuli: pd.DataFrame, passages: list[str]) -> None:

@@ -118,7 +118,7 @@ def _load_wide(long: Recording, rows: np.ndarray, sites: pd.DataFrame) -> xr.Dat
     values = np.full((rows.max() + 1, len(lags), voxels.max() + 1, table.sizes["voxel"]), np.nan)
     values[rows, turns, voxels] = table.values
     named = sites.drop(columns="lag", errors="ignore").drop_duplicates("voxel")
-    coords = {str(name): own.to_numpy(object) for name, own in named.items()}
+    coords = {str(name): column.to_numpy(object) for name, column in named.items()}
     if not named.voxel.iloc[0]:
         coords = {str(name): coord.values for name, coord in table.coords.items()}
     values = values.reshape(len(values), len(lags), -1)

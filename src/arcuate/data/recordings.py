@@ -145,8 +145,8 @@ def _load_columns(load: Callable[[], xr.DataArray], wanted: Sequence[str], name:
     matrix = load()
     names = pd.Series(matrix["voxel"].values).astype(str)
     fits = [(names == pattern) | names.str.match(translate(pattern), case=False) for pattern in wanted]
-    for pattern, own in zip(wanted, fits, strict=True):
-        if not own.any():
+    for pattern, fitting in zip(wanted, fits, strict=True):
+        if not fitting.any():
             raise InputError(
                 f'--columns "{pattern}" fits no column of {name}. It has {listed(names.unique(), 12)}.'
             )
@@ -203,7 +203,7 @@ def participant_column(labels: pd.DataFrame) -> str | None:
             [pd.Series(roles.row_codes(others[described]))] if described else []
         )
         has_even_shares = people.value_counts().nunique() == 1 and not people.is_unique
-        if any(not determines(own, people) for own in stimuli) or (has_even_shares and not stimuli):
+        if any(not determines(naming, people) for naming in stimuli) or (has_even_shares and not stimuli):
             return column
     return None
 

@@ -41,7 +41,9 @@ def meet(stimuli: pd.DataFrame, where: Sequence[str] | Mapping[str, Any], option
 def _conditions(where: Sequence[str] | Mapping[str, Any], option: str) -> dict[tuple[str, bool], list[str]]:
     if isinstance(where, Mapping):
         return {
-            (name, True): [str(one) for one in (value if pd.api.types.is_list_like(value) else [value])]
+            (name, True): [
+                str(element) for element in (value if pd.api.types.is_list_like(value) else [value])
+            ]
             for name, value in where.items()
         }
     conditions: dict[tuple[str, bool], list[str]] = {}

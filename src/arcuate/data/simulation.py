@@ -97,7 +97,7 @@ def _responses_in_time(
     reach = int(4 * width / interval)
     samples = np.rint(peaks / interval).astype(int)[:, None] + np.arange(-reach, reach + 1)
     shares, inside = np.exp(-(((samples * interval - peaks[:, None]) / width) ** 2) / 2), samples >= 0
-    rows = samples + np.array([own.start for own in rows_of(takes)])[codes, None]
+    rows = samples + np.array([take_rows.start for take_rows in rows_of(takes)])[codes, None]
     shape = sum(take.count for take in takes), len(words)
     how = (
         f"Each word adds its mixture to the recording as a Gaussian bump, with a standard deviation of {width:g} s, "

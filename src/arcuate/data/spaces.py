@@ -38,16 +38,16 @@ def space_of(responses: xr.DataArray) -> Space | None:
     return space or None
 
 
-def same_affine(one: Any, other: Any) -> bool:
-    return np.allclose(one, other, rtol=0, atol=SAME_PLACE_MM)
+def same_affine(first: Any, other: Any) -> bool:
+    return np.allclose(first, other, rtol=0, atol=SAME_PLACE_MM)
 
 
-def are_one_space(one: Space, other: Space) -> bool:
+def are_one_space(first: Space, other: Space) -> bool:
     """Whether a place means the same in both. Without affines, equal grids do not show that."""
-    if any(one.get(key) != other.get(key) for key in ("format", "grid", "vertices", "atlas")):
+    if any(first.get(key) != other.get(key) for key in ("format", "grid", "vertices", "atlas")):
         return False
-    return "grid" not in one or (
-        "affine" in one and "affine" in other and same_affine(one["affine"], other["affine"])
+    return "grid" not in first or (
+        "affine" in first and "affine" in other and same_affine(first["affine"], other["affine"])
     )
 
 
@@ -65,5 +65,5 @@ def rows_among(places: pd.DataFrame, among: pd.DataFrame) -> np.ndarray:
 
 def templates_among(everyone: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """For a brain's attributes. Paths stay out of the responses', which a cache may keep when files have moved."""
-    found = {name: dict(own) for name, own in everyone.items() if own}
+    found = {name: dict(templates) for name, templates in everyone.items() if templates}
     return {"templates": found} if found else {}

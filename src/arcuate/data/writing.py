@@ -31,10 +31,12 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     """Write a CSV file that is safe to open in a spreadsheet. The index is written if it has a name."""
     table = frame.reset_index(drop=not any(frame.index.names) or frame.index.name in frame.columns)
     names = pa.array([str(_as_text(name)) for name in table.columns])
-    columns = [pa.array(own) if own.dtype.kind in "iuf" else _as_texts(own) for _, own in table.items()]
+    columns = [
+        pa.array(column) if column.dtype.kind in "iuf" else _as_texts(column) for _, column in table.items()
+    ]
     # Arrow quotes every text or none.
-    texts = [names, *(own.dictionary for own in columns if isinstance(own, pa.DictionaryArray))]
-    quoted = any(pc.any(pc.match_substring_regex(own, r'[",\r\n]')).as_py() for own in texts)
+    texts = [names, *(column.dictionary for column in columns if isinstance(column, pa.DictionaryArray))]
+    quoted = any(pc.any(pc.match_substring_regex(strings, r'[",\r\n]')).as_py() for strings in texts)
     style = "needed" if quoted else "none"
     options = csv.WriteOptions(quoting_style=style, quoting_header=style)
     with Path(path).open("wb") as file:
@@ -54,9 +56,9 @@ def write_compact_table(frame: pd.DataFrame, path: str | Path) -> None:
     """Write Parquet, in which labels take next to no room."""
     from pyarrow import parquet
 
-    scores = [str(name) for name, own in frame.items() if own.dtype.kind == "f"]
+    scores = [str(name) for name, column in frame.items() if column.dtype.kind == "f"]
     parquet.write_table(
-        pa.table({str(name): _compact(own) for name, own in frame.items()}),
+        pa.table({str(name): _compact(column) for name, column in frame.items()}),
         path,
         compression="zstd",
         use_dictionary=[name for name in map(str, frame) if name not in scores],

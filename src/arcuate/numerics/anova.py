@@ -147,8 +147,8 @@ def random_orders(
         if scheme == "within":
             orders = np.arange(n_items).reshape(1, -1, 1)
             for factor, n in enumerate(levels):
-                own = _shuffles(n, (size, n_items, 1), rng) if factor in effect else np.arange(n)
-                orders = n * orders[..., None] + own
+                of_factor = _shuffles(n, (size, n_items, 1), rng) if factor in effect else np.arange(n)
+                orders = n * orders[..., None] + of_factor
                 orders = orders.reshape(len(orders), n_items, -1)
             yield orders
         else:

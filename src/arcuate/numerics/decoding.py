@@ -39,18 +39,22 @@ class TargetSets:
 
     @cached_property
     def as_kernels(self) -> list[Vectors]:
-        return [Vectors(self.move(one.kernel), is_kernel=True) for one in self.sets if one.kernel is not None]
+        return [
+            Vectors(self.move(targets.kernel), is_kernel=True)
+            for targets in self.sets
+            if targets.kernel is not None
+        ]
 
     @cached_property
     def kernels(self) -> Kernels:
-        return Kernels([one.right for one in self.as_kernels])
+        return Kernels([vectors.right for vectors in self.as_kernels])
 
     @cached_property
     def as_columns(self) -> list[Vectors]:
         return [
-            Vectors(self.move(one.columns).mT, is_kernel=False)
-            for one in self.sets
-            if one.columns is not None
+            Vectors(self.move(targets.columns).mT, is_kernel=False)
+            for targets in self.sets
+            if targets.columns is not None
         ]
 
 
@@ -71,8 +75,8 @@ def _blinded(
     for number, fold in enumerate(tests.folds):
         slopes = np.zeros(covariates.shape[::-1])
         slopes[:, fold.train] = np.linalg.pinv(covariates[fold.train], rtol=1e-7)
-        own = tests.rows_of(number)
-        predictions[own] -= leaning[own] @ beside(slopes if columns is None else slopes @ columns, leaning)
+        rows = tests.rows_of(number)
+        predictions[rows] -= leaning[rows] @ beside(slopes if columns is None else slopes @ columns, leaning)
     return predictions
 
 
@@ -84,7 +88,8 @@ def _by_kernels(
         weights = None
         if by_r2:
             weights = [
-                np.stack([_r2_weights(one, targets.as_kernels) for one in fold.inner]) for fold in ridge.folds
+                np.stack([_r2_weights(inner, targets.as_kernels) for inner in fold.inner])
+                for fold in ridge.folds
             ]
         chosen = ridge.chosen(targets.kernels, weights, advance)
     else:
@@ -103,10 +108,10 @@ def _by_kernels(
 def _by_columns(
     ridge: ColumnRidge, targets: TargetSets, tests: Tests, by_r2: bool, advance: Advance
 ) -> tuple[IntArray, Callable[[int], Array]]:
-    blocks = [one.columns for one in targets.sets if one.columns is not None]
+    blocks = [target.columns for target in targets.sets if target.columns is not None]
     blocks += [
-        block[:, :0] if one.covariates is None else one.covariates
-        for block, one in zip(blocks, targets.sets, strict=True)
+        block[:, :0] if target.covariates is None else target.covariates
+        for block, target in zip(blocks, targets.sets, strict=True)
     ]
     n_sets, widths = len(targets.sets), np.array([block.shape[1] for block in blocks])
     owners, ends = np.tile(np.arange(n_sets), 2).repeat(widths), np.cumsum(widths)
@@ -122,11 +127,15 @@ def _by_columns(
     (predicted,) = ridge.predictions(columns, chosen[None][..., owners], share_of(advance, 0.2))
 
     def predictions_of(number: int) -> Array:
-        own, leaning = (
+        predictions, leaning = (
             targets.move(predicted[tests.truths, starts[at] : ends[at]]) for at in (number, n_sets + number)
         )
         covariates = targets.sets[number].covariates
-        return own if covariates is None else _blinded(own, leaning, covariates, blocks[number], tests)
+        return (
+            predictions
+            if covariates is None
+            else _blinded(predictions, leaning, covariates, blocks[number], tests)
+        )
 
     return chosen, predictions_of
 
@@ -135,7 +144,7 @@ def chosen_penalty(ridge: ColumnRidge, targets: TargetSets) -> int:
     """For one set of targets and one outer fold, the place of the penalty with the lowest inner error."""
     if isinstance(ridge, KernelRidge):
         return int(ridge.chosen(targets.kernels, None, silently).item())
-    (columns,) = (one.columns for one in targets.sets if one.columns is not None)
+    (columns,) = (target.columns for target in targets.sets if target.columns is not None)
     return int(ridge.column_losses(columns).sum(axis=(1, 2)).argmin())
 
 

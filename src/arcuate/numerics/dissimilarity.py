@@ -38,11 +38,11 @@ def dissimilarities(
             block *= scales[later]
             block *= scales[rows, None]
         taken = block[pairs[rows, later]]
-        own, end = distances[end : end + len(taken)], end + len(taken)
+        written, end = distances[end : end + len(taken)], end + len(taken)
         if euclidean:
-            np.sqrt(np.where(taken > ROUNDING * squares.max(), taken, 0), out=own)
+            np.sqrt(np.where(taken > ROUNDING * squares.max(), taken, 0), out=written)
         else:
-            np.subtract(1, taken, out=own)
+            np.subtract(1, taken, out=written)
     return distances
 
 

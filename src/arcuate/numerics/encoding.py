@@ -50,8 +50,8 @@ def encode_voxels(
     """
     losses = ridge.column_losses(responses, share_of(advance, INNER_SHARE))
     among = among or [np.arange(len(ridge.alphas))]
-    places, lowest = zip(*(_lowest(losses, own) for own in among), strict=True)
-    chosen = np.stack([own[best] for own, best in zip(among, places, strict=True)])
+    places, lowest = zip(*(_lowest(losses, candidates) for candidates in among), strict=True)
+    chosen = np.stack([candidates[best] for candidates, best in zip(among, places, strict=True)])
     del losses
     predictions = ridge.predictions(responses, chosen, share_of(advance, 1 - INNER_SHARE))
     return [Encoded(*parts) for parts in zip(predictions, places, lowest, strict=True)]

@@ -43,9 +43,9 @@ def max_t(p_values: FloatArray, loadings: FloatArray) -> FloatArray:
     """
     tested = ~np.isnan(p_values)
     shared, generator = loadings[tested], np.random.default_rng(0)
-    own = np.sqrt(np.maximum(1 - np.vecdot(shared, shared), 0))
+    unshared = np.sqrt(np.maximum(1 - np.vecdot(shared, shared), 0))
     null = generator.standard_normal((DRAWS, shared.shape[1])) @ shared.T
-    null += own * generator.standard_normal(null.shape)
+    null += unshared * generator.standard_normal(null.shape)
     largest = np.sort(np.abs(null).max(axis=1, initial=0))
     reached = DRAWS - np.searchsorted(largest, -ndtri(p_values / 2))
     return np.clip(p_from_count(reached, DRAWS), p_values, holm(p_values))

@@ -19,8 +19,8 @@ def _candidates(targets: Targets, fold: Fold) -> FloatArray:
     scales = np.where(squares > 1e-13 * squares.max(), 1 / np.sqrt(squares + 1e-300), 0)
     trained = centred[fold.train]
     if targets.covariates is not None:
-        own = targets.covariates[fold.train]
-        trained = trained - own @ (np.linalg.pinv(own, rtol=1e-7) @ trained)
+        covariates = targets.covariates[fold.train]
+        trained = trained - covariates @ (np.linalg.pinv(covariates, rtol=1e-7) @ trained)
     return trained @ (centred[fold.test] * scales[fold.test, None]).T
 
 
@@ -38,8 +38,8 @@ class SphereDecoders:
 
     def __init__(self, folds: Sequence[Fold], sets: Sequence[Targets]) -> None:
         self.folds = folds
-        self.columns = [one.columns.astype(np.float32) for one in sets if one.columns is not None]
-        self.candidates = [np.hstack([_candidates(one, fold) for one in sets]) for fold in folds]
+        self.columns = [targets.columns.astype(np.float32) for targets in sets if targets.columns is not None]
+        self.candidates = [np.hstack([_candidates(targets, fold) for targets in sets]) for fold in folds]
         # One fit serves the validations of both outer folds that it leaves out.
         self.fits: dict[bytes, list[tuple[int, Fold]]] = defaultdict(list)
         for number, fold in enumerate(folds):
@@ -57,12 +57,12 @@ class SphereDecoders:
             # In these axes each predictor has its own scale, so float32 loses nothing to their correlation.
             scale = np.sqrt(np.maximum(variances[:, -1:, None], 1e-300))
             shrinkage = (scale**2 / (variances.clip(min=0)[:, None] + alphas[..., None])).astype(np.float32)
-            trained, tested = ((axes.mT / scale @ own).astype(np.float32) for own in (trained, tested))
+            trained, tested = ((axes.mT / scale @ side).astype(np.float32) for side in (trained, tested))
             parts = [
-                np.ascontiguousarray(own)
-                for own in np.split(tested, np.cumsum([len(test) for test in tests[:-1]], dtype=int), axis=2)
+                np.ascontiguousarray(part)
+                for part in np.split(tested, np.cumsum([len(test) for test in tests[:-1]], dtype=int), axis=2)
             ]
-            spreads = [own @ own.mT for own in parts]
+            spreads = [part @ part.mT for part in parts]
             for columns, own_losses in zip(self.columns, losses, strict=True):
                 centred = columns - columns[train].mean(axis=0)
                 weights = (trained.reshape(count * width, -1) @ centred[train]).reshape(count, width, -1)

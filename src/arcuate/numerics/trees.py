@@ -22,7 +22,7 @@ def equal_lengths(lengths: Sequence[int] | IntArray) -> Iterator[IntArray]:
 def tree_distances(heads: Sequence[Sequence[int]]) -> list[IntArray]:
     """The number of edges between every two words of each tree. Heads count from 1, and 0 is the root."""
     distances: dict[int, IntArray] = {}
-    for members in equal_lengths([len(own) for own in heads]):
+    for members in equal_lengths([len(tree) for tree in heads]):
         parents = np.array([(0, *heads[member]) for member in members])
         n_trees, n_nodes = parents.shape
         on_path = np.zeros((n_trees, n_nodes, n_nodes), np.float32)
@@ -31,8 +31,8 @@ def tree_distances(heads: Sequence[Sequence[int]]) -> list[IntArray]:
             np.put_along_axis(on_path, reached[..., None], 1, axis=2)
             reached = np.take_along_axis(parents, reached, axis=1)
         # Two words' paths to the root differ in just the edges between them.
-        own = squared_distances(on_path[:, 1:, 1:]).astype(np.int16)
-        distances.update(zip(members.tolist(), own, strict=True))
+        of_trees = squared_distances(on_path[:, 1:, 1:]).astype(np.int16)
+        distances.update(zip(members.tolist(), of_trees, strict=True))
     return [distances[number] for number in range(len(heads))]
 
 

@@ -41,7 +41,7 @@ def _changed(value: Any, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Any:
         return {name: _changed(part, change) for name, part in value.items()}
     if is_dataclass(value) and not isinstance(value, type) and next(_tables_in(value), None) is not None:
         return replace(
-            value, **{one.name: _changed(getattr(value, one.name), change) for one in fields(value)}
+            value, **{field.name: _changed(getattr(value, field.name), change) for field in fields(value)}
         )
     return value
 
@@ -72,7 +72,7 @@ def _selected(result: Result, key: str, wanted: Any) -> Result:
     check_choice("What plot selects", column, columns)
     known = _labels(result, column)
     chosen = [
-        _found(column, one, known) for one in (wanted if pd.api.types.is_list_like(wanted) else [wanted])
+        _found(column, label, known) for label in (wanted if pd.api.types.is_list_like(wanted) else [wanted])
     ]
     if not chosen:
         raise InputError(f"{key} names nothing. Choose from {listed(known, 20)}.")
@@ -112,14 +112,17 @@ def _renamed(result: Result, names: Mapping[str, str]) -> tuple[Result, dict[str
 
     def in_table(table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(
-            **{str(name): own.map(lambda one: new.get(one, one)) for name, own in table.filter(NAMED).items()}
+            **{
+                str(name): column.map(lambda label: new.get(label, label))
+                for name, column in table.filter(NAMED).items()
+            }
         )
 
     def in_record(value: Any) -> Any:
         if isinstance(value, Result):
-            return replace(value, **{name: in_record(own) for name, own in vars(value).items()})
+            return replace(value, **{name: in_record(part) for name, part in vars(value).items()})
         if isinstance(value, dict):
-            return {new.get(key, key): in_record(own) for key, own in value.items()}
+            return {new.get(key, key): in_record(part) for key, part in value.items()}
         return value
 
     return in_record(_changed(result, in_table)), new
@@ -129,8 +132,13 @@ def _metrics_of(chart: Chart) -> list[str]:
     """A chart has a choice of metrics if it is drawn from `Scores`, or with the keyword `metrics`."""
     if not isinstance(chart.draw, partial):
         return []
-    own = [metric.column for one in chart.draw.args if isinstance(one, Scores) for metric in one.metrics]
-    return own or list(chart.draw.keywords.get("metrics", ()))
+    columns = [
+        metric.column
+        for argument in chart.draw.args
+        if isinstance(argument, Scores)
+        for metric in argument.metrics
+    ]
+    return columns or list(chart.draw.keywords.get("metrics", ()))
 
 
 def _in_metrics(chart: Chart, wanted: list[str]) -> Callable[[], Figure]:
@@ -148,7 +156,9 @@ def _in_metrics(chart: Chart, wanted: list[str]) -> Callable[[], Figure]:
             tables |= {name: tables[name].assign(**tests) for name in ("summary", "best")}
         return replace(scores, tables=tables, metrics=[metrics[name] for name in wanted])
 
-    arguments = [narrowed(one) if isinstance(one, Scores) else one for one in chart.draw.args]
+    arguments = [
+        narrowed(argument) if isinstance(argument, Scores) else argument for argument in chart.draw.args
+    ]
     keywords = chart.draw.keywords | ({"metrics": wanted} if "metrics" in chart.draw.keywords else {})
     return partial(chart.draw.func, *arguments, **keywords)
 

@@ -65,7 +65,7 @@ class Result(ABC):
 
         tables = {name: getattr(self, name) for name in self.table_names()}
         return self.provenance | {
-            "tables": {name: table_types(own) for name, own in tables.items() if own is not None}
+            "tables": {name: table_types(table) for name, table in tables.items() if table is not None}
         }
 
     @property

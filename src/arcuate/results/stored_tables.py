@@ -43,7 +43,7 @@ def table_types(table: pd.DataFrame) -> dict[str, Any]:
     """What CSV forgets of a table."""
     index = [name for name in table.index.names if name and name not in table]
     columns = table.reset_index() if index else table
-    return {"index": index, "columns": {str(name): _type_of(own) for name, own in columns.items()}}
+    return {"index": index, "columns": {str(name): _type_of(column) for name, column in columns.items()}}
 
 
 def _guessed_type(name: str, cells: pd.Series) -> str:
@@ -119,8 +119,8 @@ def read_tables(
         cells = _cells(folder / file) if file in record["files"] else pd.DataFrame(columns=kinds, dtype=str)
         table = pd.DataFrame(
             {
-                column: _as_type(own, kinds.get(column) or _guessed_type(str(column), own))
-                for column, own in cells.items()
+                column: _as_type(strings, kinds.get(column) or _guessed_type(str(column), strings))
+                for column, strings in cells.items()
             }
         )
         tables[name] = table.set_index(types["index"]) if types.get("index") else table

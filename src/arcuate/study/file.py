@@ -63,10 +63,10 @@ def read_study(path: Path) -> Study:
     kinds, sections = schemas(), []
     settings = _checked(Settings, {key: given[key] for key in given if key not in kinds}, "", problems, kinds)
     for kind in filter(given.__contains__, kinds):
-        for name, own, shared in _tables_of(kind, kinds[kind], given[kind], problems):
+        for name, keys, shared in _tables_of(kind, kinds[kind], given[kind], problems):
             _checked(kinds[kind], shared, f"[{kind}] ", problems, partial=True)
-            section = StudySection(kind, name, {}, shared.keys() - own.keys())
-            if table := _checked(kinds[kind], shared | own, f"{section.header()} ", problems, only=own):
+            section = StudySection(kind, name, {}, shared.keys() - keys.keys())
+            if table := _checked(kinds[kind], shared | keys, f"{section.header()} ", problems, only=keys):
                 sections.append(replace(section, values=table.model_dump(exclude_unset=True)))
     if settings and settings.local.workers and settings.local.memory != Local().memory:
         problems.append(
@@ -75,7 +75,7 @@ def read_study(path: Path) -> Study:
     problems += problems_of(settings.slurm) if settings else []
     if not problems and not any(Study(sections).analyses()):
         problems.append(
-            f"It asks for no analysis. Add one of {', '.join(f'[{one.name}]' for one in ANALYSES)}."
+            f"It asks for no analysis. Add one of {', '.join(f'[{analysis.name}]' for analysis in ANALYSES)}."
         )
     if problems:
         raise refusal(path, problems)
@@ -91,12 +91,14 @@ def _tables_of(
         return []
     fields = schema.model_fields
     takes_table = [name for name in fields if name in _NESTED or "dict[" in str(fields[name].annotation)]
-    named = {name: own for name, own in section.items() if isinstance(own, dict) and name not in takes_table}
+    named = {
+        name: table for name, table in section.items() if isinstance(table, dict) and name not in takes_table
+    }
     shared = {name: value for name, value in section.items() if name not in named}
     for name in named:
         if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
             problems.append(f'[{kind}] cannot have a table named "{name}". Use letters, digits, - and _.')
-    return [(name, own, shared) for name, own in named.items()] or [("", shared, {})]
+    return [(name, table, shared) for name, table in named.items()] or [("", shared, {})]
 
 
 def _checked(
@@ -129,9 +131,9 @@ def _checked(
         else:
             wants = dict.fromkeys(
                 "a table"
-                if one["type"] == "model_type"
-                else one["msg"].partition("should ")[2].removeprefix("be ")
-                for one in (first, *others)
+                if complaint["type"] == "model_type"
+                else complaint["msg"].partition("should ")[2].removeprefix("be ")
+                for complaint in (first, *others)
             )
             problems.append(f"{place}{name} cannot be {table[key]!r:.80}. Expected: {', or '.join(wants)}.")
     return None

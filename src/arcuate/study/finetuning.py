@@ -191,8 +191,8 @@ def write_weights(weights: Mapping[str, np.ndarray], folder: Path) -> Path:
 def _save_model(weights: Mapping[str, np.ndarray], folder: Any) -> None:
     """Write the model, unless this very model is there already. Part of it may be, after a killed run."""
     try:
-        with draft_in(folder.parent) as beside:
-            draft = write_weights(weights, beside / "model")
+        with draft_in(folder.parent) as drafts:
+            draft = write_weights(weights, drafts / "model")
             same = filecmp.cmpfiles(draft, folder, list(weights), shallow=False)[0]
             if same != list(weights):
                 if any(path.name not in same for path in folder.glob("*")):

@@ -32,18 +32,20 @@ def _in_toml(hint: Any) -> Any:
     def either(hints: list[Any]) -> Any:
         return Union[tuple(hints)]  # noqa: UP007
 
-    elements = [words(get_args(one)[0]) for one in members(hint) if get_origin(one) in (Sequence, list)]
+    elements = [
+        words(get_args(member)[0]) for member in members(hint) if get_origin(member) in (Sequence, list)
+    ]
     items = [either(spellable) for spellable in elements if spellable]
     lists = [list[item] if words(hint) else _several(item) for item in items]  # type: ignore[valid-type]
-    tables = [dict[str, Any] for one in members(hint) if get_origin(one) is Mapping]
+    tables = [dict[str, Any] for member in members(hint) if get_origin(member) is Mapping]
     return either(words(hint) + lists + tables)
 
 
-def _schema(*sources: Callable[..., Any], required: Sequence[str] = (), **own: Any) -> type[Schema]:
+def _schema(*sources: Callable[..., Any], required: Sequence[str] = (), **further: Any) -> type[Schema]:
     """Only what the file says is passed on, so the defaults stay the functions'."""
     options = {name: option for source in sources for name, option in options_of(source).items()}
     options.pop("level", None)  # Analyses take a row for each stimulus.
-    hints = own | {name: _in_toml(option.hint) for name, option in options.items()}
+    hints = further | {name: _in_toml(option.hint) for name, option in options.items()}
     # A fine-tuning's task may be its table's name.
     needed = {*required, *(name for name, option in options.items() if option.is_required)} - {"task"}
     fields: Any = {name: (hint, ... if name in needed else None) for name, hint in hints.items()}
@@ -65,11 +67,11 @@ _INPUTS = {
 
 def _schema_of(analysis: Analysis[Any]) -> type[Schema]:
     inputs = {*analysis.needs, *analysis.may_take}
-    own: dict[str, Any] = {"data": str} if inputs & {"stimuli", "features"} else {}
-    own |= {"models": _Words} if inputs & {"features", "model", "models"} else {}
-    own |= {"select": _Select} if "features" in inputs else {}
-    own |= {"against_brain": bool} if "brain" in analysis.may_take else {}
-    return _schema(analysis.options, **own)
+    further: dict[str, Any] = {"data": str} if inputs & {"stimuli", "features"} else {}
+    further |= {"models": _Words} if inputs & {"features", "model", "models"} else {}
+    further |= {"select": _Select} if "features" in inputs else {}
+    further |= {"against_brain": bool} if "brain" in analysis.may_take else {}
+    return _schema(analysis.options, **further)
 
 
 def schemas() -> dict[str, type[Schema]]:

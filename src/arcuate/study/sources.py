@@ -57,14 +57,15 @@ def planned_steps(plan: Plan, model: str, tokenizer: str | None = None) -> list[
     """The model, or each of the checkpoints that it stands for, to be run with that tokenizer."""
     planned = [
         replace(found, named=found.named.at_step(series_name(model), step))
-        for step, one in steps_of(model).items()
-        for found in [planned_model(plan, one)]
+        for step, checkpoint in steps_of(model).items()
+        for found in [planned_model(plan, checkpoint)]
     ] or [planned_model(plan, model)]
     if tokenizer is None:
         return planned
     vocabulary = tokenizer_contents(plan, tokenizer)
     return [
-        PlannedModel(replace(one.named, tokenizer=tokenizer), [one.contents, vocabulary]) for one in planned
+        PlannedModel(replace(checkpoint.named, tokenizer=tokenizer), [checkpoint.contents, vocabulary])
+        for checkpoint in planned
     ]
 
 
@@ -167,7 +168,7 @@ def recorded(plan: Plan, path: str, stimuli: pd.DataFrame | None, reading: Mappi
     reading = {name: option.default for name, option in options_of(read_brain).items()} | dict(reading)
     files = _BrainFiles(path, stimuli, reading)
     began, brain = time.time_ns(), files(plan.cache)
-    readers = Counter(file for own in brain.files.values() for file in own)
+    readers = Counter(file for paths in brain.files.values() for file in paths)
     contents = {file: file_contents(plan.cache, file) for file in readers}
     if not is_settled(stamps_of(readers), began):
         files.brain = None  # What was read may be older than what was hashed.
@@ -176,11 +177,11 @@ def recorded(plan: Plan, path: str, stimuli: pd.DataFrame | None, reading: Mappi
     shared = plan.key(READERS, how, brain.attrs.get("shuffle"))
 
     def identity(participant: str) -> list[Any]:
-        own = brain.files[participant]
-        if len(own) == 1 and readers[own[0]] == 1:
-            return [shared, contents[own[0]]]
+        paths = brain.files[participant]
+        if len(paths) == 1 and readers[paths[0]] == 1:
+            return [shared, contents[paths[0]]]
         # Here names choose the rows: a participant's among others', or the stimuli and runs of images.
-        return [shared, participant, [[contents[file], file.name, entities(file)] for file in own]]
+        return [shared, participant, [[contents[file], file.name, entities(file)] for file in paths]]
 
     known = stimuli if brain.stimuli is None else brain.stimuli
     sizes = {name: sum(file.stat().st_size // readers[file] for file in brain.files[name]) for name in brain}

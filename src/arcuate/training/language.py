@@ -81,11 +81,14 @@ class LanguageModelling(Task):
         self, model: Transformer, corpus: Corpus, numbers: list[int], rng: np.random.Generator
     ) -> list[Pair]:
         # A generator that follows from the sections alone leaves `rng` to decide the pairs as in any other task.
-        own = np.random.default_rng(numbers)
+        rewriting_rng = np.random.default_rng(numbers)
         sections = [
             replace(
                 section,
-                sentences=[replace(one, text=self.rewrite(one.text, own)) for one in section.sentences],
+                sentences=[
+                    replace(sentence, text=self.rewrite(sentence.text, rewriting_rng))
+                    for sentence in section.sentences
+                ],
             )
             for section in corpus.sections(numbers)
         ]
@@ -131,7 +134,11 @@ class LanguageModelling(Task):
             orders = [scrambled_order(*both, within, self.scramble_unit, rng) for both in paired]
         order = np.concatenate([orders[0], orders[1] + lengths[0]])
         sentences = pair.first + pair.second
-        return np.concatenate([one.ids for one in sentences])[order], self._labels(sentences)[order], n_first
+        return (
+            np.concatenate([sentence.ids for sentence in sentences])[order],
+            self._labels(sentences)[order],
+            n_first,
+        )
 
     def _labels(self, sentences: list[Pieces]) -> Integers:
         return np.concatenate([sentence.ids for sentence in sentences])

@@ -28,12 +28,15 @@ class Optimizer:
 
     def __init__(self, network: nn.Module, schedule: Schedule) -> None:
         self._schedule = schedule
-        self._parameters = [one for one in network.parameters() if one.requires_grad]
+        self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         for parameter in self._parameters:
             parameter.data = parameter.data.contiguous()  # The fused update walks memory in order.
         groups = [
-            {"params": [one for one in self._parameters if one.ndim > 1], "decay": WEIGHT_DECAY},
-            {"params": [one for one in self._parameters if one.ndim <= 1], "decay": 0.0},
+            {
+                "params": [parameter for parameter in self._parameters if parameter.ndim > 1],
+                "decay": WEIGHT_DECAY,
+            },
+            {"params": [parameter for parameter in self._parameters if parameter.ndim <= 1], "decay": 0.0},
         ]
         self._adam = torch.optim.AdamW(groups, betas=BETAS, fused=True)
         self._lasting: list[Tensor] = []

@@ -29,8 +29,8 @@ class Recorder:
             if step % every == 0 or step == self.last_step:
                 self.readings.setdefault(name, {})[step] = read(model)
         if step == self.last_step and self.model_folder is not None:
-            with quietly(), draft_in(self.model_folder.parent) as beside:
-                draft = beside / "model"
+            with quietly(), draft_in(self.model_folder.parent) as drafts:
+                draft = drafts / "model"
                 model.network.save_pretrained(draft)
                 model.tokenizer.save_pretrained(draft)
                 for weights in draft.glob("*.safetensors"):  # safetensors lets only their owner read them.

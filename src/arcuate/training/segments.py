@@ -52,12 +52,12 @@ def make_pairs(
     For a causal model, none does.
     """
     tokenized = [
-        (section.document, own) for section in sections if (own := _tokenize(model, section.sentences))
+        (section.document, pieces) for section in sections if (pieces := _tokenize(model, section.sentences))
     ]
     pairs: list[Pair] = []
     for document, sentences in tokenized:
-        elsewhere = [own for other, own in tokenized if other != document]
-        elsewhere = elsewhere or [own for _, own in tokenized if own is not sentences]
+        elsewhere = [pieces for other, pieces in tokenized if other != document]
+        elsewhere = elsewhere or [pieces for _, pieces in tokenized if pieces is not sentences]
         pairs += _cut(sentences, [] if model.causal else elsewhere, room, rng)
     return [pairs[index] for index in rng.permutation(len(pairs))]
 
@@ -101,9 +101,9 @@ def scrambled_order(
     sentences: list[Pieces], kept: Integers, within: str, unit: str, rng: np.random.Generator
 ) -> Integers:
     """Shuffle the `kept` pieces of a segment, as "words" or "pieces", within each "sentence" or the "segment"."""
-    sentence = np.repeat(np.arange(len(sentences)), [len(one.ids) for one in sentences])[kept]
+    sentence = np.repeat(np.arange(len(sentences)), [len(pieces.ids) for pieces in sentences])[kept]
     if unit == "words":
-        word = np.concatenate([one.word_numbers() for one in sentences])[kept]
+        word = np.concatenate([pieces.word_numbers() for pieces in sentences])[kept]
         units = np.cumsum(
             (np.diff(word, prepend=word[0]) != 0) | (np.diff(sentence, prepend=sentence[0]) != 0)
         )

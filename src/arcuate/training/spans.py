@@ -56,7 +56,7 @@ class SpanPrediction(Task):
         return read_questions(train, "train"), None if dev is None else read_questions(dev, "dev")
 
     def account(self, data: list[Question]) -> str:
-        return f"{len(data):,} questions, of which {sum(not one.answers for one in data):,} have no answer."
+        return f"{len(data):,} questions, of which {sum(not question.answers for question in data):,} have no answer."
 
     def examples(
         self, model: Transformer, data: list[Question], rng: np.random.Generator
@@ -73,8 +73,8 @@ class SpanPrediction(Task):
 
     def _windows(self, model: Transformer, questions: list[Question]) -> list[Example]:
         frame = frame_of(model, 2, self.max_length)
-        asked = pieces_of(model, [one.question for one in questions])
-        passages = pieces_of(model, [one.context for one in questions])
+        asked = pieces_of(model, [question.question for question in questions])
+        passages = pieces_of(model, [question.context for question in questions])
         return [
             example
             for question, (ids, _), passage in zip(questions, asked, passages, strict=True)
@@ -111,8 +111,8 @@ class SpanPrediction(Task):
         best: dict[Question, tuple[float, str]] = {}
         no_answer: dict[Question, float] = {}
         for part in in_parts(model, examples):
-            for example, own in zip(part, _logits(model, part), strict=True):
-                logits, question = own.cpu().numpy(), example.target.question
+            for example, outputs in zip(part, _logits(model, part), strict=True):
+                logits, question = outputs.cpu().numpy(), example.target.question
                 no_answer[question] = min(no_answer.get(question, np.inf), logits[0].sum())
                 best[question] = max(best.get(question, (-np.inf, "")), best_span(example.target, logits))
         answers = [text if value > no_answer[question] else "" for question, (value, text) in best.items()]

@@ -89,7 +89,7 @@ def _tables(
         "contrasts": pd.concat(contrast_tables, ignore_index=True),
         "means": long_frame(1, {"condition": design.cells}, interval),
     }
-    tables = {name: own.drop(columns="table") for name, own in tables.items()}
+    tables = {name: frame.drop(columns="table") for name, frame in tables.items()}
     return tables | {"values": cells.to_frame(index=False).assign(value=values.ravel())}, arranged.incomplete
 
 

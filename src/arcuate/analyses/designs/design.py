@@ -112,16 +112,18 @@ def arrange(
     labels = typed if folded.duplicated().any() else folded
     item_of, items = pd.factorize(labels[unit])
     codes, levels = zip(*(pd.factorize(labels[factor]) for factor in within), strict=True)
-    for factor, own in zip(within, levels, strict=True):
-        if len(own) < 2:
-            raise InputError(f'"{factor}" has only the level {listed(own)}. A comparison needs two or more.')
-    shape = [len(own) for own in levels]
+    for factor, names in zip(within, levels, strict=True):
+        if len(names) < 2:
+            raise InputError(
+                f'"{factor}" has only the level {listed(names)}. A comparison needs two or more.'
+            )
+    shape = [len(names) for names in levels]
     if prod(shape) > MOST_CELLS:
         raise InputError(
             f"The levels of {listed(within)} make {prod(shape):,} conditions, and the limit is {MOST_CELLS}. "
             "Name only the columns that every item has each level of."
         )
-    factors = {factor: list(own) for factor, own in zip(within, levels, strict=True)}
+    factors = {factor: list(names) for factor, names in zip(within, levels, strict=True)}
     design = Design(factors, [" ".join(cell) for cell in product(*levels)])
     if len(set(design.cells)) < len(design.cells):
         design = Design(factors, [" × ".join(cell) for cell in product(*levels)])
@@ -171,11 +173,13 @@ def families(design: Design, planned: Planned) -> list[Family]:
     if not planned:
         cells = [_pairwise("cells", _cell_weights(design))] if len(design.factors) > 1 else []
         return [*(_pairwise(factor, design.margins(factor)) for factor in design.factors), *cells]
-    possible = {label: own for label, own in planned.items() if set(own) <= set(design.cells)}
-    weights = np.array([[own.get(cell, 0.0) for cell in design.cells] for own in possible.values()])
+    possible = {label: terms for label, terms in planned.items() if set(terms) <= set(design.cells)}
+    weights = np.array([[terms.get(cell, 0.0) for cell in design.cells] for terms in possible.values()])
     sides = [
-        (max(own, key=own.__getitem__), min(own, key=own.__getitem__)) if len(own) == 2 else ("", "")
-        for own in possible.values()
+        (max(terms, key=terms.__getitem__), min(terms, key=terms.__getitem__))
+        if len(terms) == 2
+        else ("", "")
+        for terms in possible.values()
     ]
     return [Family(PLANNED, list(possible), sides, weights, len(design.cells))] if possible else []
 
@@ -224,7 +228,7 @@ def _weights(entry: Any, means: Mapping[str, FloatArray]) -> FloatArray | None:
         text = text.strip()
         names = mean[1].split(",") if text not in means and (mean := MEAN.fullmatch(text)) else [text]
         found = [means.get(name.strip(), means.get(plain_name(name))) for name in names]
-        return None if any(one is None for one in found) else np.mean(np.array(found), axis=0)
+        return None if any(cell_mean is None for cell_mean in found) else np.mean(np.array(found), axis=0)
 
     if isinstance(entry, Mapping):
         readings = [list(entry.items())]
@@ -233,7 +237,9 @@ def _weights(entry: Any, means: Mapping[str, FloatArray]) -> FloatArray | None:
         text = _label(entry)
         readings = [[(text[: at.start()], 1), (text[at.end() :], -1)] for at in MINUS.finditer(text)]
     for terms in readings:
-        parts = [w * one for name, w in terms if isinstance(w, Real) and (one := side(str(name))) is not None]
+        parts = [
+            w * mean for name, w in terms if isinstance(w, Real) and (mean := side(str(name))) is not None
+        ]
         if parts and len(parts) == len(terms):
             return np.array(parts, dtype=float).sum(axis=0)
     return None

@@ -110,11 +110,11 @@ def draw_conditions(
     colour, place = colours(summary.condition), {name: at for at, name in enumerate(summary.condition)}
     jitter = np.random.default_rng(0)
     for at, row in enumerate(summary.itertuples()):
-        own, ink = np.asarray(dots.get(row.condition, [])), colour[row.condition]
+        values, ink = np.asarray(dots.get(row.condition, [])), colour[row.condition]
         if bars:
             axes.bar(at, row.centre, width=0.74, color=ink, alpha=0.25, linewidth=0)
-        spread = at + jitter.uniform(-0.27, 0.27, len(own))
-        axes.plot(spread, own, "o", color=ink, ms=2.6, alpha=0.6, mew=0, rasterized=len(own) > 500)
+        spread = at + jitter.uniform(-0.27, 0.27, len(values))
+        axes.plot(spread, values, "o", color=ink, ms=2.6, alpha=0.6, mew=0, rasterized=len(values) > 500)
         axes.plot([at, at], [row.low, row.high], "_-", color="black", linewidth=1.3, ms=7)
         axes.plot([at - 0.37, at + 0.37], [row.centre] * 2, color="black", linewidth=0.9)
     bottom, top = axes.get_ylim()

@@ -179,7 +179,8 @@ def first_examples(options: FinetuneOptions, count: int) -> pd.DataFrame:
     examples = islice(loop.example_stream(task, pretrained, data, loop.seed_of_run(options.seed, 1)), count)
     tokens_of = pretrained.tokenizer.convert_ids_to_tokens
     rows = [
-        (" ".join(tokens_of(list(one.tokens.ids))), task.describe_target(pretrained, one)) for one in examples
+        (" ".join(tokens_of(list(example.tokens.ids))), task.describe_target(pretrained, example))
+        for example in examples
     ]
     return pd.DataFrame(rows, columns=["input", "target"])
 

@@ -162,18 +162,18 @@ def parse(
         "trust_remote_code": trust_remote_code,
     }
     named = [model] if isinstance(model, str | Path) or is_in_memory(model) else list(model)
-    given: list[Any] = named or [one.source for one in probes]
-    sources = [IN_MEMORY if is_in_memory(one) else str(one) for one in given]
+    given: list[Any] = named or [trained.source for trained in probes]
+    sources = [IN_MEMORY if is_in_memory(entry) else str(entry) for entry in given]
     options = {"layers": layers, "model": sources if named else (), **running}
     origin = "a result" if isinstance(probe, ProbeResult) else probe
     tell(account := [f"Probes: {len(probes)} from {origin}, for {listed(sources)}."])
-    opened = [ModelOptions(**running).open(one) for one in given]
-    if not any(one.n_layers for one in opened):
+    opened = [ModelOptions(**running).open(entry) for entry in given]
+    if not any(loaded.n_layers for loaded in opened):
         refuse_unused(parse, options, unused_by_static_probe(layers, device))
     tables, unknown = parse_with(probes, opened, sentence, [layers] if isinstance(layers, int) else layers)
     models = {
-        one.name: {"source": source, "unknown_words": words}
-        for one, source, words in zip(probes, sources, unknown, strict=True)
+        trained.name: {"source": source, "unknown_words": words}
+        for trained, source, words in zip(probes, sources, unknown, strict=True)
     }
     return ParseResult(
         **tables, provenance=new_provenance("parse", options, inputs={"models": models}, account=account)

@@ -25,9 +25,9 @@ def draw_layers(scores: pd.DataFrame, baselines: pd.DataFrame, metrics: Sequence
     figure = new_figure(4 * len(metrics), 3.5)
     lines = {}
     for axes, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
-        for model, own in rows.groupby("model", sort=False):
+        for model, layers in rows.groupby("model", sort=False):
             columns = ["layer", metric, f"{metric}_low", f"{metric}_high"]
-            x, y, low, high = own.sort_values("layer")[columns].to_numpy(dtype=float, na_value=np.nan).T
+            x, y, low, high = layers.sort_values("layer")[columns].to_numpy(dtype=float, na_value=np.nan).T
             if np.isnan(x[0]):
                 lines[names[model]] = axes.axhline(y[0], color=colour[model], linestyle="--", linewidth=1.3)
             else:
@@ -70,10 +70,10 @@ def draw_recall(relations: pd.DataFrame, lengths: pd.DataFrame, models: list[str
     figure = new_figure(8, max(3.2, 1.2 + 0.19 * len(counts)))
     left, right = figure.subplots(1, 2)
     lines = {}
-    for name, own in lengths.groupby("name", sort=False):
-        model = own.model.iloc[0]
+    for name, rows in lengths.groupby("name", sort=False):
+        model = rows.model.iloc[0]
         style = {"color": colour[model], "marker": "o"} if model in colour else CHANCE_LINE | {"marker": "x"}
-        lines[str(name)] = right.plot(own.arc_length, own.recall, ms=4, **style)[0]
+        lines[str(name)] = right.plot(rows.arc_length, rows.recall, ms=4, **style)[0]
         recall = relations[relations.name == name].set_index("relation").recall[counts.index]
         left.plot(recall, range(len(counts)), ms=4.5, **style | {"linestyle": "none"})
     left.set_yticks(range(len(counts)), [f"{relation} ({count:,})" for relation, count in counts.items()])
@@ -90,17 +90,17 @@ def draw_trajectory(scores: pd.DataFrame, static: Mapping[str, float]) -> Figure
     axes = figure.subplots()
     curves = list(scores.groupby([name for name in ("task", "layer") if name in scores], sort=False))
     colour, lines = colours(key for key, _ in curves), {}
-    for key, own in curves:
+    for key, rows in curves:
         name = ", ".join([*map(str, key[:-1]), f"layer {key[-1]}"])
-        mean = own.groupby("step")[["uuas", "uuas_low", "uuas_high"]].mean()
+        mean = rows.groupby("step")[["uuas", "uuas_low", "uuas_high"]].mean()
         lines[name] = axes.plot(mean.index, mean.uuas, "o-", color=colour[key], ms=3.5, linewidth=1.5)[0]
-        if own.run.nunique() == 1:
+        if rows.run.nunique() == 1:
             axes.fill_between(
                 mean.index, mean.uuas_low, mean.uuas_high, color=colour[key], alpha=0.15, linewidth=0
             )
         else:
             axes.plot(
-                own.pivot(index="step", columns="run", values="uuas"),
+                rows.pivot(index="step", columns="run", values="uuas"),
                 color=colour[key],
                 alpha=0.3,
                 linewidth=0.7,

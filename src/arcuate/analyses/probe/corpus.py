@@ -135,7 +135,9 @@ def choose_sentences(
         tested -= {
             texts[at] for at in rng.permutation(len(texts))[max(1, int(HELD_OUT_SHARE * len(texts))) :]
         }
-        scoring = SentenceSet([one for one in scoring.sentences if one.text in tested], scoring.left_out)
+        scoring = SentenceSet(
+            [sentence for sentence in scoring.sentences if sentence.text in tested], scoring.left_out
+        )
     if not scoring.ids_with_edges():
         raise InputError(
             "No test sentence has two words besides punctuation. Give a treebank with longer ones."
@@ -144,6 +146,8 @@ def choose_sentences(
     left_out = learning.left_out | {"in_test": len(learning.sentences) - len(unseen)}
     sample = np.sort(rng.permutation(len(unseen))[:max_train])
     learning = SentenceSet([unseen[at] for at in sample], left_out)
-    unknown_shares(models, [one.text for one in scoring.sentences], "the test sentences")
-    unknown = unknown_shares(models, [one.text for one in learning.sentences], "the training sentences")
+    unknown_shares(models, [sentence.text for sentence in scoring.sentences], "the test sentences")
+    unknown = unknown_shares(
+        models, [sentence.text for sentence in learning.sentences], "the training sentences"
+    )
     return Treebanks(learning, scoring, held_out, unknown)

@@ -79,7 +79,7 @@ class ProbeOptions(ModelOptions, AnalysisOptions):
     def unused(self, inputs: Inputs) -> Unused:
         return (
             unused_by_static_probe(self.layers, self.device)
-            if all(one.static for one in inputs.models)
+            if all(model.static for model in inputs.models)
             else {}
         )
 

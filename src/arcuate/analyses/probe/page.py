@@ -44,9 +44,9 @@ def _findings(tables: Tables, models: list[str]) -> list[str]:
     scores = tables["scores"].assign(name=representation_names(tables["scores"], models))
     findings = []
     for model in scores[scores.chosen].sort_values("uuas", ascending=False, kind="stable").model:
-        own = scores[scores.model == model]
-        row, peak = own[own.chosen].iloc[0], own.loc[own.uuas.idxmax()]
-        why = " (the layer with the lowest training loss)" if len(own) > 1 else ""
+        layers = scores[scores.model == model]
+        row, peak = layers[layers.chosen].iloc[0], layers.loc[layers.uuas.idxmax()]
+        why = " (the layer with the lowest training loss)" if len(layers) > 1 else ""
         text = (
             f"{row['name']}{why}: UUAS {number(row.uuas)}, 95% CI {interval(row.uuas_low, row.uuas_high)}, "
         )

@@ -90,9 +90,9 @@ def parse_page(parses: pd.DataFrame, words: pd.DataFrame, provenance: Mapping[st
         title=words.sentence[0],
         findings=[],
         notes=[
-            f"{model} has no vector for {listed(own['unknown_words'])}, so random ones stood in."
-            for model, own in facts.items()
-            if own["unknown_words"]
+            f"{model} has no vector for {listed(fact['unknown_words'])}, so random ones stood in."
+            for model, fact in facts.items()
+            if fact["unknown_words"]
         ],
         headline=Table(pd.DataFrame(columns), caption),
         sections=[Section("Parse", [parse_chart(words, parses, list(facts), caption)])],

@@ -73,7 +73,9 @@ def _check_same_model(probe: Probe, model: Model) -> None:
     if max(probe.layers) <= model.n_layers:
         sample = sample_states(model, probe.layers)
         if sample.shape == probe.sample.shape:
-            change, size = (np.linalg.norm(own, axis=(1, 2)) for own in (sample - probe.sample, probe.sample))
+            change, size = (
+                np.linalg.norm(vectors, axis=(1, 2)) for vectors in (sample - probe.sample, probe.sample)
+            )
             if (change <= SAME_MODEL * size).all():
                 return
     raise InputError(

@@ -34,10 +34,10 @@ class Trees:
 
     def shared_with(self, other: "Trees") -> NDArray[np.bool_]:
         """Which edges the other trees have too, of shape (n_sets, n_edges). One side must be a single set."""
-        own, others = np.broadcast_arrays(
+        ours, others = np.broadcast_arrays(
             *(np.int64(t.edges[..., 0]) << 32 | t.edges[..., 1] for t in (self, other))
         )
-        return np.array([np.isin(*pair) for pair in zip(own, others, strict=True)])
+        return np.array([np.isin(*pair) for pair in zip(ours, others, strict=True)])
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def predict(points: FloatArray, test: SentenceSet) -> Prediction:
     """Parse each sentence from its words' points, of shape (n_sets, n_words, rank)."""
     lengths = np.diff(test.bounds)
     kept = [np.flatnonzero(~np.array(sentence.is_punctuation)) for sentence in test.sentences]
-    n_kept = np.array([len(own) for own in kept])
+    n_kept = np.array([len(words) for words in kept])
     sentence = np.repeat(np.arange(len(kept)), np.maximum(n_kept - 1, 0))
     edges = np.empty((len(points) + 1, len(sentence), 2), np.int64)
     for members in equal_lengths(n_kept):
@@ -85,7 +85,7 @@ def score_table(prediction: Prediction, test: SentenceSet, seed: int) -> pd.Data
     """A row for each set: UUAS and distance Spearman, with intervals from resampling the sentences."""
     lengths, sentence = np.diff(test.bounds), prediction.gold.sentence
     right = prediction.trees.shared_with(prediction.gold)
-    correct = np.array([np.bincount(sentence, own, len(lengths)) for own in right]).T
+    correct = np.array([np.bincount(sentence, edges, len(lengths)) for edges in right]).T
     total = np.bincount(sentence, minlength=len(lengths))[:, None]
     by_length = [np.flatnonzero(lengths == n) for n in np.unique(lengths[~np.isnan(prediction.spearman[0])])]
 
@@ -108,10 +108,12 @@ def score_table(prediction: Prediction, test: SentenceSet, seed: int) -> pd.Data
 
     draws = np.concatenate([scores(resampled()) for _ in range(RESAMPLES // RESAMPLES_AT_ONCE)])
     columns: dict[str, FloatArray] = {}
-    for name, observed, own in zip(
+    for name, observed, resamples in zip(
         ("uuas", "spearman"), scores(np.ones((1, n)))[0], draws.swapaxes(0, 1), strict=True
     ):
-        low, high = pd.DataFrame(own if n > 1 else own * np.nan).quantile([0.025, 0.975]).to_numpy()
+        low, high = (
+            pd.DataFrame(resamples if n > 1 else resamples * np.nan).quantile([0.025, 0.975]).to_numpy()
+        )
         columns |= {name: observed, f"{name}_low": low, f"{name}_high": high}
     return pd.DataFrame(columns)
 
@@ -123,9 +125,9 @@ def word_table(test: SentenceSet) -> pd.DataFrame:
     ids += ids.groupby(ids).cumcount().map(lambda earlier: f" ({earlier + 1})" if earlier else "")
     rows = [
         (name, position, *word)
-        for name, one in zip(ids, test.sentences, strict=True)
+        for name, sentence in zip(ids, test.sentences, strict=True)
         for position, word in enumerate(
-            zip(one.forms, one.heads, one.relations, one.is_punctuation, strict=True), 1
+            zip(sentence.forms, sentence.heads, sentence.relations, sentence.is_punctuation, strict=True), 1
         )
     ]
     return pd.DataFrame(rows, columns=["sentence", "position", "word", "head", "relation", "punctuation"])

@@ -102,5 +102,5 @@ def probe_tables(fits: Sequence[Fit], test: SentenceSet, seed: int) -> dict[str,
 
 
 def _labelled(table: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
-    own = labels[["model", "layer"]].iloc[table["set"].to_numpy(int)].reset_index(drop=True)
-    return own.join(table.drop(columns="set"))
+    repeated = labels[["model", "layer"]].iloc[table["set"].to_numpy(int)].reset_index(drop=True)
+    return repeated.join(table.drop(columns="set"))

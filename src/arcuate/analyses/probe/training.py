@@ -41,7 +41,7 @@ def distance_loss(points: Tensor, gold: Sequence[IntArray]) -> tuple[Tensor, Ten
     n_layers, _, rank = points.shape
     loss, gradients, start = points.new_zeros(n_layers), [], 0
     # Neighbours of like length share a padded block, so sentences sorted by length waste little.
-    for _, alike in groupby(gold, key=lambda own: (max(len(own), 8) - 1).bit_length()):
+    for _, alike in groupby(gold, key=lambda distances: (max(len(distances), 8) - 1).bit_length()):
         words, real, targets, weights = (torch.from_numpy(a).to(points.device) for a in _padded(list(alike)))
         block = points.index_select(1, start + words).view(-1, targets.shape[-1], rank)
         squares = torch.linalg.vecdot(block, block)
@@ -58,11 +58,11 @@ def distance_loss(points: Tensor, gold: Sequence[IntArray]) -> tuple[Tensor, Ten
 
 def _padded(gold: Sequence[IntArray]) -> tuple[IntArray, IntArray, FloatArray, FloatArray]:
     """The word in each place of a padded block, the places that are real, and each pair's target and weight."""
-    lengths = np.array([len(own) for own in gold])
+    lengths = np.array([len(distances) for distances in gold])
     width = lengths.max()
     targets = np.zeros((len(gold), width, width), np.float32)
-    for target, own in zip(targets, gold, strict=True):
-        target[: len(own), : len(own)] = own
+    for target, distances in zip(targets, gold, strict=True):
+        target[: len(distances), : len(distances)] = distances
     real = (np.arange(width) < lengths[:, None]).ravel()
     weights = (targets > 0) / np.square(lengths, dtype=np.float32)[:, None, None]
     return real.cumsum() - 1, np.flatnonzero(real), targets, weights
@@ -87,7 +87,7 @@ def train_probes(
     """
     n_layers, _, n_units = vectors.shape
     rng = np.random.default_rng(training.seed)
-    lengths = np.array([len(own) for own in gold])
+    lengths = np.array([len(distances) for distances in gold])
     words = np.split(np.arange(lengths.sum()), lengths.cumsum()[:-1])
     n_batches = min(len(gold), max(-(-len(gold) // BATCH_SENTENCES), FEWEST_BATCHES))
     start = rng.normal(size=(training.rank, n_units)) * np.sqrt(
@@ -107,8 +107,8 @@ def train_probes(
                 batch = batch[np.argsort(lengths[batch], kind="stable")]
                 rows = torch.from_numpy(np.concatenate([words[at] for at in batch]))
                 states = workspace.resize_(n_layers, len(rows), n_units)
-                for stored, own in zip(vectors, states, strict=True):
-                    own.copy_(stored.index_select(0, rows))
+                for stored, state in zip(vectors, states, strict=True):
+                    state.copy_(stored.index_select(0, rows))
                 points = (projections @ states.mT).mT.contiguous()
                 loss, gradient = distance_loss(points, [gold[at] for at in batch])
                 projections.grad = (gradient / len(batch)).mT @ states

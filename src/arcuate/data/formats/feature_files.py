@@ -31,9 +31,9 @@ def read_feature_folder(folder: Path, options: ReadingOptions) -> dict[str, xr.D
         [file for file in files if file.suffix in NETCDF] if (folder / "provenance.json").is_file() else []
     )
     found = [
-        (file, name, one)
+        (file, name, array)
         for file in saved or data_files(files, folder)
-        for name, one in read_feature_file(file, options).items()
+        for name, array in read_feature_file(file, options).items()
     ]
     for names in (
         [name for _, name, _ in found],
@@ -41,7 +41,7 @@ def read_feature_folder(folder: Path, options: ReadingOptions) -> dict[str, xr.D
         [f.name for f, _, _ in found],
     ):
         if len(set(names)) == len(found):
-            return {name: _named(one, name) for name, (_, _, one) in zip(names, found, strict=True)}
+            return {name: _named(array, name) for name, (_, _, array) in zip(names, found, strict=True)}
     raise InputError(
         f"{folder} holds several sets of features of the same name. Give each its own file and name."
     )

@@ -54,19 +54,21 @@ def is_pattern(path: Path) -> bool:
     return not path.exists() and bool(re.search(r"[*?\[]|\{participant\}", str(path)))
 
 
-def two_readings(folder: Path, one: Collection[Path], other: Collection[Path]) -> InputError:
+def two_readings(folder: Path, first: Collection[Path], other: Collection[Path]) -> InputError:
     def reading(files: Collection[Path]) -> str:
         names = [file.relative_to(folder).as_posix() for file in files]
         # The parts of the names that all share, with * for the rest.
         parts = [re.split(r"(\d+|[/._-])", name) for name in names]
         if len(set(map(len, parts))) == 1:
-            pattern = "".join(own[0] if len(set(own)) == 1 else "*" for own in zip(*parts, strict=True))
+            pattern = "".join(
+                choices[0] if len(set(choices)) == 1 else "*" for choices in zip(*parts, strict=True)
+            )
         else:
             pattern = "/".join("*" * len(Path(names[0]).parts))
         return f"{listed(names, 3)} ('{folder.as_posix()}/{pattern}')"
 
     return InputError(
-        f"{folder} could be read in two ways: as {reading(one)}, or as {reading(other)}. Name the files that are "
+        f"{folder} could be read in two ways: as {reading(first)}, or as {reading(other)}. Name the files that are "
         "meant, with a pattern as in the brackets, or move the others away."
     )
 
@@ -135,7 +137,8 @@ def _refuse_parts_of_one_person(files: Mapping[str, Path], folder: Path) -> None
     """P1 and "P1 - Copy" are one person, and so are P1_run1 and P1_run2, or P1_lh and P1_rh."""
     words = {name: re.findall(r"\D*\d+|\D+", name) for name in files}
     persons = {
-        name: [word for word in own if not _PART_OF_A_SCAN.search(word)] for name, own in words.items()
+        name: [word for word in name_words if not _PART_OF_A_SCAN.search(word)]
+        for name, name_words in words.items()
     }
     for name, person in persons.items():
         for other, longer in persons.items():
@@ -158,16 +161,16 @@ def _is_stray(name: str, recordings: Mapping[str, Recording]) -> bool:
     others = {other: recording for other, recording in recordings.items() if other != name}
     if not others or (_NOBODY.search(name) and not all(map(_NOBODY.search, others))):
         return bool(others)
-    usual, count = Counter(tuple(one.columns or ()) for one in others.values()).most_common(1)[0]
-    own = recordings[name].columns or ()
+    usual, count = Counter(tuple(recording.columns or ()) for recording in others.values()).most_common(1)[0]
+    columns = recordings[name].columns or ()
     if (
         usual
         and count > max(1, len(others) / 2)
-        and not set(own) & set(usual)
+        and not set(columns) & set(usual)
         and _shape(name) not in map(_shape, others)
     ):
         return True
     if re.search(r"\d", name) or sum(bool(re.search(r"\d", other)) for other in others) <= len(others) / 2:
         return False
-    alike = [one for one in others.values() if one.columns == recordings[name].columns]
-    return not any(one.load().shape[1] == recordings[name].load().shape[1] for one in alike[:1])
+    alike = [recording for recording in others.values() if recording.columns == recordings[name].columns]
+    return not any(recording.load().shape[1] == recordings[name].load().shape[1] for recording in alike[:1])

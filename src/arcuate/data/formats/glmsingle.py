@@ -83,13 +83,15 @@ def read_design(paths: Sequence[Path]) -> pd.DataFrame:
     conditions, sizes = [], []
     for path in paths:
         stored = read_named(path, ["stimorder", "numtrialrun"])
-        order, own = (np.ravel(stored.get(name, [])).astype(int) for name in ("stimorder", "numtrialrun"))
-        if not len(order) or own.sum() != len(order):
+        order, run_sizes = (
+            np.ravel(stored.get(name, [])).astype(int) for name in ("stimorder", "numtrialrun")
+        )
+        if not len(order) or run_sizes.sum() != len(order):
             raise InputError(
                 f'{path} lacks the trials of GLMsingle, in "stimorder" and "numtrialrun". Pass --trials.'
             )
         conditions += order.tolist()
-        sizes += own.tolist()
+        sizes += run_sizes.tolist()
     return pd.DataFrame({"condition": conditions, "run": np.repeat(np.arange(1, len(sizes) + 1), sizes)})
 
 

@@ -90,12 +90,12 @@ class Image:
     @property
     def space(self) -> Space:
         """As the attributes of responses have it."""
-        own = self.surface
+        surface = self.surface
         space: Space = {
             "affine": self.affine,
-            "grid": own.grid if own else self.grid if len(self.grid) > 1 else None,
+            "grid": surface.grid if surface else self.grid if len(self.grid) > 1 else None,
         }
-        space |= {"format": own.format, "vertices": dict(own.vertices)} if own else {}
+        space |= {"format": surface.format, "vertices": dict(surface.vertices)} if surface else {}
         return {key: value for key, value in space.items() if value is not None}
 
 
@@ -136,11 +136,11 @@ def without_side(path: Path) -> Path:
 
 def with_twin(path: Path) -> list[Path]:
     """The file, and the other hemisphere's if that lies beside it."""
-    beside = sorted(path.parent.iterdir()) if side_of(path) else []
+    siblings = sorted(path.parent.iterdir()) if side_of(path) else []
     twins = [
-        one
-        for one in beside
-        if without_side(one) == without_side(path) and side_of(one) not in (None, side_of(path))
+        file
+        for file in siblings
+        if without_side(file) == without_side(path) and side_of(file) not in (None, side_of(path))
     ]
     return [path, *twins[:1]]
 

@@ -52,9 +52,9 @@ def spread_out(table: pd.DataFrame, space: Space) -> Spread:
     if space["format"] != "parcels":
         return Spread(table, np.arange(len(table)), space)
     files = tuple((file, Path(file).stat().st_mtime_ns) for file in space["atlas"]["files"])
-    places, codes, own = _atlas(files, space["atlas"]["map"])
+    places, codes, atlas_space = _atlas(files, space["atlas"]["map"])
     rows = pd.Index(table.parcel).get_indexer(codes)
-    return Spread(places[rows >= 0], rows[rows >= 0], space | own)
+    return Spread(places[rows >= 0], rows[rows >= 0], space | atlas_space)
 
 
 def as_volume(spread: Spread, values: np.ndarray) -> Any:
@@ -70,8 +70,8 @@ def on_surfaces(spread: Spread, values: np.ndarray) -> dict[str, np.ndarray]:
     """For each structure, the value of every vertex, or NaN."""
     found = {name: np.full(count, np.nan, np.float32) for name, count in spread.space["vertices"].items()}
     for name, whole in found.items():
-        own = (spread.places.structure == name).to_numpy()
-        whole[spread.places.vertex.to_numpy()[own]] = values[spread.rows[own]]
+        in_structure = (spread.places.structure == name).to_numpy()
+        whole[spread.places.vertex.to_numpy()[in_structure]] = values[spread.rows[in_structure]]
     return found
 
 
@@ -114,11 +114,11 @@ def write_map(spread: Spread, values: np.ndarray, folder: Path, stem: str) -> No
     elif spread.space["format"] == "cifti":
         _as_cifti(spread, values, stem).to_filename(folder / f"{stem}.dscalar.nii")
     else:
-        for name, own in on_surfaces(spread, values).items():
+        for name, vertices in on_surfaces(spread, values).items():
             meta = gifti.GiftiMetaData(
                 {STRUCTURE_KEY: GIFTI_STRUCTURES[name]} if name in GIFTI_STRUCTURES else {}
             )
-            image = gifti.GiftiImage(darrays=[gifti.GiftiDataArray(own, meta={"Name": stem})], meta=meta)
+            image = gifti.GiftiImage(darrays=[gifti.GiftiDataArray(vertices, meta={"Name": stem})], meta=meta)
             image.to_filename(folder / f"{stem}{_SIDES.get(name, '')}.func.gii")
 
 

@@ -100,8 +100,8 @@ def _fields(
         raise InputError(
             f"{path} nests its structs beyond the limit of {MOST_NESTING}. Save the matrix alone."
         )
-    if isinstance(value, list) and value and all(isinstance(one, dict) for one in value):
-        value = {field: [one.get(field) for one in value] for field in value[0]}
+    if isinstance(value, list) and value and all(isinstance(element, dict) for element in value):
+        value = {field: [record.get(field) for record in value] for field in value[0]}
     if isinstance(value, dict) and "s2" in value and "arr" in value:
         yield from [(within, None)] if any(kind in str(value["s2"]) for kind in _OF_LABELS) else []
     elif isinstance(value, dict):
@@ -114,7 +114,10 @@ def _fields(
         try:
             yield within, np.array(value)
         except ValueError:
-            yield within, np.array([one if np.isscalar(one) else "" for one in value], dtype=object)
+            yield (
+                within,
+                np.array([element if np.isscalar(element) else "" for element in value], dtype=object),
+            )
 
 
 def read_named(path: Path, names: Sequence[str]) -> dict[str, Any]:

@@ -97,7 +97,7 @@ def mne_array(opened: Any, name: str) -> xr.DataArray:
     """With the `time` of each sample, or with the metadata of each epoch."""
     recording = mne_recording(opened, name)
     labels = recording.labels.rename(columns={} if "text" in recording.labels else {"word": "text"})
-    coords = {str(column): ("stimulus", own.to_numpy(object)) for column, own in labels.items()}
+    coords = {str(column): ("stimulus", values.to_numpy(object)) for column, values in labels.items()}
     return with_lag_dimension(recording.load()).assign_coords(
         {"time": ("stimulus", opened.times)} if recording.interval else coords
     )

@@ -79,8 +79,8 @@ def without_overlays(files: Sequence[Path], options: ReadingOptions) -> list[Pat
         file
         for file in files
         if not any(
-            one.resolve() in maps or any(map(one.match, patterns))
-            for one in (with_twin(file) if patterns else [])
+            twin.resolve() in maps or any(map(twin.match, patterns))
+            for twin in (with_twin(file) if patterns else [])
         )
     ]
 
@@ -154,21 +154,21 @@ def open_images(found: dict[str, list[Path]], folder: Path, options: ReadingOpti
 def _open(
     participant: str, paths: list[Path], folder: Path, options: ReadingOptions, everyone: list[str]
 ) -> Recording:
-    own = [parent for parent in paths[0].parents if parent.name == participant][-1:]
-    folders = [*own, folder]
+    home = [parent for parent in paths[0].parents if parent.name == participant][-1:]
+    folders = [*home, folder]
     images = open_together(paths)
     images = [image for image in images if image.count > 1] or images
     name = (
         str(images[0].path) if len(images) == 1 else f'{images[0].path.parent} (participant "{participant}")'
     )
-    nearby = list(dict.fromkeys([*(files_under(own[0]) if own else []), *sorted(folder.iterdir())]))
+    nearby = list(dict.fromkeys([*(files_under(home[0]) if home else []), *sorted(folder.iterdir())]))
     nearby = [file for file in nearby if suffix_of(file) in _TABLES]
     if options.trials is None:
         # BIDS keeps events with the raw data, apart from the estimates.
-        tables = _find_tables(images, participant, own, nearby, everyone) or _find_tables(
+        tables = _find_tables(images, participant, home, nearby, everyone) or _find_tables(
             images,
             participant,
-            own,
+            home,
             expand(f"{escape(str(folder))}/**/{escape(participant)}_*events.tsv"),
             everyone,
         )
@@ -235,7 +235,7 @@ def _with_map_names(labels: pd.DataFrame, images: list[Image], stimuli: pd.DataF
 
 
 def _find_tables(
-    images: list[Image], participant: str, own: list[Path], nearby: list[Path], everyone: list[str]
+    images: list[Image], participant: str, home: list[Path], nearby: list[Path], everyone: list[str]
 ) -> list[Path]:
     """Tables named like the images, else the participant's events, else the events that all share."""
     paths = dict.fromkeys(path for image in images for path in (image.path, without_side(image.path)))
@@ -249,10 +249,12 @@ def _find_tables(
         for file in nearby
         if TRIAL_TABLE.search(stem_of(file))
         and not stems & set(stem_of(file).split("_"))
-        and any(all(one.get(key, value) == value for key, value in entities(file).items()) for one in named)
+        and any(all(keys.get(key, value) == value for key, value in entities(file).items()) for keys in named)
     ]
     prefix = re.split(r"[_.]", participant)[0]
-    mine = [file for file in tables if (own and own[0] in file.parents) or prefix in stem_of(file).split("_")]
+    mine = [
+        file for file in tables if (home and home[0] in file.parents) or prefix in stem_of(file).split("_")
+    ]
     return in_natural_order(mine or tables)
 
 
@@ -300,7 +302,7 @@ def _label_betas(
     if table is None or is_keyed:
         return images, regressors
     names = regressors.regressor
-    if column := next((one for one in table if names.isin(table[one]).mean() > 1 / 2), None):
+    if column := next((title for title in table if names.isin(table[title]).mean() > 1 / 2), None):
         described = (
             table.drop(columns=trial_columns(table)).drop_duplicates(column).set_index(column, drop=False)
         )
@@ -341,7 +343,7 @@ def _label_single_volumes(
         shared = [column for column in keys if column in table]
         # An image that averages repetitions from several runs lies in none of them.
         if table.duplicated(shared).any():
-            table = table.drop(columns=[one for one in trial_columns(table) if one not in shared])
+            table = table.drop(columns=[column for column in trial_columns(table) if column not in shared])
         return images, keys.merge(table.drop_duplicates(shared), on=shared, how="left").fillna("")
     _check_one_series(images, r"\d+")
     if any("contrast-" in path.name or re.fullmatch(r"[a-zA-Z]\d+", stem_of(path)) for path in paths):
@@ -355,7 +357,9 @@ def _label_single_volumes(
 def _id_column(table: pd.DataFrame, stimuli: pd.DataFrame | None) -> str | None:
     keys = [] if stimuli is None else KeySearch(table, stimuli, "").single_keys()
     by_id = (key.columns[0] for key in keys if key.kind == "id")
-    return id_column(table, None) or next((one for one in by_id if "." not in table[one].iloc[0]), None)
+    return id_column(table, None) or next(
+        (column for column in by_id if "." not in table[column].iloc[0]), None
+    )
 
 
 def _image_named(file: str, by_name: dict[str, list[Image]], name: str) -> Image:
@@ -386,8 +390,8 @@ def _check_no_copies(images: list[Image]) -> None:
 def _check_one_series(images: list[Image], varying: str) -> None:
     kinds = {re.sub(varying, "#", stem_of(image.path)): image.path for image in images}
     if len(kinds) > 1:
-        one, other = list(kinds.values())[:2]
+        first, other = list(kinds.values())[:2]
         raise InputError(
-            f"{one} and {other} are not numbered as one series. Pick the estimates with a pattern, as in "
+            f"{first} and {other} are not numbered as one series. Pick the estimates with a pattern, as in "
             f"--brain='data/sub-{PLACEHOLDER}/*beta*.nii.gz', or name each in a \"file\" column of the trial table."
         )

@@ -50,7 +50,7 @@ def read_numbers(sheet: Sheet, columns: np.ndarray) -> np.ndarray:
     values = np.empty((len(sheet.lines), len(columns)))
     starts = np.cumsum([0, *(len(block) // sheet.width for block in sheet.blocks)])
     decimal_commas = cache(
-        lambda: _has_decimal_commas([sheet.cells_of(one, columns) for one in sheet.blocks])
+        lambda: _has_decimal_commas([sheet.cells_of(block, columns) for block in sheet.blocks])
     )
 
     def refuse(block: int, cells: pa.Array, wrong: np.ndarray, problem: str) -> None:

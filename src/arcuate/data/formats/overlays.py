@@ -87,11 +87,11 @@ class Atlas:
         choices |= {name: number for number, name in enumerate(image.names)}
         if which is not None and which not in choices:
             raise InputError(f'--atlas-map names "{which}", but {image.path} has {listed(choices, 20)}.')
-        beside = [
+        sidecars = [
             paths[0].with_name(stem_of(without_side(paths[0])) + suffix)
             for suffix in (".tsv", ".csv", ".txt")
         ]
-        table = table or next((file for file in beside if file.is_file() and not has_names), None)
+        table = table or next((file for file in sidecars if file.is_file() and not has_names), None)
         return cls(image, choices[which or "1"], table)
 
     def codes(self) -> np.ndarray:
@@ -104,11 +104,11 @@ class Atlas:
         if surface and surface.labels and self.table is None:
             known = dict(surface.labels[self.number])
         else:
-            own = codes % RIGHT_LABELS if self.image.other_files else codes
+            table_codes = codes % RIGHT_LABELS if self.image.other_files else codes
             known = (
-                {int(code): str(code) for code in np.unique(own)}
+                {int(code): str(code) for code in np.unique(table_codes)}
                 if self.table is None
-                else read_region_names(self.table, own)
+                else read_region_names(self.table, table_codes)
             )
             if self.image.other_files:
                 sides = {0: "left", RIGHT_LABELS: "right"}
@@ -165,7 +165,9 @@ class Overlays:
 
     @property
     def files(self) -> list[Path]:
-        return [file for own in (self.mask, self.atlas, self.localiser) if own for file in own.files]
+        return [
+            file for overlay in (self.mask, self.atlas, self.localiser) if overlay for file in overlay.files
+        ]
 
     def inside(self) -> np.ndarray | None:
         return (
@@ -221,9 +223,11 @@ def find_overlays(
     )
     if image.affine is None and image.surface is None:
         # An array without a header takes its place from a map of the same shape.
-        same = [one for one in overlays.images if one.grid == image.grid][:1]
-        for one in same:
-            overlays = replace(overlays, reference=replace(image, affine=one.affine, surface=one.surface))
+        same = [overlay for overlay in overlays.images if overlay.grid == image.grid][:1]
+        for overlay in same:
+            overlays = replace(
+                overlays, reference=replace(image, affine=overlay.affine, surface=overlay.surface)
+            )
     return overlays
 
 
@@ -269,7 +273,7 @@ def load_images(images: Sequence[Image], overlays: Overlays) -> xr.DataArray:
                 f"{overlays.localiser.path} has no value where {first.path} has. Check that both are in the same space."
             )
         values, places = values[:, kept], places[kept]
-    coords = {str(name): own.to_numpy() for name, own in places.items()}
+    coords = {str(name): column.to_numpy() for name, column in places.items()}
     return as_matrix(values, first.path, **coords).assign_attrs(first.space)
 
 

@@ -77,7 +77,9 @@ def _load(
         # The columns that were not chosen still show how all are numbered.
         stem = names[0].rstrip("0123456789")
         others = [
-            one for one in recording.aside if _number_in(one) is not None and one.rstrip("0123456789") == stem
+            column
+            for column in recording.aside
+            if _number_in(column) is not None and column.rstrip("0123456789") == stem
         ]
         known = _by_name([*names, *others], regions, recording.name, atlas)
         codes = np.array([known[column] for column in names])

@@ -29,11 +29,11 @@ def sources_in(image: Image, reference: Image) -> np.ndarray:
             f'{image.path} is in the space "{ours}", and {reference.path} in "{theirs}". Register the first to the '
             "second."
         )
-    for one in (image, reference):
-        if one.affine is None or not one.is_oriented:
+    for side in (image, reference):
+        if side.affine is None or not side.is_oriented:
             raise InputError(
                 f"{image.path} is on another grid than {reference.path} ({grid_difference(image, reference)}), and "
-                f"cannot be resampled, since {one.path.name} does not say where its voxels lie. Give both one grid."
+                f"cannot be resampled, since {side.path.name} does not say where its voxels lie. Give both one grid."
             )
     assert image.affine is not None
     indices = reference.places(np.arange(np.prod(reference.grid))).to_numpy()
@@ -46,7 +46,7 @@ def sources_in(image: Image, reference: Image) -> np.ndarray:
     if (
         image.grid == reference.grid
         and not inside.all()
-        and any(same_affine(one.affine, np.eye(4)) for one in (image, reference))
+        and any(same_affine(side.affine, np.eye(4)) for side in (image, reference))
     ):
         raise InputError(
             f"{image.path} and {reference.path} have one shape, but their affines differ, and one is the identity. "
@@ -81,4 +81,9 @@ def _same_vertices(image: Image, reference: Image) -> np.ndarray:
             )
         )
     no_voxels = dict.fromkeys(AXES, OUTSIDE)
-    return rows_among(*(own.places if own.grid else own.places.assign(**no_voxels) for own in (theirs, ours)))
+    return rows_among(
+        *(
+            surface.places if surface.grid else surface.places.assign(**no_voxels)
+            for surface in (theirs, ours)
+        )
+    )

@@ -28,11 +28,11 @@ def _pairs(path: Path) -> dict[str, str]:
 
 def _fitting(file: Path, folder: Path, pattern: str) -> list[Path]:
     """The folder's files whose entities, but for their description, are all among those of `file`."""
-    own = _pairs(file)
+    entities_of_file = _pairs(file)
     fitting = [
         other
         for other in sorted(folder.glob(pattern))
-        if all(own.get(key) == value for key, value in _pairs(other).items() if key != "desc")
+        if all(entities_of_file.get(key) == value for key, value in _pairs(other).items() if key != "desc")
         and ("-" in other.name.partition("_")[0] or file.name.startswith(other.name.partition("_")[0]))
     ]
     return sorted(fitting, key=lambda other: len(_pairs(other)))
@@ -45,7 +45,10 @@ def sidecars_of(file: Path) -> list[Path]:
     for folder in file.resolve().parents[:DEEPEST] if "task" in _pairs(file) else []:
         inherited = _fitting(file, folder, f"*task-*_{kind}.json") + inherited
     twin = file.with_name(stem_of(file) + ".json")
-    return [*(one for one in inherited if one != twin.resolve()), *([twin] if twin.is_file() else [])]
+    return [
+        *(sidecar for sidecar in inherited if sidecar != twin.resolve()),
+        *([twin] if twin.is_file() else []),
+    ]
 
 
 def timing_in(sidecars: Sequence[Path]) -> tuple[float | None, float | None]:
@@ -88,13 +91,13 @@ def read_confounds(path: Path, wanted: Sequence[str], count: int) -> tuple[list[
         for name in wanted
         if name not in header
         and not re.search(r"outlier.*\*", name)
-        and not any(fnmatchcase(own, name) for own in header)
+        and not any(fnmatchcase(column, name) for column in header)
     ]:
         raise InputError(f"--confounds names {listed(absent)}, but {path} has {listed(header, 20)}.")
     columns = [
         at
         for at, name in enumerate(header)
-        if any(fnmatchcase(name, one) for one in wanted or USUAL_CONFOUNDS)
+        if any(fnmatchcase(name, pattern) for pattern in wanted or USUAL_CONFOUNDS)
     ]
     if not columns and not wanted:
         raise InputError(

@@ -144,7 +144,10 @@ def _open_all(found: Found, folder: Path, options: ReadingOptions) -> dict[str, 
     check_options(files, options)
     if all(map(is_image, files)):
         opened = open_images(found, folder, options)
-        return {name: by_participant(one, name, options, only_one=True)[name] for name, one in opened.items()}
+        return {
+            name: by_participant(recording, name, options, only_one=True)[name]
+            for name, recording in opened.items()
+        }
     recordings: dict[str, Recording] = {}
     kept_bytes = 0
     for default, (file, *more) in found.items():
@@ -259,6 +262,8 @@ def _with_trials(recording: Recording, participant: str, folder: Path, options: 
         table, len(recording.labels), options.stimuli, table_name=tables[0], name=recording.name
     )
     # The file's own labels stay, so that any disagreement shows.
-    own = recording.labels.rename(columns={name: f"{name} ({recording.files[0].name})" for name in trials})
-    labels = trials.join(own)
+    of_file = recording.labels.rename(
+        columns={name: f"{name} ({recording.files[0].name})" for name in trials}
+    )
+    labels = trials.join(of_file)
     return replace(recording, labels=labels, files=(*recording.files, *tables), trials=True, unreadable=())

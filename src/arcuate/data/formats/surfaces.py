@@ -168,9 +168,9 @@ def open_gifti(path: Path) -> Image:
 
 
 def _side_by_side(left: Image, right: Image, shift: int) -> Iterator[np.ndarray]:
-    for one, other in zip(left.maps(), right.maps(), strict=True):
+    for left_map, other in zip(left.maps(), right.maps(), strict=True):
         yield np.concatenate(
-            [one, np.where(other > 0, other.astype(np.int64) + shift, 0) if shift else other]
+            [left_map, np.where(other > 0, other.astype(np.int64) + shift, 0) if shift else other]
         )
 
 

@@ -61,7 +61,9 @@ class Sheet:
             column: pa.chunked_array([self.cells_of(block, [column]) for block in self.blocks], pa.string())
             for column in columns
         }
-        trimmed = {column: pd.array(pc.utf8_trim_whitespace(own), "str") for column, own in cells.items()}
+        trimmed = {
+            column: pd.array(pc.utf8_trim_whitespace(strings), "str") for column, strings in cells.items()
+        }
         return pd.DataFrame(trimmed, pd.RangeIndex(len(self.lines)))
 
 
@@ -179,7 +181,10 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _parquet_sheet(path: Path) -> Sheet:
     table = _read_parquet(path)
-    columns = [own.astype(float) if own.dtype.kind == "f" else own.astype(str) for _, own in table.items()]
-    by_column = pa.chunked_array([pa.array(own).cast(pa.string()) for own in columns]).fill_null("")
+    columns = [
+        column.astype(float) if column.dtype.kind == "f" else column.astype(str)
+        for _, column in table.items()
+    ]
+    by_column = pa.chunked_array([pa.array(column).cast(pa.string()) for column in columns]).fill_null("")
     by_row = by_column.take(np.arange(table.size).reshape(table.shape[::-1]).T.ravel())
     return Sheet(path, list(table.columns), table.shape[1], table.index.to_numpy(), [by_row.combine_chunks()])

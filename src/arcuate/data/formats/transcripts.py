@@ -68,7 +68,7 @@ def _without_header(path: Path) -> pd.DataFrame | None:
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells, unlike the lines before it. Complete it."
             )
-    trimmed = [[cell.strip() for cell in (own[0], *own[-2:])] for own in rows.values()]
+    trimmed = [[cell.strip() for cell in (row[0], *row[-2:])] for row in rows.values()]
     return pd.DataFrame(trimmed, list(rows), ["word", "onset", "offset"])
 
 
@@ -83,7 +83,9 @@ def _textgrid(path: Path, tier: str | None) -> pd.DataFrame:
     ):
         stored = path.read_bytes()
         grid = parseTextgridStr(stored.decode(json.detect_encoding(stored)))
-        tiers = {one["name"]: one["entries"] for one in grid["tiers"] if one["class"] == "IntervalTier"}
+        tiers = {
+            layer["name"]: layer["entries"] for layer in grid["tiers"] if layer["class"] == "IntervalTier"
+        }
     named = [name for name in tiers if _WORD_TIER.search(name)] or list(tiers)
     if tier is not None:
         check_choice("tier", tier, list(tiers))
@@ -109,7 +111,9 @@ def _json(path: Path) -> pd.DataFrame:
         if "transcript" in stored:
             return _gentle(stored["transcript"], stored["words"])
         if "chunks" in stored:
-            return _timed([{"word": one["text"]} | _ends(*one["timestamp"]) for one in stored["chunks"]])
+            return _timed(
+                [{"word": chunk["text"]} | _ends(*chunk["timestamp"]) for chunk in stored["chunks"]]
+            )
         words = stored.get("words") or [
             word for segment in stored.get("segments") or [] for word in segment.get("words", [])
         ]
@@ -118,7 +122,7 @@ def _json(path: Path) -> pd.DataFrame:
                 f"{path} has no times for single words. Run Whisper with word_timestamps=True, or give a table."
             )
         return _timed(
-            [{"word": one.get("word", one.get("text"))} | _ends(*map(one.get, _ENDS)) for one in words]
+            [{"word": word.get("word", word.get("text"))} | _ends(*map(word.get, _ENDS)) for word in words]
         )
 
 

@@ -52,12 +52,12 @@ def _own_rows(table: pd.DataFrame, participant: str, path: Path, options: Readin
         # A spreadsheet turns 01 into 1.
         return name.casefold().removeprefix("sub-").lstrip("0")
 
-    own = table[column].map(plain) == plain(participant)
-    if not own.any() and (table[column].nunique() > 1 or re.search(r"\d", participant)):
+    is_theirs = table[column].map(plain) == plain(participant)
+    if not is_theirs.any() and (table[column].nunique() > 1 or re.search(r"\d", participant)):
         raise InputError(
             f'{path} has no rows for the participant "{participant}" in "{column}". Add them, or correct the name.'
         )
-    return (table[own] if own.any() else table).drop(columns=column).reset_index(drop=True)
+    return (table[is_theirs] if is_theirs.any() else table).drop(columns=column).reset_index(drop=True)
 
 
 def _named_columns(table: pd.DataFrame) -> list[str]:
@@ -116,7 +116,9 @@ def refuse_other_orders(tables: Sequence[Path], count: int, stimuli: pd.DataFram
             found = [
                 key.places[key.places != ABSENT] for key in KeySearch(table, stimuli, "").single_keys()[:1]
             ]
-            differs = any(len(own) >= count and not np.array_equal(own, np.arange(count)) for own in found)
+            differs = any(
+                len(places) >= count and not np.array_equal(places, np.arange(count)) for places in found
+            )
         if differs:
             raise InputError(
                 f"{path} looks like a trial table. Name it with --trials, or move it if it is none."

@@ -65,7 +65,8 @@ def open_together(paths: Sequence[Path], *, are_labels: bool = False) -> list[Im
     for path in paths:
         halves[without_side(path)].append(open_image(path))
     return [
-        own[0] if len(own) == 1 else both_hemispheres(own, are_labels=are_labels) for own in halves.values()
+        files[0] if len(files) == 1 else both_hemispheres(files, are_labels=are_labels)
+        for files in halves.values()
     ]
 
 

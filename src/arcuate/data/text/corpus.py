@@ -62,7 +62,9 @@ class Corpus:
                 for number, (document, body) in enumerate(islice(_sections(path), max(wanted) + 1)):
                     if number in wanted:
                         lines = (
-                            [Line(one) for one in split_sentences(body)] if isinstance(body, str) else body
+                            [Line(sentence) for sentence in split_sentences(body)]
+                            if isinstance(body, str)
+                            else body
                         )
                         sections.append(Excerpt((file, document), lines))
             first += size
@@ -80,7 +82,9 @@ def _files_of(source: Any, split: str) -> tuple[Sequence[Any], tuple[Path, ...]]
     sources = [source] if isinstance(source, str | Path) else source
     if not isinstance(sources, Sequence) or not sources:
         raise InputError("A corpus is a text, Parquet or CoNLL-U file, a folder of them, or a list of those.")
-    return sources, tuple(dict.fromkeys(path for one in sources for path in corpus_files(locate(one, split))))
+    return sources, tuple(
+        dict.fromkeys(path for part in sources for path in corpus_files(locate(part, split)))
+    )
 
 
 def sentences_in(source: Any) -> Iterator[str]:
@@ -108,7 +112,9 @@ def split_sentences(text: str) -> list[str]:
     """Unwrap the lines of each paragraph, and cut it at the ends of sentences."""
     cased = text != text.lower()
     paragraphs = (" ".join(lines.split()) for lines in re.split(r"\n\s*\n", text))
-    return [sentence for one in paragraphs for part in _cut(one, cased) if (sentence := part.strip())]
+    return [
+        sentence for paragraph in paragraphs for part in _cut(paragraph, cased) if (sentence := part.strip())
+    ]
 
 
 def _cut(paragraph: str, cased: bool) -> Iterator[str]:

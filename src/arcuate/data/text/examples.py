@@ -97,12 +97,12 @@ def read_labelled(
         names = allowed = _distinct_labels(given, whole)
     number_of = {str(number): number for number in range(len(names))} if numbered else {}
     number_of |= {name: number for number, name in enumerate(allowed)}
-    for row, own, label in zip(table.index, texts, given, strict=True):
+    for row, row_texts, label in zip(table.index, texts, given, strict=True):
         if label not in number_of:
             problem = f'the label "{label}" is unknown' if label else "the label is missing"
             numbers = f", or their numbers 0 to {len(names) - 1}" if numbered else ""
             raise InputError(f"{place} {row}: {problem}. The labels are {listed(names)}{numbers}.")
-        if not any(own):
+        if not any(row_texts):
             raise InputError(f"{place} {row}: the text is empty. Add it, or remove the row.")
     account = table_account(whole, table, {"texts": columns, "labels": [label_column]})
     return LabelledTexts(texts, [number_of[label] for label in given], tuple(names), account)

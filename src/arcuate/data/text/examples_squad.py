@@ -62,7 +62,7 @@ def _records(source: Any, split: str) -> Iterator[tuple[str, str, Any]]:
     if not isinstance(source, pd.DataFrame) and suffix_of(path := locate(source, split)) == ".json":
         articles = parse_json("".join(read_lines(path)), path)["data"]
         asked = (
-            (p["context"], one) for article in articles for p in article["paragraphs"] for one in p["qas"]
+            (p["context"], asked) for article in articles for p in article["paragraphs"] for asked in p["qas"]
         )
         for number, (context, record) in enumerate(asked, 1):
             yield f'{path}, question "{record.get("id", number)}"', context, record

@@ -68,26 +68,28 @@ def _sentence_columns(table: pd.DataFrame, reference: str | None) -> list[str]:
         if (labels := as_labels(column)).ne("").any()
     }
     worded = {
-        name: own
-        for name, own in texts.items()
-        if own.str.contains(r"[^\s\d.,+-]").any() and not own.str.lower().isin(["true", "false"]).all()
+        name: column
+        for name, column in texts.items()
+        if column.str.contains(r"[^\s\d.,+-]").any() and not column.str.lower().isin(["true", "false"]).all()
         if name == reference or not _ABOUT_THE_ITEM.search(name)
     }
-    varied = [name for name, own in worded.items() if name == reference or 2 * own.nunique() > len(own)]
+    varied = [
+        name for name, column in worded.items() if name == reference or 2 * column.nunique() > len(column)
+    ]
     if not varied:
         return []
     base = worded.get(
-        reference or "", max((worded[name] for name in varied), key=lambda own: own.str.len().median())
+        reference or "", max((worded[name] for name in varied), key=lambda column: column.str.len().median())
     )
 
-    def has_spaces(own: pd.Series) -> bool:
-        return bool(own.str.split().str.len().gt(1).mean() > 1 / 2)
+    def has_spaces(column: pd.Series) -> bool:
+        return bool(column.str.split().str.len().gt(1).mean() > 1 / 2)
 
     def is_like_the_base(name: str) -> bool:
-        own, share = worded[name], 1 / 3 if has_spaces(base) else 1 / 2
-        ends_alike = own.str[-1].isin([end for end in base.str[-1] if not end.isalnum()]).all()
-        is_long = own.str.len().median() >= share * base.str.len().median()
-        return is_long and has_spaces(own) >= has_spaces(base) and (name in varied or ends_alike)
+        column, share = worded[name], 1 / 3 if has_spaces(base) else 1 / 2
+        ends_alike = column.str[-1].isin([end for end in base.str[-1] if not end.isalnum()]).all()
+        is_long = column.str.len().median() >= share * base.str.len().median()
+        return is_long and has_spaces(column) >= has_spaces(base) and (name in varied or ends_alike)
 
     return list(filter(is_like_the_base, worded))
 

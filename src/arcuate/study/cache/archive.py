@@ -51,7 +51,7 @@ def _packed(value: Any, archive: zipfile.ZipFile) -> Any:
     """A JSON scalar, or a list that starts with the value's kind. Bulk goes into numbered members."""
 
     def pack(*values: Any) -> list[Any]:
-        return [_packed(one, archive) for one in values]
+        return [_packed(part, archive) for part in values]
 
     if isinstance(value, np.generic):
         value = value.item()
@@ -75,7 +75,9 @@ def _packed(value: Any, archive: zipfile.ZipFile) -> Any:
             # Arrow would refuse a column of mixed objects, and not always give these two kinds back as they were.
             numbered = value.set_axis([f"c{place}" for place in range(value.shape[1])], axis=1)
             objects = {
-                name: own.values for name, own in numbered.items() if own.dtype in (object, "category")
+                name: column.values
+                for name, column in numbered.items()
+                if column.dtype in (object, "category")
             }
             table = pa.Table.from_pandas(numbered.drop(columns=list(objects)), nthreads=1)
             options = pa.ipc.IpcWriteOptions(compression="lz4")
@@ -122,7 +124,7 @@ def _unpacked(packed: Any, archive: zipfile.ZipFile) -> Any:
             table = pa.ipc.open_stream(archive.read(member)).read_pandas()
             table = table if len(table) == length else pd.DataFrame(index=range(length))
             table = table.assign(
-                **{name: pd.Series(own, table.index, own.dtype) for name, own in objects.items()}
+                **{name: pd.Series(column, table.index, column.dtype) for name, column in objects.items()}
             )
             return table[[f"c{place}" for place in range(len(names))]].set_axis(names, axis=1)
         case ["categorical", codes, categories, ordered]:

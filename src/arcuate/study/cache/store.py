@@ -123,8 +123,8 @@ class Cache:
         return count, size
 
     def _files(self) -> list[Path]:
-        own = [path for path in self.folder.glob("*") if _OWN_FILE.fullmatch(path.name)]
-        return [*own, *self.job_folder.rglob("*")]
+        stored = [path for path in self.folder.glob("*") if _OWN_FILE.fullmatch(path.name)]
+        return [*stored, *self.job_folder.rglob("*")]
 
     def clear(self) -> None:
         with self._writing():
