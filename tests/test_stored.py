@@ -10,7 +10,7 @@ import pytest
 
 import arcuate
 
-VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
+VERSIONS = sorted(study.parent for study in Path(__file__).parent.glob("stored/*/study.toml"))
 LABELS = [
     "participant",
     "model",

@@ -14,6 +14,7 @@ from arcuate.analyses.probe import ParseResult, ProbeResult, parse, probe
 from arcuate.analyses.surprisal import SurprisalResult, surprisal
 from arcuate.api.datasets import datasets, fetch
 from arcuate.api.embedding import embed
+from arcuate.api.imaging import as_image
 from arcuate.api.reading import read_brain, read_features, read_stimuli, read_words
 from arcuate.api.simulating import simulate_brain
 from arcuate.errors import InputError
@@ -41,6 +42,7 @@ __all__ = [
     "SurprisalResult",
     "TransferResult",
     "anova",
+    "as_image",
     "compare",
     "compare_pairs",
     "control_features",

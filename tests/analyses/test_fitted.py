@@ -122,8 +122,8 @@ def test_a_saved_model_predicts_the_same_in_a_new_process(train, tmp_path):
     vectors, responses = simulated(50, 6, 5)
     fitted, given = train({"007": responses}, vectors), responses if train is train_decoder else vectors
     arcuate.save(fitted, tmp_path / "model")
-    np.save(tmp_path / "given.npy", given)
-    program = "import arcuate as a, numpy as n; n.save('out', a.load('model').predict(n.load('given.npy')).popitem()[1])"
+    np.save(tmp_path / "in.npy", given)
+    program = "import arcuate as a, numpy as n; n.save('out', a.load('model').predict(n.load('in.npy')).popitem()[1])"
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), only(fitted.predict(given)))
     loaded = arcuate.load(tmp_path / "model")

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler
 
 import arcuate
 from arcuate import InputError, train_decoder, train_encoder
@@ -126,3 +128,23 @@ def test_the_commands_train_and_use_a_decoder(files, command):
     assert len(arcuate.load("read").candidates) == 2 * len(TEXTS)
     assert "scores above chance" in command("predict", "model", *files).out
     assert "predictions for 1 participant" in command("predict", "model", "--brain", "ann.csv").out
+
+
+def test_stored_models_and_results_of_format_2_open():
+    """The folders are never rewritten. They were made from the simulated participants in stored/1."""
+    encoder, decoder, predicted, scored = (
+        arcuate.load(STORED / name) for name in ("encoder", "decoder", "predicted", "encoded")
+    )
+    stimuli = arcuate.read_stimuli(STORED.parent / "1/stimuli.csv")
+    brain = arcuate.read_brain(STORED.parent / "1/simulated", stimuli)
+    features = arcuate.embed(TINY, stimuli, layers=1)
+    for name in brain:
+        scaler = StandardScaler().fit(features.values)
+        scaled, responses = scaler.transform(features.values), brain[name].values
+        expected = Ridge(50).fit(scaled, responses).predict(scaled)
+        np.testing.assert_allclose(encoder.predict(stimuli)[name], expected, atol=1e-3)
+        np.testing.assert_allclose(predicted.predictions[name], expected, atol=1e-3)
+        expected = scaler.inverse_transform(Ridge(50).fit(responses, scaled).predict(responses))
+        np.testing.assert_allclose(decoder.predict(brain)[name], expected, atol=1e-3)
+    assert scored.weights[TINY]["simulated-1"].dims == ("unit", "voxel")
+    assert arcuate.compare(scored, scored).comparisons.difference.tolist() == [0, 0]

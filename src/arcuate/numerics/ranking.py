@@ -141,6 +141,23 @@ class Ranking:
                 counts[rows] = on_host(xp.sum(halves, axis=1, dtype=xp.int32))
         return self._accuracy(counts)
 
+    def nearest(self, n_examples: int, count: int) -> IntArray:
+        """Shape (n_examples, 1 + count): evenly spaced stimuli, each with the nearest of its fold, or else -1."""
+        tests, found = self.tests, np.full((n_examples, 1 + count), -1)
+        rows = np.unique((np.arange(n_examples) + 0.5) * len(tests.truths) // n_examples).astype(int)
+        products = (
+            on_host(self.predictions[beside(rows, self.centres)] @ self.vectors.right)
+            - self.offsets[rows, None]
+        )
+        products = (products if self.pooled is None else products - on_host(self.pooled)) * self.scales[
+            tests.numbers[rows]
+        ]
+        for example, row, cosines in zip(found, rows, products, strict=False):
+            candidates = tests.folds[tests.numbers[row]].test
+            best = candidates[np.argsort(-cosines[candidates], kind="stable")[:count]]
+            example[: 1 + len(best)] = tests.truths[row], *best
+        return found
+
     def _among_all(self, rows: Any, right: Array, unit: float, margins: FloatArray) -> FloatArray:
         """For some rows: the halves among all and within the fold, the ties, and the error less that of chance."""
         xp, tests, dtype = self.xp, self.tests, right.dtype

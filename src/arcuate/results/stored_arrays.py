@@ -1,4 +1,4 @@
-"""A result's labelled arrays, as a folder of NetCDF files."""
+"""A result's labelled arrays, as a folder of NetCDF files, and as maps where their voxels lie in a grid."""
 
 import json
 import re
@@ -8,7 +8,10 @@ from typing import Any
 
 import xarray as xr
 
+from arcuate.data.formats.labelled_images import image_of, image_values, lies_in_a_grid
 from arcuate.data.writing import write_features
+
+LARGEST_IMAGE = 250_000_000
 
 
 def named_files(
@@ -29,6 +32,18 @@ def write_arrays(arrays: Mapping[str, Any], folder: Path, kind: str) -> None:
         described = json.dumps({"number": number, "keys": keys, "attrs": array.attrs})
         stored = array.drop_attrs(deep=False).assign_attrs(arcuate=described)
         write_features(stored, folder / kind / f"{number}_{stem}.nc", name=kind)
+        if "voxel" in array.dims and lies_in_a_grid(array):
+            _write_image(array, folder / "maps" / f"{kind}_{number}_{stem}.nii.gz")
+
+
+def _write_image(array: xr.DataArray, path: Path) -> None:
+    """At the last layer and step, where that leaves one dimension beside the voxels."""
+    array = array.isel(
+        {name: array[name].values.argmax() for name in ("layer", "step") if name in array.dims}
+    )
+    if sum(size > 1 for size in array.shape[:-1]) <= 1 and image_values(array) <= LARGEST_IMAGE:
+        path.parent.mkdir(exist_ok=True)
+        image_of(array).to_filename(path)
 
 
 def read_arrays(folder: Path, record: Mapping[str, Any], kind: str) -> dict[str, Any]:

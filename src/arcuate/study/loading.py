@@ -33,7 +33,7 @@ ONLY_SHOWN = ("report.html", "figures/", "maps/")
 def load(path: str | Path) -> Any:
     """Open what `save` or a command wrote at `path`: a result, a study, a fitted model, or features.
 
-    A result has the type and the tables that it had, with ids as they were typed. Give its folder, or the report
+    A result has the type and the tables that it had, with ids as they were typed. Give its folder, or any file
     in it.
     """
     from arcuate.results.folder import PROVENANCE, saved_record
@@ -41,12 +41,16 @@ def load(path: str | Path) -> Any:
     path = Path(path).expanduser()
     if not path.exists():
         raise InputError(f"There is no {path}. Give the folder that --out named.")
-    folder = path if path.is_dir() else path.parent
-    record = saved_record(folder)
+    for folder in (
+        [path] if path.is_dir() else [] if path.name == "features.nc" else path.absolute().parents[:2]
+    ):
+        record = saved_record(folder)
+        if record and (
+            path.is_dir() or path.absolute().relative_to(folder).as_posix() in (PROVENANCE, *record["files"])
+        ):
+            return _result_in(folder, record)
     if path.is_file() and path.suffix == ".nc":
         return read_features(path)
-    if record and (path.is_dir() or path.name in (PROVENANCE, *record["files"])):
-        return _result_in(folder, record)
     if (path / "features.nc").is_file():
         return read_features(path / "features.nc")
     inner = sorted(own.parent.name for own in path.glob(f"*/{PROVENANCE}") if saved_record(own.parent))

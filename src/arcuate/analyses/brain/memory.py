@@ -9,6 +9,11 @@ FEWER_STIMULI = "Select fewer with --where"
 FEWER_VOXELS = "Choose some with --region or --mask"
 
 
+def check_weights(n_units: int, n_voxels: int) -> None:
+    """They are copied once, as they are put in order or saved."""
+    check_memory("Holding the weights", lambda count: 8 * n_units * count, n_voxels, "voxels", FEWER_VOXELS)
+
+
 def check_ridge(job: str, shapes: Shapes, further_per_row: float) -> None:
     """`further_per_row` is what the analysis holds beside the solver, in bytes."""
 

@@ -28,6 +28,8 @@ class DecodeResult(BrainResult):
         As `summary` at the last layers and steps, with all the controls regressed out of the features.
     ranks
         The rank and pairwise accuracy of every stimulus under every decoder, and its fold.
+    examples
+        Five held-out stimuli for every decoder, each with the three nearest candidates of its fold.
     penalties
         The penalty chosen in every outer fold.
     stimuli
@@ -36,6 +38,7 @@ class DecodeResult(BrainResult):
 
     beyond_controls: pd.DataFrame
     ranks: pd.DataFrame
+    examples: pd.DataFrame
     penalties: pd.DataFrame
     stimuli: pd.DataFrame
 

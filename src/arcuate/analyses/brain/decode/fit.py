@@ -35,6 +35,7 @@ from arcuate.numerics.ridge.kernels import KernelRidge
 from arcuate.progress import progress_bar
 
 METRICS = ("pairwise_accuracy", "rank", "mse", "r2")
+N_EXAMPLES, N_NEAREST = 5, 3
 TARGETS_BYTES = 500_000_000
 SOLVERS_BYTES = 500_000_000
 # For each value of a set of columns: itself, its copy among the others, its prediction and its float32 copy.
@@ -74,6 +75,7 @@ class _Decoders:
             **{metric: np.full(shape, np.nan) for metric in METRICS},
             **{f"chance_{metric}": np.empty(shape[0]) for metric in METRICS},
             "alpha": np.zeros(shape, dtype=np.int16),  # for each stimulus, its fold's place in the grid
+            "nearest": np.full((shape[0], N_EXAMPLES, 1 + N_NEAREST), -1, dtype=np.int32),
             "variance_kept": np.empty(shape[0]),
             "beyond_controls": np.full(shape, np.nan),
             "covariates_kept": np.ones(shape[0]),
@@ -167,7 +169,9 @@ def _decode_cohort(
 
     def decode_observed(chunk: list[_Job], observed: list[Prepared]) -> None:
         def score(place: int, ranking: Ranking) -> Any:
-            return ranking.pairwise_accuracy() if chunk[place].for_verdict else ranking.ranked(single=single)
+            if chunk[place].for_verdict:
+                return ranking.pairwise_accuracy()
+            return ranking.ranked(single=single), ranking.nearest(N_EXAMPLES, N_NEAREST)
 
         targets = TargetSets([one.targets for one in observed], method.move)
         for decoders in cohort:
@@ -176,7 +180,8 @@ def _decode_cohort(
                 if job.for_verdict:
                     decoders.scores["beyond_controls"][job.number, rows] = found
                 else:
-                    decoders.record(job.number, found, alphas, one)
+                    decoders.record(job.number, found[0], alphas, one)
+                    decoders.scores["nearest"][job.number] = np.where(found[1] < 0, -1, rows[found[1]])
                 if job.base:
                     kept = decoders.scores["covariates_kept"]
                     kept[job.number] = min(kept[job.number], regressors(job.base).variance_kept)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcuate.analyses.brain.decode.examples import shown_examples
 from arcuate.analyses.brain.pages.answer import Wording, answer
 from arcuate.analyses.brain.pages.findings import details, score_notes
 from arcuate.analyses.brain.pages.folds import beyond_names, fold_notes, folds_method, grid_method
@@ -110,7 +111,12 @@ def _stimulus_section(scores: Scores) -> Section:
     )
     return Section(
         "Stimuli",
-        [Table(frame, f"The best and worst decoded with {scores.describe(first)}. ranks.csv has them all.")],
+        [
+            Table(
+                frame, f"The best and worst decoded with {scores.describe(first)}. ranks.csv has them all."
+            ),
+            *shown_examples(scores),
+        ],
     )
 
 

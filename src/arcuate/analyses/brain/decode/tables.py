@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from arcuate.analyses.brain.arranging import arranged
+from arcuate.analyses.brain.decode.examples import example_table
 from arcuate.analyses.brain.decode.fit import METRICS, fit
 from arcuate.analyses.brain.decode.options import DecodeOptions
 from arcuate.analyses.brain.maps.tables import with_map_tables
@@ -96,6 +97,7 @@ def _tables(part: Part, options: DecodeOptions) -> dict[str, pd.DataFrame]:
         "scores": scores,
         "beyond_controls": _beyond_controls(part, options.seed),
         "ranks": _ranks(part, models, decoders),
+        "examples": example_table(part, models, decoders),
         "penalties": penalties,
         "participants": part.recordings,
         "stimuli": part.stimuli.reset_index(),

@@ -12,6 +12,7 @@ from arcuate.analyses.brain.cells import Block
 from arcuate.analyses.brain.decode.fit import TARGETS_BYTES
 from arcuate.analyses.brain.decode.targets import prepared
 from arcuate.analyses.brain.linear import LinearMap, Trained, unit_scales, whole_fold
+from arcuate.analyses.brain.memory import check_ridge, check_weights
 from arcuate.analyses.brain.method import Method
 from arcuate.analyses.brain.recordings import ReducedRecording
 from arcuate.analyses.brain.splitting import Split
@@ -19,7 +20,7 @@ from arcuate.errors import InputError
 from arcuate.numerics.arrays import FloatArray
 from arcuate.numerics.decoding import TargetSets, chosen_penalty
 from arcuate.numerics.gram import Screening, centred_factor, centred_units, column_chunks, screen
-from arcuate.numerics.ridge.choice import Sets, ridge_for_sets
+from arcuate.numerics.ridge.choice import Sets, Shapes, ridge_for_sets
 from arcuate.numerics.ridge.kernels import KernelRidge
 from arcuate.numerics.ridge.refits import ridge_weights
 from arcuate.progress import progress_bar
@@ -49,6 +50,11 @@ def _weights(
     responses: NDArray[Any], centre: FloatArray, vectors: NDArray[Any], split: Split, method: Method
 ) -> tuple[FloatArray, float]:
     """Shape (n_voxels, n_units), onto the units as they were fitted; and the penalty."""
+    shapes = Shapes.of(
+        (len(responses), min(responses.shape)), [whole_fold(split)], 1, vectors.shape[1], width=2
+    )
+    check_ridge(f"Training on {responses.shape[1]:,} voxels", shapes, 16 * vectors.shape[1])
+    check_weights(vectors.shape[1], responses.shape[1])
     screening = Screening(np.arange(len(responses)), np.ones(responses.shape[1], dtype=bool), 0, 0)
     factor = split.detrended(centred_factor(responses, screening))
     alpha = _penalty(factor, vectors, split, method)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from arcuate.analyses.brain.controls import make_controls
 from arcuate.analyses.brain.encode.options import EncodeOptions
@@ -12,8 +14,12 @@ from arcuate.analyses.record import Analysis, Grid, Later
 from arcuate.options import takes
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from arcuate.aliases import BrainLike, FeaturesLike
     from arcuate.results.page import Page
+
+KEPT = ("predictions", "weights")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -21,12 +27,38 @@ class EncodeResult(BrainResult):
     """What `encode` found: the tables of `BrainResult`, whose scores are means over a region's voxels.
 
     Its `voxels` have `r`, `r2`, the median `alpha`, and where it is known their `reliability`.
+
+    Attributes
+    ----------
+    predictions, weights
+        With `keep`, by model and then by participant, in the units of the responses and features. After the
+        features' own dimensions come ([lag,] stimulus, voxel) and ([lag,] unit, voxel).
     """
+
+    predictions: dict[str, dict[str, xr.DataArray]] = field(default_factory=dict)
+    weights: dict[str, dict[str, xr.DataArray]] = field(default_factory=dict)
+
+    other_files: ClassVar = (*BrainResult.other_files, *(f"{kind}/*.nc" for kind in KEPT))
 
     def page(self) -> Page:
         from arcuate.analyses.brain.encode.page import encoding_page
 
         return self.with_maps(encoding_page(vars(self), self.provenance))
+
+    def write_other_files(self, folder: Path) -> None:
+        from arcuate.results.stored_arrays import write_arrays
+
+        super().write_other_files(folder)
+        for kind in KEPT:
+            write_arrays(getattr(self, kind), folder, kind)
+
+    @classmethod
+    def read_other_files(cls, folder: Path, record: Mapping[str, Any]) -> dict[str, Any]:
+        from arcuate.results.stored_arrays import read_arrays
+
+        return super().read_other_files(folder, record) | {
+            kind: read_arrays(folder, record, kind) for kind in KEPT
+        }
 
 
 @takes(EncodeOptions)

@@ -24,6 +24,7 @@ from arcuate.numerics.encoding import Encoded, VoxelScores, encode_voxels
 from arcuate.numerics.gram import centred_units
 from arcuate.numerics.ridge.choice import Shapes, ridge_for_columns
 from arcuate.numerics.ridge.columns import Advance, ColumnRidge, share_of
+from arcuate.options import as_names
 from arcuate.progress import progress_bar
 
 RESPONSES_BYTES = 250_000_000
@@ -62,11 +63,21 @@ def _encoders(
         "null": np.full((shape[0], n_orders), np.nan),
     }
     by_voxel = (shape[0], len(recording.reduced.weights))
+    voxels: dict[str, NDArray[Any]] = {
+        name: np.full(by_voxel, np.nan, np.float32) for name in [*metrics, "alpha"]
+    }
+    if "predictions" in as_names(getattr(method.options, "keep", ())):
+        each = 4 * shape[0] * shape[1]
+        check_memory(
+            "Keeping the predictions", lambda count: 3 * each * count, by_voxel[1], "voxels", FEWER_VOXELS
+        )
+        voxels["predictions"] = np.full((*shape, by_voxel[1]), np.nan, np.float32)
+        voxels["columns"] = np.tile(recording.voxels.index, (shape[0], 1))
     return Encoders(
         recording,
         prepared_voxels(recording, method),
         scores,
-        {name: np.full(by_voxel, np.nan, np.float32) for name in [*metrics, "alpha"]},
+        voxels,
         VoxelNulls(for_groups & (recording.space is not None), by_voxel[1], n_orders),
     )
 
@@ -129,9 +140,20 @@ class _Slab:
         self._set_voxels(metric, number, by_voxel)
         self._add(metric, (number, self.rows), by_stimulus)
 
+    def keep(self, number: int, encoded: Encoded) -> None:
+        """The predictions, with each fold's training mean and in the responses' units."""
+        for (member, columns), start in zip(self.parts, self.starts, strict=True):
+            voxels, kept = member.recording.reduced, member.voxels["predictions"][number, :, columns]
+            own = slice(start, start + kept.shape[1])
+            for fold in self.folds:
+                whole = encoded.predictions[fold.test, own] + self.responses[fold.train, own].mean(axis=0)
+                kept[self.rows[fold.test]] = whole * voxels.spreads[columns] + voxels.means[columns]
+
     def record(self, number: int, encoded: Encoded, alphas: FloatArray, scores: Scores | None) -> None:
         for metric, *found in zip(("r", "r2"), *(scores or self.score(encoded)), strict=True):
             self.store(number, metric, *found)
+        if "predictions" in self.parts[0][0].voxels:
+            self.keep(number, encoded)
         self._set_voxels("alpha", number, np.median(alphas[encoded.alphas], axis=0))
         highest = np.mean(encoded.alphas == len(alphas) - 1, axis=0) * (len(alphas) > 1)
         self._add("share_highest_alpha", number, self._by_part(highest * self.shares))

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from arcuate.analyses.brain.options import RegressionOptions
-
-if TYPE_CHECKING:
-    pass
+from arcuate.errors import check_choice
+from arcuate.options import as_names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,10 +25,18 @@ class EncodeOptions(RegressionOptions):
     ceiling
         The r that a perfect model would reach. It is estimated from "repetitions" or between "participants", or
         given: one number, or one for each region or participant, as in IFG=0.6. In Python, also one for each voxel.
+    keep
+        Also give the held-out "predictions", the "weights" of a fit to all the rows that may be trained on, or both.
     """
 
     region: str | Sequence[str] | None = "auto"
     weighting: Literal["equal", "variance"] = "equal"
     ceiling: float | str | Sequence[str] | Mapping[str, Any] = "repetitions"
+    keep: str | Sequence[str] = ()
 
     FOR_TABLES: ClassVar = (*RegressionOptions.FOR_TABLES, "ceiling")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in as_names(self.keep):
+            check_choice("keep", name, ["predictions", "weights"])

@@ -16,6 +16,7 @@ from arcuate.analyses.brain.encode.ceilings import (
     reliabilities_of,
 )
 from arcuate.analyses.brain.encode.fit import fit, metrics_of
+from arcuate.analyses.brain.encode.keeping import kept_arrays
 from arcuate.analyses.brain.encode.options import EncodeOptions
 from arcuate.analyses.brain.inference import cells_of
 from arcuate.analyses.brain.maps.tables import with_map_tables
@@ -39,15 +40,16 @@ def check(inputs: Inputs, options: EncodeOptions) -> list[str]:
 def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: EncodeOptions) -> Summary:
     inputs = arranged(inputs, options)
     part = joined(cells, inputs, options)
+    kept = kept_arrays(part, inputs, options)
     tables = with_shuffled(_tables(part, inputs, options), inputs, options, _analyse)
     summary = Summary(
-        tables | part.for_comparing(metrics_of(options)), part.facts(part.recordings.groups.iloc[0])
+        tables | kept | part.for_comparing(metrics_of(options)), part.facts(part.recordings.groups.iloc[0])
     )
     return with_map_tables(summary, part, inputs, options, metrics_of(options))
 
 
 def _analyse(inputs: Inputs, options: EncodeOptions) -> dict[str, pd.DataFrame]:
-    part = joined(dict(fit(inputs, options)), inputs, options)
+    part = joined(dict(fit(inputs, replace(options, keep=()))), inputs, options)
     return _tables(part, inputs, replace(options, ceiling="repetitions"))
 
 

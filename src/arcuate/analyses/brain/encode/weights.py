@@ -10,13 +10,14 @@ from arcuate.analyses.brain.cells import Block
 from arcuate.analyses.brain.encode.fit import RESPONSES_BYTES, shared_fit
 from arcuate.analyses.brain.encode.voxels import Voxels, standardised_voxels
 from arcuate.analyses.brain.linear import LinearMap, Trained, unit_scales, whole_fold
+from arcuate.analyses.brain.memory import check_ridge, check_weights
 from arcuate.analyses.brain.method import Method
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
 from arcuate.analyses.brain.splitting import Split
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import FloatArray, batched_by_size
 from arcuate.numerics.gram import centred_units
-from arcuate.numerics.ridge.choice import ridge_for_columns
+from arcuate.numerics.ridge.choice import Shapes, ridge_for_columns
 from arcuate.numerics.ridge.refits import ridge_weights
 from arcuate.progress import progress_bar
 
@@ -30,6 +31,9 @@ def _fitted(
     # With `test`, these are the weights that made the held-out predictions.
     fold = split.folds[0] if method.options.test is not None else whole_fold(split)
     grid, chosen = method.penalties(features), np.zeros(responses.shape[1], dtype=int)
+    shapes = Shapes.of(features.shape, [fold], len(grid), responses.shape[1])
+    check_ridge(f"Training on {features.shape[1]:,} units", shapes, 8 * features.shape[1])
+    check_weights(features.shape[1], responses.shape[1])
     if len(grid) > 1:
         ridge = ridge_for_columns(method.move(features), [fold], grid, n_columns=responses.shape[1])
         chosen = ridge.column_losses(responses)[:, 0].argmin(axis=0)

@@ -14,8 +14,8 @@ from arcuate.analyses.brain.fitted.options import Running
 from arcuate.analyses.brain.labels import Columns, row_coords
 from arcuate.analyses.brain.linear import LinearMap
 from arcuate.data.labelled import stimuli_of
-from arcuate.data.limits import MAX_VALUES
-from arcuate.errors import InputError, check_choice
+from arcuate.errors import check_choice
+from arcuate.memory import check_memory
 
 if TYPE_CHECKING:
     from arcuate.analyses.brain.fitted import Encoder
@@ -50,11 +50,14 @@ def predicted(encoder: Encoder, texts: Any, by: str, running: Running) -> dict[s
     tables, n_rows, n_columns = [], 0, sum(len(own.baseline) for own in maps.values())
     for batch in batches_of(texts, encoder.recipe, running):
         rows = as_rows(batch, encoder.recipe)
-        if (n_rows := n_rows + len(rows)) * n_columns > MAX_VALUES:
-            raise InputError(
-                f"{n_rows:,} predictions in each of {n_columns:,} voxels are too many to hold. Pass --by=region, or "
-                "fewer texts at a time."
-            )
+        n_rows += len(rows)
+        check_memory(
+            f"Predicting {n_columns:,} values for each row",
+            lambda count: 4 * n_columns * count,
+            n_rows,
+            "rows",
+            "Pass --by=region, give fewer texts at a time",
+        )
         tables.append(stimuli_of(rows))
         for name, own in maps.items():
             parts[name].append(own(rows.values))
