@@ -14,7 +14,9 @@ OWN_GROUPS, ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 def _group_limits() -> Iterator[int]:
     """Those of a container or a cluster's job, in both versions of Linux's control groups."""
-    for line in OWN_GROUPS.read_text(encoding="utf-8").splitlines() if OWN_GROUPS.exists() else []:
+    if not OWN_GROUPS.exists():
+        return
+    for line in OWN_GROUPS.read_text(encoding="utf-8").splitlines():
         _, controllers, name = line.split(":", 2)
         group = Path(name.lstrip("/"))
         for folder in (group, *group.parents):

@@ -43,7 +43,7 @@ def test_a_perfect_pointer_scores_one_and_silence_scores_the_baseline(tiny, exam
 
 
 def test_the_best_span_never_ends_before_it_starts():
-    window = spans.Window(Question("?", "a b c", ()), 1, np.array([[0, 1], [2, 3], [4, 5]]), (0, 0))
+    window = spans.PassageWindow(Question("?", "a b c", ()), 1, np.array([[0, 1], [2, 3], [4, 5]]), (0, 0))
     logits = np.array([[9, 9], [0, 4], [5, 0], [0, 1]], np.float32)
     assert spans.best_span(window, logits) == (6, "b c")
 

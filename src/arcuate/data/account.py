@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 MOST_NAMES = 24
 
+_OF_WORDS = ("text_label", "sentence_text", "story", "sentence", "position", "onset", "offset")
+
 
 def named(names: Iterable[object], most: int = MOST_NAMES) -> str:
     """Names, with each numbered series as its ends, so that a stranger among a thousand voxels shows."""
@@ -54,18 +56,10 @@ def stimuli_account(stimuli: pd.DataFrame) -> list[str]:
         line += f", selected from {read:,}"
     taken = [f'{role.replace("story", "storie")}s in "{column}"' for role, column in roles.items() if column]
     line += f", with {(', ' if len(taken) > 2 else ' and ').join(taken)}." if taken else "."
-    of_words = [
-        BEFORE,
-        *roles.values(),
-        "text_label",
-        "sentence_text",
-        "story",
-        "sentence",
-        "position",
-        "onset",
-        "offset",
-    ] * are_words(stimuli)
-    if len(others := stimuli.columns.drop(["text", PLACE, SKIPPED, *of_words], errors="ignore")):
+    known = ["text", PLACE, SKIPPED]
+    if are_words(stimuli):
+        known += [BEFORE, *roles.values(), *_OF_WORDS]
+    if len(others := stimuli.columns.drop(known, errors="ignore")):
         line += f" Other columns: {named(others, 12)}."
     if are_words(stimuli):
         return [line, _passages_account(stimuli), *stimuli.attrs.get("account", [])]

@@ -35,11 +35,8 @@ def assemble(
     elif options.zeros != "auto":
         raise InputError("--zeros is for responses to words. Give them with --words, or leave it out.")
     if given is None:
-        spelled = [
-            described
-            for recording in recordings.values()
-            if (described := own_stimuli(recording, options)) is not None
-        ]
+        found = (own_stimuli(recording, options) for recording in recordings.values())
+        spelled = [described for described in found if described is not None]
         with_texts = [described for described in spelled if described.text]
         if spelled:
             stimuli, one_order = shared_stimuli(with_texts or spelled, next(iter(recordings.values())).name)

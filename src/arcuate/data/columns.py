@@ -156,7 +156,8 @@ def text_column(table: pd.DataFrame, name: object, asked: str | None = None) -> 
     first, *others = [column for column, labels in named.items() if hold_words(labels)] or list(named)[:1]
     if not hold_sentences(named[first]):
         rivals = columns_for(table, _role("stimulus|stim|sent|phrase")) if hold_words(named[first]) else table
-        for rival in (column for column in rivals if hold_sentences(as_labels(table[column]))):
+        rival = next((column for column in rivals if hold_sentences(as_labels(table[column]))), None)
+        if rival is not None:
             raise InputError(
                 f'In {name}, both "{first}" and "{rival}" could be the text. Say which is meant with --text.'
             )

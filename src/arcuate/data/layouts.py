@@ -20,6 +20,7 @@ from arcuate.data.spellings import ABSENT
 from arcuate.data.stimuli import row_ids, typed_stimuli
 from arcuate.data.stories.responses import reading_order, word_key
 from arcuate.errors import InputError, listed
+from arcuate.numerics.arrays import seen_rows
 
 # So few rows may be numbered by chance.
 FEW_ROWS = 5
@@ -93,9 +94,7 @@ class Layout:
         """The matrix, centred within runs; and the `place`, `row` and `repetition` of rows that are not all NaN."""
         matrix = self.recording.load()
         values = matrix.values
-        seen = np.ones(len(values), dtype=bool)
-        for row in np.flatnonzero(np.isnan(values[:, 0])):
-            seen[row] = not np.isnan(values[row]).all()
+        seen = seen_rows(values)
         rows = np.flatnonzero(seen & (self.places != ABSENT))
         shown = pd.DataFrame({"place": self.places[rows], "row": rows})
         shown = shown.sort_values("place", kind="stable", ignore_index=True)
@@ -178,6 +177,12 @@ def lay_out(
         # Rests and fixations are no part of a run's mean.
         runs = runs.mask(_unnamed(recording, key), "")
         _check_run_sizes(runs, name, options)
+    if of_features:
+        order = None
+    elif are_words(stimuli):
+        order = reading_order(recording.labels, places)
+    else:
+        order = order_of(recording.labels)
     return Layout(
         recording=recording,
         stimuli=None if stimuli is None else _with_groups(stimuli, recording, places),
@@ -188,21 +193,17 @@ def lay_out(
         matched_by=matched_by,
         runs=runs,
         centred=runs is not None and options.centre_runs,
-        order=None
-        if of_features
-        else reading_order(recording.labels, places)
-        if are_words(stimuli)
-        else order_of(recording.labels),
+        order=order,
     )
 
 
 def _load_without_ids(recording: Recording, ids: pd.Index, of_features: bool) -> xr.DataArray:
     """Rows must not go by position where a column of the values numbers them in another order."""
     matrix = recording.load()
+    if len(ids) <= FEW_ROWS:
+        return matrix
     counts = [] if of_features else [np.arange(len(ids)), np.arange(len(ids)) + 1]
-    for numbers in (
-        [pd.to_numeric(ids, errors="coerce").to_numpy(float), *counts] if len(ids) > FEW_ROWS else []
-    ):
+    for numbers in [pd.to_numeric(ids, errors="coerce").to_numpy(float), *counts]:
         for column in np.flatnonzero(np.isin(matrix.values[:FEW_ROWS], numbers).all(axis=0)):
             values = matrix.values[:, column]
             if set(values) == set(numbers) and not np.array_equal(values, numbers):

@@ -159,8 +159,8 @@ def order_of(labels: pd.DataFrame) -> np.ndarray | None:
     # A count that starts again a few times, with no column of runs to say why, is in order already.
     if len(parts) == 1 and (times[counters[0]].diff() < 0).sum() <= len(times) / 8:
         return np.arange(len(times))
-    for block in columns_for(labels, roles.REPETITION)[:1] if times.duplicated().any() else []:
-        times.insert(len(parts) - 1, block, in_order(labels[block]))
+    if times.duplicated().any() and (blocks := columns_for(labels, roles.REPETITION)):
+        times.insert(len(parts) - 1, blocks[0], in_order(labels[blocks[0]]))
     if times.duplicated().any() or times.isna().any(axis=None):
         return None
     return times.sort_values(list(times)).index.argsort()
@@ -171,5 +171,10 @@ def in_order(labels: pd.Series) -> pd.Series:
     if not roles.hold_words(labels):
         return pd.to_numeric(labels.str.replace(",", "."), errors="coerce")
     if labels.str.contains(r"\d").all():
-        return labels.str.replace(r"\d+", lambda number: number[0].zfill(12), regex=True).rank(method="dense")
+        return natural_ranks(labels)
     return pd.Series(pd.factorize(labels)[0])
+
+
+def natural_ranks(labels: pd.Series) -> pd.Series:
+    """Alphabetical ranks, in which a number within a name counts by its size."""
+    return labels.str.replace(r"\d+", lambda number: number[0].zfill(12), regex=True).rank(method="dense")

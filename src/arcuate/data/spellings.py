@@ -85,7 +85,9 @@ def shift_between(labels: pd.Series, known: pd.Series) -> int:
         return {(part[1], int(part[2])) for part in parts if part}
 
     theirs, ours = numbered(labels), numbered(known)
-    for step in (1, -1) if len(theirs) > 2 and ours and not (theirs <= ours or ours <= theirs) else ():
+    if len(theirs) <= 2 or not ours or theirs <= ours or ours <= theirs:
+        return 0
+    for step in (1, -1):
         moved = {(prefix, number + step) for prefix, number in theirs}
         if moved <= ours or (ours <= moved and min(moved) == min(ours)):
             return step

@@ -53,6 +53,14 @@ def positive_inverse(matrices: Array) -> Array:
     return inverses
 
 
+def seen_rows(values: FloatArray) -> BoolArray:
+    """The rows that are not all NaN. Only those that begin with NaN are read, which spares a pass over the rest."""
+    seen = np.ones(len(values), dtype=bool)
+    for row in np.flatnonzero(np.isnan(values[:, 0])):
+        seen[row] = not np.isnan(values[row]).all()
+    return seen
+
+
 def as_slice(rows: IntArray) -> slice | IntArray:
     """Unbroken rows need no copy."""
     return slice(int(rows[0]), int(rows[-1]) + 1) if len(rows) and (np.diff(rows) == 1).all() else rows

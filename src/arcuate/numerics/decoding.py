@@ -131,11 +131,9 @@ def _by_columns(
             targets.move(predicted[tests.truths, starts[at] : ends[at]]) for at in (number, n_sets + number)
         )
         covariates = targets.sets[number].covariates
-        return (
-            predictions
-            if covariates is None
-            else _blinded(predictions, leaning, covariates, blocks[number], tests)
-        )
+        if covariates is None:
+            return predictions
+        return _blinded(predictions, leaning, covariates, blocks[number], tests)
 
     return chosen, predictions_of
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arcuate.numerics.arrays import FloatArray, IntArray
+from arcuate.numerics.arrays import FloatArray, IntArray, seen_rows
 from arcuate.numerics.drift import polynomials
 
 LOBES = 3
@@ -75,9 +75,7 @@ def standardised(values: FloatArray, degree: int = 0) -> FloatArray:
 
     Each first loses its least-squares polynomial of this `degree` along the rows.
     """
-    seen = np.ones(len(values), dtype=bool)
-    for row in np.flatnonzero(np.isnan(values[:, 0])):
-        seen[row] = not np.isnan(values[row]).all()
+    seen = seen_rows(values)
     if not seen.any():
         return values.copy()
     with np.errstate(invalid="ignore"):

@@ -52,7 +52,7 @@ def _schema(*sources: Callable[..., Any], required: Sequence[str] = (), **furthe
     return create_model(sources[0].__name__, __base__=Schema, **fields)
 
 
-_Words = _several(str)
+_Strings = _several(str)
 _Values: Any = _several(int | str)
 _Select = dict[Literal["layer", "pooling", "run", "step"], Annotated[_Values, Field(min_length=1)]]
 
@@ -68,7 +68,7 @@ _INPUTS = {
 def _schema_of(analysis: Analysis[Any]) -> type[Schema]:
     inputs = {*analysis.needs, *analysis.may_take}
     further: dict[str, Any] = {"data": str} if inputs & {"stimuli", "features"} else {}
-    further |= {"models": _Words} if inputs & {"features", "model", "models"} else {}
+    further |= {"models": _Strings} if inputs & {"features", "model", "models"} else {}
     further |= {"select": _Select} if "features" in inputs else {}
     further |= {"against_brain": bool} if "brain" in analysis.may_take else {}
     return _schema(analysis.options, **further)

@@ -55,11 +55,11 @@ def _planned_model(plan: Plan, model: str) -> PlannedModel:
 
 def planned_steps(plan: Plan, model: str, tokenizer: str | None = None) -> list[PlannedModel]:
     """The model, or each of the checkpoints that it stands for, to be run with that tokenizer."""
-    planned = [
-        replace(found, named=found.named.at_step(series_name(model), step))
-        for step, checkpoint in steps_of(model).items()
-        for found in [planned_model(plan, checkpoint)]
-    ] or [planned_model(plan, model)]
+    planned = []
+    for step, checkpoint in steps_of(model).items():
+        found = planned_model(plan, checkpoint)
+        planned.append(replace(found, named=found.named.at_step(series_name(model), step)))
+    planned = planned or [planned_model(plan, model)]
     if tokenizer is None:
         return planned
     vocabulary = tokenizer_contents(plan, tokenizer)

@@ -134,11 +134,8 @@ class LanguageModelling(Task):
             orders = [scrambled_order(*both, within, self.scramble_unit, rng) for both in paired]
         order = np.concatenate([orders[0], orders[1] + lengths[0]])
         sentences = pair.first + pair.second
-        return (
-            np.concatenate([sentence.ids for sentence in sentences])[order],
-            self._labels(sentences)[order],
-            n_first,
-        )
+        ids = np.concatenate([sentence.ids for sentence in sentences])
+        return ids[order], self._labels(sentences)[order], n_first
 
     def _labels(self, sentences: list[Pieces]) -> Integers:
         return np.concatenate([sentence.ids for sentence in sentences])

@@ -31,13 +31,9 @@ class Optimizer:
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         for parameter in self._parameters:
             parameter.data = parameter.data.contiguous()  # The fused update walks memory in order.
-        groups = [
-            {
-                "params": [parameter for parameter in self._parameters if parameter.ndim > 1],
-                "decay": WEIGHT_DECAY,
-            },
-            {"params": [parameter for parameter in self._parameters if parameter.ndim <= 1], "decay": 0.0},
-        ]
+        matrices = [parameter for parameter in self._parameters if parameter.ndim > 1]
+        vectors = [parameter for parameter in self._parameters if parameter.ndim <= 1]
+        groups = [{"params": matrices, "decay": WEIGHT_DECAY}, {"params": vectors, "decay": 0.0}]
         self._adam = torch.optim.AdamW(groups, betas=BETAS, fused=True)
         self._lasting: list[Tensor] = []
         table = network.get_input_embeddings()  # type: ignore[operator]

@@ -30,7 +30,7 @@ SHUFFLED_QUESTIONS = 512
 
 
 @dataclass(frozen=True)
-class Window:
+class PassageWindow:
     question: Question
     first: int  # where the passage starts in the input
     offsets: NDArray[np.int64]  # (n_tokens, 2): the characters of the passage's tokens in this window
@@ -56,7 +56,8 @@ class SpanPrediction(Task):
         return read_questions(train, "train"), None if dev is None else read_questions(dev, "dev")
 
     def account(self, data: list[Question]) -> str:
-        return f"{len(data):,} questions, of which {sum(not question.answers for question in data):,} have no answer."
+        unanswered = sum(not question.answers for question in data)
+        return f"{len(data):,} questions, of which {unanswered:,} have no answer."
 
     def examples(
         self, model: Transformer, data: list[Question], rng: np.random.Generator
@@ -96,7 +97,7 @@ class SpanPrediction(Task):
             span = (0, 0)
             if answer and start <= answer[0][0] and answer[0][1] <= start + room:
                 span = (answer[0][0] - start + first, answer[0][1] - 1 - start + first)
-            yield Example(tokens, Window(question, first, offsets[start : start + room], span))
+            yield Example(tokens, PassageWindow(question, first, offsets[start : start + room], span))
 
     def head(self, model: Transformer) -> Transformer:
         return with_own_head(model, transformers.MODEL_FOR_QUESTION_ANSWERING_MAPPING, 2)
@@ -149,7 +150,7 @@ def _logits(model: Transformer, examples: Sequence[Example]) -> list[Tensor]:
     return list(logits.split([len(example.tokens.ids) for example in examples]))
 
 
-def best_span(window: Window, logits: NDArray[np.float32]) -> tuple[float, str]:
+def best_span(window: PassageWindow, logits: NDArray[np.float32]) -> tuple[float, str]:
     """The score and text of the passage's likeliest span."""
     if not len(window.offsets):
         return -np.inf, ""

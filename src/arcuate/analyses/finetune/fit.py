@@ -42,7 +42,7 @@ NOT_IN_A_PREVIEW = "has no use in a preview, which trains and saves nothing. Lea
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class _Setup:
     """All that the runs share. The model has no weights yet."""
 
     pretrained: Transformer
@@ -77,7 +77,7 @@ def _opened(options: FinetuneOptions) -> tuple[Transformer, Task]:
     return replace(opened, network=None, borrowed=False, precision="float32"), task
 
 
-def _prepared(inputs: Inputs, options: FinetuneOptions) -> _Prepared:
+def _prepared(inputs: Inputs, options: FinetuneOptions) -> _Setup:
     (pretrained, task), files = _opened(options), options.files()
     readings: dict[Any, Gauge] = {
         number: (options.every, options.plan(pretrained, stimuli))
@@ -109,9 +109,7 @@ def _prepared(inputs: Inputs, options: FinetuneOptions) -> _Prepared:
         "precision": "bfloat16" if bfloat16 else "float32",
         "device": str(pretrained.device),
     }
-    return _Prepared(
-        pretrained, task, data, readings, facts, [f"Training data: {task.account(data)}", *account]
-    )
+    return _Setup(pretrained, task, data, readings, facts, [f"Training data: {task.account(data)}", *account])
 
 
 def _score(task: Task, examples: list[Any], model: Transformer) -> dict[str, float]:

@@ -105,8 +105,9 @@ def _usable(sentences: Sequence[Sentence], models: Sequence[Model], role: str) -
     """Those that every model can read, so that all are scored on the same."""
     several = [sentence for sentence in sentences if len(sentence.forms) > 1]
     fits = np.array([len(sentence.forms) <= MOST_WORDS for sentence in several], dtype=bool)
-    for model in models if several else []:
-        fits &= ~too_long(model, [sentence.text for sentence in several])
+    if several:
+        for model in models:
+            fits &= ~too_long(model, [sentence.text for sentence in several])
     left_out = {"one_word": len(sentences) - len(several), "too_long": int(np.sum(~fits))}
     if not fits.any():
         raise InputError(

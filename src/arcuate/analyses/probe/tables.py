@@ -28,7 +28,7 @@ CHAIN = "next-word chain"
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedProbes:
     """A model's probes, with the test words that they project, of shape (n_layers, n_words, rank).
 
     `labels` has a row for each layer. The embedding layer is among them whether `asked` or not.
@@ -40,7 +40,7 @@ class Fit:
     coverage: float
 
 
-def fit_probe(name: str, model: Model, corpus: Treebanks, training: ProbeOptions) -> Fit:
+def fit_probe(name: str, model: Model, corpus: Treebanks, training: ProbeOptions) -> FittedProbes:
     static, layers = isinstance(model, StaticVectors), resolve_layers(model, training.layers)
     all_layers = sorted({0, *layers})
     words = standardised_words(model, corpus.train, all_layers)
@@ -64,7 +64,7 @@ def fit_probe(name: str, model: Model, corpus: Treebanks, training: ProbeOptions
     labels = pd.DataFrame({"model": name, "layer": pd.array([None] if static else all_layers, dtype="Int64")})
     labels["depth"] = np.nan if static else np.divide(all_layers, model.n_layers)
     labels = labels.assign(train_loss=loss, chosen=np.equal(all_layers, probe.chosen), asked=asked)
-    return Fit(probe, labels, _points(probe, model, corpus.test), coverage)
+    return FittedProbes(probe, labels, _points(probe, model, corpus.test), coverage)
 
 
 def _points(probe: Probe, model: Model, split: SentenceSet) -> FloatArray:
@@ -74,7 +74,7 @@ def _points(probe: Probe, model: Model, split: SentenceSet) -> FloatArray:
     return points
 
 
-def probe_tables(fits: Sequence[Fit], test: SentenceSet, seed: int) -> dict[str, pd.DataFrame]:
+def probe_tables(fits: Sequence[FittedProbes], test: SentenceSet, seed: int) -> dict[str, pd.DataFrame]:
     """The tables of `ProbeResult`."""
     chain = pd.DataFrame({"model": [CHAIN], "chosen": False, "asked": False})
     labels = pd.concat([*(fit.labels for fit in fits), chain], ignore_index=True)

@@ -37,10 +37,8 @@ def word_batches(
     model: Model, split: SentenceSet, layers: Sequence[int]
 ) -> Iterator[tuple[IntArray, list[str], FloatArray]]:
     """Positions among the split's words, their forms, and their vectors of shape (n_layers, n_words, n_units)."""
-    texts, spans = (
-        [sentence.text for sentence in split.sentences],
-        [sentence.spans for sentence in split.sentences],
-    )
+    texts = [sentence.text for sentence in split.sentences]
+    spans = [sentence.spans for sentence in split.sentences]
     for numbers, vectors in word_vectors(model, texts, spans, layers):
         yield split.rows(numbers), [form for at in numbers for form in split.sentences[at].forms], vectors
 

@@ -89,13 +89,9 @@ def of_one_format(images: Sequence[Path]) -> list[Path]:
     """Where the same responses may lie in several formats, as fMRIPrep's do: volumes, else CIFTI, else GIFTI."""
 
     def rank(file: Path) -> int:
-        return (
-            2
-            if suffix_of(file) == ".gii"
-            else 1
-            if re.search(r"(?i)\.d(tseries|scalar)\.nii", file.name)
-            else 0
-        )
+        if suffix_of(file) == ".gii":
+            return 2
+        return 1 if re.search(r"(?i)\.d(tseries|scalar)\.nii", file.name) else 0
 
     fits = most_complete([file for file in images if is_glmsingle(file)])
     others = [file for file in images if not is_glmsingle(file)]

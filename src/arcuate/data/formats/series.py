@@ -56,7 +56,7 @@ _NO_RECORDING = (
 
 
 @dataclass(frozen=True)
-class Series:
+class RecordedTake:
     """One take as a file has it. Images are read together, so theirs have no `load`."""
 
     name: str
@@ -128,16 +128,18 @@ def _clock(
 
 def _of_images(
     files: Sequence[tuple[Path, str | None]], options: ReadingOptions, default: str
-) -> Iterator[Series]:
+) -> Iterator[RecordedTake]:
     stories, images = dict(files), open_together([file for file, _ in files])
     for image in images:
         check_grid(image, images[0])
         file, story = image.path, stories[image.path] or default
         clock = _clock(file, file, (image.interval, None), story, options)
-        yield Series(str(file), Take(story, *clock, image.count), file, image=image)
+        yield RecordedTake(str(file), Take(story, *clock, image.count), file, image=image)
 
 
-def split_into_takes(recording: Recording, story: str | None, options: ReadingOptions) -> Iterator[Series]:
+def split_into_takes(
+    recording: Recording, story: str | None, options: ReadingOptions
+) -> Iterator[RecordedTake]:
     """By the recording's own columns of stories, runs and times, if it has any."""
     words, labels = options.stimuli, recording.labels
     assert words is not None
@@ -154,11 +156,12 @@ def split_into_takes(recording: Recording, story: str | None, options: ReadingOp
     for rows in pd.Series(codes).groupby(codes).indices.values():
         own = recording if len(rows) == len(labels) else recording.take(rows)
         spelt = own.labels[by_story].iloc[0] if by_story else None
-        heard = (
-            (spelt if spelt in stories else story_in(spelt, stories)[0] or spelt)
-            if spelt
-            else story or only_story(words)
-        )
+        if not spelt:
+            heard = story or only_story(words)
+        elif spelt in stories:
+            heard = spelt
+        else:
+            heard = story_in(spelt, stories)[0] or spelt
         told = (
             (recording.interval, None)
             if times is None
@@ -171,7 +174,7 @@ def split_into_takes(recording: Recording, story: str | None, options: ReadingOp
             and np.array_equal(np.diff(times[rows]), np.ones(len(rows) - 1))
         ):
             told = (None, None)  # These only count the samples.
-        yield Series(
+        yield RecordedTake(
             own.name,
             Take(heard, *_clock(own.name, file, told, heard, options), len(rows)),
             file,
@@ -186,7 +189,7 @@ def open_series(path: Path, options: ReadingOptions, missing: str) -> Brain:
     folder, files, owners = series_files(path, options)
     check_options(files, options)
     stories = list(stories_of(words).unique())
-    everyone: dict[str, list[Series]] = {}
+    everyone: dict[str, list[RecordedTake]] = {}
     for name, own in sort_series(files, folder, stories, owners).items():
         if is_image(own[0][0]):
             everyone[name] = list(_of_images(own, options, only_story(words)))
@@ -205,7 +208,7 @@ def open_series(path: Path, options: ReadingOptions, missing: str) -> Brain:
 
 
 def assemble_series(
-    everyone: Mapping[str, Sequence[Series]],
+    everyone: Mapping[str, Sequence[RecordedTake]],
     options: ReadingOptions,
     missing: str,
     attrs: dict[str, Any],
@@ -275,7 +278,7 @@ def assemble_series(
 
 
 def _find_confounds(
-    everyone: Mapping[str, Sequence[Series]], options: ReadingOptions
+    everyone: Mapping[str, Sequence[RecordedTake]], options: ReadingOptions
 ) -> tuple[dict[Path | None, Path], list[str]]:
     """Each file's table, and the names of the columns that are used."""
     if list(options.confounds) == ["none"]:
@@ -299,7 +302,7 @@ def _find_confounds(
     return tables, list(dict.fromkeys(name for own in names for name in own))
 
 
-def _joined(everything: Sequence[Series]) -> xr.DataArray:
+def _joined(everything: Sequence[RecordedTake]) -> xr.DataArray:
     parts = [series.load() for series in everything if series.load]
     first = parts[0]
     for at, (series, part) in enumerate(zip(everything, parts, strict=True)):
@@ -316,7 +319,7 @@ def _joined(everything: Sequence[Series]) -> xr.DataArray:
     return xr.DataArray(values, first.coords, first.dims, attrs=first.attrs)
 
 
-def _check_no_copy(everything: Sequence[Series], parts: Sequence[np.ndarray]) -> None:
+def _check_no_copy(everything: Sequence[RecordedTake], parts: Sequence[np.ndarray]) -> None:
     for (first, one), (second, other) in combinations(zip(everything, parts, strict=True), 2):
         if (
             first.take.story == second.take.story
@@ -331,7 +334,7 @@ def _check_no_copy(everything: Sequence[Series], parts: Sequence[np.ndarray]) ->
 
 def _load(
     read: Callable[[], xr.DataArray],
-    everything: Sequence[Series],
+    everything: Sequence[RecordedTake],
     tables: Sequence[Path | None],
     confounds: Sequence[str],
 ) -> xr.DataArray:

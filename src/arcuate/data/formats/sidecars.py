@@ -28,11 +28,11 @@ def _pairs(path: Path) -> dict[str, str]:
 
 def _fitting(file: Path, folder: Path, pattern: str) -> list[Path]:
     """The folder's files whose entities, but for their description, are all among those of `file`."""
-    entities_of_file = _pairs(file)
+    ours = _pairs(file)
     fitting = [
         other
         for other in sorted(folder.glob(pattern))
-        if all(entities_of_file.get(key) == value for key, value in _pairs(other).items() if key != "desc")
+        if all(ours.get(key) == value for key, value in _pairs(other).items() if key != "desc")
         and ("-" in other.name.partition("_")[0] or file.name.startswith(other.name.partition("_")[0]))
     ]
     return sorted(fitting, key=lambda other: len(_pairs(other)))
@@ -42,13 +42,12 @@ def sidecars_of(file: Path) -> list[Path]:
     """The most general first."""
     kind = stem_of(file).rpartition("_")[2]
     inherited: list[Path] = []
-    for folder in file.resolve().parents[:DEEPEST] if "task" in _pairs(file) else []:
-        inherited = _fitting(file, folder, f"*task-*_{kind}.json") + inherited
+    if "task" in _pairs(file):
+        for folder in file.resolve().parents[:DEEPEST]:
+            inherited = _fitting(file, folder, f"*task-*_{kind}.json") + inherited
     twin = file.with_name(stem_of(file) + ".json")
-    return [
-        *(sidecar for sidecar in inherited if sidecar != twin.resolve()),
-        *([twin] if twin.is_file() else []),
-    ]
+    inherited = [sidecar for sidecar in inherited if sidecar != twin.resolve()]
+    return [*inherited, twin] if twin.is_file() else inherited
 
 
 def timing_in(sidecars: Sequence[Path]) -> tuple[float | None, float | None]:

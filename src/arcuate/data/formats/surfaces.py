@@ -168,10 +168,9 @@ def open_gifti(path: Path) -> Image:
 
 
 def _side_by_side(left: Image, right: Image, shift: int) -> Iterator[np.ndarray]:
-    for left_map, other in zip(left.maps(), right.maps(), strict=True):
-        yield np.concatenate(
-            [left_map, np.where(other > 0, other.astype(np.int64) + shift, 0) if shift else other]
-        )
+    for left_map, right_map in zip(left.maps(), right.maps(), strict=True):
+        shifted = np.where(right_map > 0, right_map.astype(np.int64) + shift, 0) if shift else right_map
+        yield np.concatenate([left_map, shifted])
 
 
 def both_hemispheres(halves: Sequence[Image], *, are_labels: bool = False) -> Image:

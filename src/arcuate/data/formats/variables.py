@@ -112,7 +112,9 @@ def _open(
     check_shape(variable.shape, name)
     vectors, unreadable = _vectors({label: other for label, other in variables.items() if label != key})
     load: Callable[..., xr.DataArray] = partial(_load, variable, name, options.transpose)
-    n_rows, n_columns = (*variable.shape, 1)[:2][:: -1 if options.transpose else 1]
+    n_rows, n_columns = (*variable.shape, 1)[:2]
+    if options.transpose:
+        n_rows, n_columns = n_columns, n_rows
     if has_lags := len(variable.shape) == 3 and 0 not in variable.shape:
         axis, lags = _lags(variable.shape, vectors, options, name)
         n_rows, n_columns = variable.shape[0], variable.shape[3 - axis]
@@ -162,10 +164,9 @@ def _lags(
 ) -> tuple[int, np.ndarray]:
     """The axis of an array's lags, and their values, which are taken out of `vectors`. As in MNE, they come last."""
     axis = 1 if options.transpose else 2
-    for label in [
-        label for label in vectors if suggests(_field(label), LAG) and len(vectors[label]) in shape[1:]
-    ]:
-        lags = pd.to_numeric(vectors.pop(label), errors="coerce").to_numpy()
+    named = [label for label in vectors if suggests(_field(label), LAG) and len(vectors[label]) in shape[1:]]
+    if named:
+        lags = pd.to_numeric(vectors.pop(named[0]), errors="coerce").to_numpy()
         return axis if shape[axis] == len(lags) else 3 - axis, lags
     if not options.interval or None not in options.start:
         raise InputError(

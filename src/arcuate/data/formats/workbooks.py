@@ -66,7 +66,8 @@ def _rows(sheet: Any, merges: bool) -> list[SheetRow]:
     top, left = sheet.start
     grid = [[_as_shown(value) for value in row] for row in sheet.to_python()]
     # A cell that is merged downwards, such as a passage's name, holds for each of its rows.
-    for (first, column), (last, right) in sheet.merged_cell_ranges if merges else ():
+    merged = sheet.merged_cell_ranges if merges else []
+    for (first, column), (last, right) in merged:
         if column == right and first >= top and 0 <= column - left < sheet.width:
             for row in grid[first - top + 1 : last - top + 1]:
                 row[column - left] = grid[first - top][column - left]

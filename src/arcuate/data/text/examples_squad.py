@@ -62,7 +62,10 @@ def _records(source: Any, split: str) -> Iterator[tuple[str, str, Any]]:
     if not isinstance(source, pd.DataFrame) and suffix_of(path := locate(source, split)) == ".json":
         articles = parse_json("".join(read_lines(path)), path)["data"]
         asked = (
-            (p["context"], asked) for article in articles for p in article["paragraphs"] for asked in p["qas"]
+            (paragraph["context"], question)
+            for article in articles
+            for paragraph in article["paragraphs"]
+            for question in paragraph["qas"]
         )
         for number, (context, record) in enumerate(asked, 1):
             yield f'{path}, question "{record.get("id", number)}"', context, record
