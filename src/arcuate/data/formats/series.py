@@ -18,9 +18,9 @@ from arcuate.data.columns import columns_for, find_column, row_codes
 from arcuate.data.formats.anatomy import templates_for
 from arcuate.data.formats.files import suffix_of
 from arcuate.data.formats.folders import FORMATS, by_pattern, is_pattern, no_values_in
+from arcuate.data.formats.image_files import may_be_responses, of_one_format, without_overlays
 from arcuate.data.formats.images import Image, check_grid, is_image
 from arcuate.data.formats.naming import files_under, stem_of
-from arcuate.data.formats.nifti import may_be_responses, of_one_format, without_overlays
 from arcuate.data.formats.overlays import find_overlays, load_images
 from arcuate.data.formats.series_names import sort_series, story_in
 from arcuate.data.formats.sidecars import (

@@ -25,12 +25,13 @@ from arcuate.data.formats.folders import (
     two_readings,
 )
 from arcuate.data.formats.glmsingle import OTHER_OUTPUTS
+from arcuate.data.formats.image_files import images_by_participant, without_overlays
 from arcuate.data.formats.images import CIFTI_PARCELS, GLMSINGLE, IMAGES, is_image
 from arcuate.data.formats.matlab import matlab_variables
 from arcuate.data.formats.mne_objects import MNE_FILES, open_mne_file
 from arcuate.data.formats.naming import PLACEHOLDER, entities, files_for, files_under, stem_of
 from arcuate.data.formats.netcdf import open_netcdf
-from arcuate.data.formats.nifti import images_by_participant, open_images, without_overlays
+from arcuate.data.formats.nifti import open_images
 from arcuate.data.formats.numpy_files import numpy_variables
 from arcuate.data.formats.parcels import with_parcels
 from arcuate.data.formats.response_tables import open_table
