@@ -56,7 +56,8 @@ def make_batch(model: Transformer, sequences: Sequence[Tokens], *, share_prefixe
             rows.append(np.concatenate([rows[-1][:common], own]) if common else own)
             shared.append(common)
             total, previous = total + len(own), ids
-        columns["position_ids"] = [range(model.first_position, model.first_position + n) for n in lengths]
+        first = model.first_position  # A configuration is slow to read.
+        columns["position_ids"] = [range(first, first + n) for n in lengths]
         arrays = {
             name: np.array([[value for row, n in zip(column, shared, strict=True) for value in row[n:]]])
             for name, column in columns.items()
