@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -134,3 +136,22 @@ def test_a_fine_tuning_is_followed_on_words(tiny, tmp_path):
     )
 
     np.testing.assert_allclose(result.features.sel(step=0).squeeze(), embed(tiny("bert"), words), atol=1e-5)
+
+
+def test_running_text_at_each_checkpoint(tiny, tmp_path):
+    folders = [tiny("gpt2", "AutoModelForCausalLM", initializer_range=width) for width in (0.1, 0.3)]
+    for step, folder in enumerate(folders):
+        shutil.copytree(folder, tmp_path / f"checkpoint-{step}")
+    words = words_of(SHORT)
+    vectors, surprisals = embed(tmp_path, words, start_token=True), surprisal(tmp_path, words)
+    for step, folder in enumerate(folders):
+        np.testing.assert_allclose(vectors.sel(step=step), embed(folder, words), atol=1e-5)
+        own = surprisals.words[surprisals.words.step == step]
+        np.testing.assert_allclose(own.surprisal, surprisal(folder, words).words.surprisal, rtol=1e-5)
+    assert "step 1" in surprisals.page().title
+
+
+@pytest.mark.parametrize("function", [embed, surprisal])
+def test_running_text_is_no_message(function, tiny):
+    with pytest.raises(InputError, match="read as running text"):
+        function(tiny("gpt2"), words_of(SHORT), chat_template=True)
