@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test bench reference docs
+.PHONY: demo test bench reference docs gpu gpu-bundle
 
 demo: .venv/.product
 	$(BIN)/arcuate demo
@@ -22,6 +22,13 @@ docs: .venv/.docs
 
 bench: .venv/.bench
 	for job in benchmarks/bench_*.py; do $(BIN)/python $$job || exit 1; done
+
+# These two use $(PYTHON) as it is, with its own torch. docs/gpu.md describes them.
+gpu:
+	PYTHON=$(PYTHON) bash benchmarks/gpu.sh
+
+gpu-bundle:
+	PYTHON=$(PYTHON) bash benchmarks/gpu_bundle.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

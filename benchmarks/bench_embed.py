@@ -8,37 +8,35 @@ MODELS = ("google-bert/bert-base-uncased", "openai-community/gpt2")
 BATCH_SIZE = 64
 
 
-def arcuate_job(name, texts):
+def arcuate_job(name, texts, device="cpu", precision="float32"):
     from arcuate import embed
     from arcuate.models.opening import open_model
 
-    model = open_model(name, device="cpu").loaded()
+    model = open_model(name, device=device, precision=precision).loaded()
     return lambda: embed(model, texts).values
 
 
-def in_sorted_batches(tokenizer, texts, run):
+def in_sorted_batches(tokenizer, texts, run, size=BATCH_SIZE):
     order = np.argsort([len(ids) for ids in tokenizer(texts).input_ids], kind="stable")
-    batches = (
-        [texts[i] for i in order[start : start + BATCH_SIZE]] for start in range(0, len(texts), BATCH_SIZE)
-    )
+    batches = ([texts[i] for i in order[start : start + size]] for start in range(0, len(texts), size))
     return np.concatenate([run(batch) for batch in batches])[np.argsort(order)]
 
 
-def transformers_job(name, texts):
+def transformers_job(name, texts, device="cpu", precision="float32", batch_size=BATCH_SIZE):
     import torch
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    network = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, use_cache=False).eval()
+    network = transformers.AutoModel.from_pretrained(name, dtype=precision, use_cache=False).to(device)
 
     @torch.inference_mode()
     def run(batch):
-        inputs = tokenizer(batch, padding=True, return_tensors="pt")
+        inputs = tokenizer(batch, padding=True, return_tensors="pt").to(device)
         mask = inputs.attention_mask[..., None]
-        return ((network(**inputs).last_hidden_state * mask).sum(1) / mask.sum(1)).numpy()
+        return ((network(**inputs).last_hidden_state.float() * mask).sum(1) / mask.sum(1)).cpu().numpy()
 
-    return lambda: in_sorted_batches(tokenizer, texts, run)
+    return lambda: in_sorted_batches(tokenizer, texts, run, batch_size)
 
 
 def minicons_job(name, texts):

@@ -11,27 +11,27 @@ def encoding_data(n_voxels):
     return simulated(n_voxels, 1, noise=8), simulated(N_UNITS, 100, noise=4)
 
 
-def with_arcuate(n_voxels):
+def with_arcuate(n_voxels, device="cpu"):
     responses, vectors = encoding_data(n_voxels)
     return lambda: arcuate.encode(
-        responses, vectors, cv=FOLDS, alphas=ALPHAS, standardize=False
+        responses, vectors, cv=FOLDS, alphas=ALPHAS, standardize=False, device=device
     ).voxels.r2.to_numpy()
 
 
-def with_himalaya(n_voxels, backend):
+def with_himalaya(n_voxels, backend, at_once=4096):
     from himalaya.backend import set_backend
     from himalaya.kernel_ridge import KernelRidgeCV
 
-    set_backend(backend)
+    to_numpy = set_backend(backend).to_numpy
     responses, vectors = encoding_data(n_voxels)
 
     def job():
         error = baseline = 0
         for train, test in FOLDS.split(vectors):
             model = KernelRidgeCV(
-                ALPHAS, cv=FOLDS, fit_intercept=True, solver_params={"n_targets_batch": 4096}
+                ALPHAS, cv=FOLDS, fit_intercept=True, solver_params={"n_targets_batch": at_once}
             )
-            predicted = np.asarray(model.fit(vectors[train], responses[train]).predict(vectors[test]))
+            predicted = to_numpy(model.fit(vectors[train], responses[train]).predict(vectors[test]))
             error += len(test) * np.var(predicted - responses[test], axis=0)
             baseline += len(test) * np.var(responses[test], axis=0)
         return 1 - error / baseline

@@ -6,9 +6,10 @@ The first update, which makes the optimiser's state, is not timed. The losses ar
 import argparse
 import tempfile
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -31,23 +32,34 @@ TASKS = {
 }
 
 
-def prepare(model_name, name, batch_size):
-    model = open_model(model_name, device="cpu")
-    task = task_named(name, max_length=128, stride=None, scramble="words", tagger="")
-    data, _ = task.read(model, REAL_DATA / "text" / TASKS[name][0], None, 1)
-    examples = list(islice(loop.example_stream(task, model, data, seed=0), (TASKS[name][2] + 2) * batch_size))
+@dataclass(frozen=True)
+class Setting:
+    model: Any
+    task: str
+    train: Any
+    steps: int
+    batch_size: int = 32
+    device: str = "cpu"
+
+
+def prepare(setting):
+    model = open_model(setting.model, device=setting.device)
+    task = task_named(setting.task, max_length=128, stride=None, scramble="words", tagger="")
+    count = (setting.steps + 2) * setting.batch_size
+    data, _ = task.read(model, setting.train, None, 1)
+    examples = list(islice(loop.example_stream(task, model, data, seed=0), count))
     # A few of the longest, so that nothing is padded: transformers' span loss depends on its padding.
     checked = sorted(examples, key=lambda example: len(example.tokens.ids))[-2:]
     torch.manual_seed(0)
     return model, task, data, examples, checked, task.head(model)
 
 
-def arcuate_job(model_name, name, batch_size):
-    model, task, data, _, checked, loaded = prepare(model_name, name, batch_size)
+def arcuate_job(setting):
+    model, task, data, _, checked, loaded = prepare(setting)
     with torch.no_grad():
         loss = task.loss(loaded, checked, checked).item()
     # The snapshot of a step comes between its backward pass and its update, so two lie one whole step apart.
-    steps, times = TASKS[name][2], []
+    steps, times = setting.steps, []
 
     class Enough(Exception):
         pass
@@ -59,7 +71,7 @@ def arcuate_job(model_name, name, batch_size):
 
     def job():
         schedule, bfloat16 = (
-            Schedule(250, batch_size, 2e-5, 0.1, "adamw"),
+            Schedule(250, setting.batch_size, 2e-5, 0.1, "adamw"),
             loop.has_fast_bfloat16(model.device),
         )
         with suppress(Enough):
@@ -88,10 +100,10 @@ def collate(name, examples):
     return {key: torch.as_tensor(value) for key, value in inputs.items()}
 
 
-def trainer_job(model_name, name, batch_size, bfloat16):
-    *_, examples, checked, loaded = prepare(model_name, name, batch_size)
+def trainer_job(setting, bfloat16):
+    (*_, examples, checked, loaded), name = prepare(setting), setting.task
     network = getattr(transformers, TASKS[name][1]).from_pretrained(
-        model_name, num_labels=loaded.network.config.num_labels
+        setting.model, num_labels=loaded.network.config.num_labels
     )
     network.load_state_dict(loaded.network.state_dict())
     with torch.no_grad():
@@ -106,12 +118,12 @@ def trainer_job(model_name, name, batch_size, bfloat16):
         with tempfile.TemporaryDirectory() as folder:
             settings = transformers.TrainingArguments(
                 folder,
-                max_steps=len(examples) // batch_size,
-                per_device_train_batch_size=batch_size,
+                max_steps=len(examples) // setting.batch_size,
+                per_device_train_batch_size=setting.batch_size,
                 learning_rate=2e-5,
                 weight_decay=0.01,
                 bf16=bfloat16,
-                use_cpu=True,
+                use_cpu=setting.device == "cpu",
                 train_sampling_strategy="sequential",
                 remove_unused_columns=False,
                 save_strategy="no",
@@ -140,10 +152,11 @@ if __name__ == "__main__":
     parser.add_argument("--bfloat16", action="store_true", help="time that Trainer even where it is emulated")
     options = parser.parse_args()
     for name in options.tasks:
-        arguments = (options.model, name, options.batch_size)
-        ours = per_step(arcuate_job, *arguments)
-        peers = {"Trainer, float32": per_step(trainer_job, *arguments, False)}
+        train, _, steps = TASKS[name]
+        setting = Setting(options.model, name, REAL_DATA / "text" / train, steps, options.batch_size)
+        ours = per_step(arcuate_job, setting)
+        peers = {"Trainer, float32": per_step(trainer_job, setting, False)}
         if options.bfloat16 or loop.has_fast_bfloat16(torch.device("cpu")):
-            peers["Trainer, bfloat16"] = per_step(trainer_job, *arguments, True)
+            peers["Trainer, bfloat16"] = per_step(trainer_job, setting, True)
         assert all(np.isclose(ours.answer, peer.answer, rtol=1e-4) for peer in peers.values())
         print_comparison(f"{name}: one step of {options.batch_size} examples, {options.model}", ours, peers)

@@ -13,7 +13,7 @@ from arcuate.numerics import arrays
 
 QUICK = {"steps": 3, "every": 3, "batch_size": 4, "learning_rate": 1e-2, "max_length": 40, "max_dev": 8}
 COVERED = {"embed", "surprisal", "control_features", "compare_pairs", "probe", "parse", "finetune"}
-COVERED |= {"encode", "decode"}
+COVERED |= {"encode", "decode", "train_encoder", "train_decoder"}
 
 
 @pytest.fixture
@@ -164,6 +164,22 @@ def test_regressions(analysis, shape, options, labelled, same):
         return result.scores.select_dtypes("float")
 
     same(compute, 1e-3)
+
+
+def test_fitted_models(inputs, same):
+    features = arcuate.embed(inputs.models["bert"], inputs.texts[:40], device="cpu")
+    brain, new = arcuate.simulate_brain(features, participants=1, voxels=20, noise=1), inputs.texts[40:]
+
+    def encoded(device):
+        return list(
+            arcuate.train_encoder(brain, features, device=device).predict(new, device=device).values()
+        )
+
+    same(encoded, 1e-3)
+    same(
+        lambda device: list(arcuate.train_decoder(brain, features, device=device).predict(brain).values()),
+        1e-3,
+    )
 
 
 def test_a_study_takes_the_card_by_itself(inputs, card, command, tmp_path):
