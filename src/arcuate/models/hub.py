@@ -189,7 +189,9 @@ def _refusal(name: str, error: Exception) -> InputError:
 @contextmanager
 def _silenced(library: str) -> Iterator[None]:
     logger = logging.getLogger(library)
-    level = logger.level
+    if (level := logger.level) == logging.CRITICAL:  # Setting a level visits every logger.
+        yield
+        return
     logger.setLevel(logging.CRITICAL)
     try:
         yield

@@ -59,7 +59,7 @@ def backpropagate(model: Transformer, task: Task, batch: list[Example], bfloat16
 def _through(
     model: Transformer, task: Task, part: list[Example], batch: list[Example], bfloat16: bool
 ) -> torch.Tensor:
-    with torch.autocast(model.device.type, torch.bfloat16, enabled=bfloat16), quietly():
+    with torch.autocast(model.device.type, torch.bfloat16, enabled=bfloat16):
         loss = task.loss(model, part, batch)
     if torch.is_grad_enabled():
         loss.backward()
@@ -92,6 +92,7 @@ def train(
     with (
         untouched_generators(pretrained),
         keeping_freed_memory(),
+        quietly(),
         progress_bar(label, schedule.steps + 1) as advance,
     ):
         torch.manual_seed(seed)
