@@ -29,8 +29,9 @@ ANSWERS = {
     "set_rng_state": None,
     "synchronize": None,
 }
+SOLVING = {"linalg_eigh", "linalg_inv", "linalg_cholesky", "linalg_solve"}
 #: For these, the host waits until the card has done all that it was given.
-WAITING = {"item", "tolist", "nonzero", "__bool__", "__float__", "__int__", "linalg_eigh", "linalg_inv"}
+WAITING = {"item", "tolist", "nonzero", "__bool__", "__float__", "__int__", *SOLVING}
 #: These take arrays from the host, and copy them.
 COPYING = {"__getitem__", "__setitem__", "copy_"}
 BOOKKEEPING = {"__set__", "device", "_parse_to", "_has_compatible_shallow_copy_type", "backward"}
@@ -119,7 +120,7 @@ class Rules(TorchFunctionMode):
             and any(map(is_on_card, arrays_in(args[1])))
         ):
             raise RuntimeError("A tensor on the host was indexed by one on the card.")
-        if name in ("linalg_eigh", "linalg_inv"):
+        if name in SOLVING:
             # The first loads a library, and torch fails if two threads do that at once.
             if not self.has_solved and threading.current_thread() is not threading.main_thread():
                 raise RuntimeError(f"The first solve on the card, {name}, came from a thread.")
