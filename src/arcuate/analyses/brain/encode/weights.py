@@ -15,7 +15,7 @@ from arcuate.analyses.brain.method import Method
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
 from arcuate.analyses.brain.splitting import Split
 from arcuate.errors import InputError
-from arcuate.numerics.arrays import FloatArray, batched_by_size
+from arcuate.numerics.arrays import FloatArray, IntArray, batched_by_size
 from arcuate.numerics.gram import centred_units
 from arcuate.numerics.ridge.choice import Shapes, ridge_for_columns
 from arcuate.numerics.ridge.refits import ridge_weights
@@ -69,6 +69,12 @@ def _of_cohort(
         ]
 
 
+def _in_order(blocks: tuple[FloatArray, ...], order: IntArray) -> FloatArray:
+    """Side by side, and copied only if they must be."""
+    whole = np.concatenate(blocks, axis=-1) if len(blocks) > 1 else blocks[0]
+    return whole if np.array_equal(order, np.arange(whole.shape[-1])) else whole.take(order, axis=-1)
+
+
 def train_encoders(block: Block, method: Method) -> dict[str, Trained]:
     """For every representation of the block but the controls. A participant who has none of the regions is absent."""
     representations = block.representations
@@ -97,7 +103,7 @@ def train_encoders(block: Block, method: Method) -> dict[str, Trained]:
         maps = []
         for number, vectors in enumerate(matrices):
             blocks = zip(*(own[number] for own in fits), strict=True)
-            weights, baseline, alphas = (np.concatenate(own, axis=-1).take(order, axis=-1) for own in blocks)
+            weights, baseline, alphas = (_in_order(own, order) for own in blocks)
             maps.append(
                 LinearMap(
                     columns=columns.taken(every[order]),
