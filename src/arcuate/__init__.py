@@ -14,7 +14,7 @@ from arcuate.analyses.probe import ParseResult, ProbeResult, parse, probe
 from arcuate.analyses.surprisal import SurprisalResult, surprisal
 from arcuate.api.datasets import datasets, fetch
 from arcuate.api.embedding import embed
-from arcuate.api.imaging import as_image
+from arcuate.api.imaging import as_image, save_map
 from arcuate.api.reading import read_brain, read_features, read_stimuli, read_words
 from arcuate.api.simulating import simulate_brain
 from arcuate.errors import InputError
@@ -63,6 +63,7 @@ __all__ = [
     "rsa",
     "run",
     "save",
+    "save_map",
     "simulate_brain",
     "surprisal",
     "train_decoder",

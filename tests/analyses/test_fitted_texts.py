@@ -130,6 +130,16 @@ def test_the_commands_train_and_use_a_decoder(files, command):
     assert "predictions for 1 participant" in command("predict", "model", "--brain", "ann.csv").out
 
 
+def test_an_encoder_of_real_responses_transfers_as_encode_says(real_data):
+    brain = arcuate.read_brain(real_data / "brain/tuckute-regions/bold_response_LH.csv")
+    features = arcuate.embed(TINY, brain.stimuli)
+    found = train_encoder(brain, features[:800]).transfer(brain, features)
+    expected = arcuate.encode(brain, features, test=np.arange(1000) >= 800, controls=())
+    np.testing.assert_allclose(found.summary.r, expected.summary.r, atol=0.02)
+    assert (found.summary.r > 0.1).all()
+    assert set(found.participants.n_stimuli) == {200}
+
+
 def test_stored_models_and_results_of_format_2_open():
     """The folders are never rewritten. They were made from the simulated participants in stored/1."""
     encoder, decoder, predicted, scored = (

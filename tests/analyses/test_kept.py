@@ -88,6 +88,25 @@ def test_an_image_takes_one_further_dimension(data):
             arcuate.as_image(array)
 
 
+def test_a_map_is_saved_in_the_format_of_the_responses(data, tmp_path):
+    brain, features = data
+    on_surface = brain.drop_vars(list("ijk")).assign_coords(
+        structure=("voxel", ["cortex_left"] * 6), vertex=("voxel", [9, 0, 1, 2, 3, 4])
+    )
+    on_surface = on_surface.drop_attrs().assign_attrs(format="gifti", vertices={"cortex_left": 10})
+    encoder = arcuate.load(
+        arcuate.save(arcuate.train_encoder({"ann": on_surface}, features[1]), tmp_path / "model")
+    )
+    weights = encoder.weights["ann"][2]
+    (path,) = arcuate.save_map(weights, tmp_path / "unit")
+    assert path.name == "unit_hemi-L.func.gii"
+    np.testing.assert_array_equal(nibabel.load(path).agg_data()[[9, 0, 1, 2, 3, 4]], weights)
+    assert arcuate.save_map(brain[0], tmp_path / "first") == [tmp_path / "first.nii.gz"]
+    for array, message in [(weights, "is there already"), (encoder.weights["ann"], "Select one unit")]:
+        with pytest.raises(InputError, match=message):
+            arcuate.save_map(array, tmp_path / "unit")
+
+
 @pytest.mark.parametrize("n_voxels", [6, 90])
 def test_the_examples_are_the_nearest_of_their_fold(n_voxels, data):
     vectors, responses = data[1][1], np.random.default_rng(1).normal(size=(40, n_voxels))

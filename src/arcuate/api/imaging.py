@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,3 +19,13 @@ def as_image(array: xr.DataArray) -> Nifti1Image:
 
     image: Nifti1Image = image_of(array)
     return image
+
+
+def save_map(array: xr.DataArray, out: str | Path) -> list[Path]:
+    """Write an `array` of one value for each voxel or vertex as NIfTI, CIFTI or GIFTI, as the responses came.
+
+    `out` is the file's path without its ending. A file that is there already is never replaced.
+    """
+    from arcuate.data.formats.labelled_images import write_values
+
+    return write_values(array, Path(out).expanduser())

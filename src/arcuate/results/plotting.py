@@ -86,11 +86,14 @@ def _selected(result: Result, key: str, wanted: Any) -> Result:
     return _changed(_emptied(result, "best") if column in ("layer", "depth") else result, narrowed)
 
 
-def _emptied(result: Result, word: str) -> Result:
-    """Without the rows of the tables that have this word in their name."""
-    return replace(
-        result, **{name: getattr(result, name)[:0] for name in result.table_names() if word in name}
-    )
+def _emptied(value: Any, word: str) -> Any:
+    """Without the rows of the tables that have this word in their name, also in a study's results."""
+    if isinstance(value, dict):
+        return {
+            name: own[:0] if isinstance(own, pd.DataFrame) and word in name else _emptied(own, word)
+            for name, own in value.items()
+        }
+    return replace(value, **_emptied(vars(value), word)) if isinstance(value, Result) else value
 
 
 def _without_controls(result: Result) -> Result:

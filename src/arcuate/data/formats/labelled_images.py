@@ -1,11 +1,15 @@
 """Predictions, weights or any other labelled values of voxels, as an image."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from arcuate.data.spaces import AXES, space_of
+from arcuate.data.drafts import draft_in
+from arcuate.data.formats.map_files import spread_out, write_map
+from arcuate.data.spaces import AXES, place_names, space_of
 from arcuate.errors import InputError, listed
 from arcuate.memory import check_memory
 
@@ -40,3 +44,20 @@ def image_of(array: xr.DataArray) -> Any:
     return nibabel.Nifti1Image(
         volumes if several else volumes[..., 0], np.array(space.get("affine", np.eye(4)))
     )
+
+
+def write_values(array: xr.DataArray, stem: Path) -> list[Path]:
+    space = space_of(array) if "voxel" in array.dims else None
+    if space is None or space["format"] == "parcels":
+        raise InputError("These values have no places in a volume or on a surface. Save them as a table.")
+    if several := [name for name in array.dims if name != "voxel" and array.sizes[name] > 1]:
+        raise InputError(f"A map has one value for each voxel. Select one {several[0]}, or take their mean.")
+    places = pd.DataFrame({name: array[name].values for name in place_names(array)})
+    with draft_in(stem.parent) as draft:
+        write_map(spread_out(places, space), array.values.ravel(), draft, stem.name)
+        files = {
+            own: stem.with_name(own.name) for own in sorted(draft.iterdir()) if own.name.startswith(stem.name)
+        }
+        if taken := [path for path in files.values() if path.exists()]:
+            raise InputError(f"{taken[0]} is there already. Remove it, or choose another name.")
+        return [own.replace(path) for own, path in files.items()]

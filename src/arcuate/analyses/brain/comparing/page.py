@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from arcuate.analyses.brain.metrics import metrics_in
 from arcuate.analyses.brain.pages.charts import titled_figure
 from arcuate.results.page import Chart, Page, Section
-from arcuate.results.phrases import counted, interval, joined, number, p_clause
+from arcuate.results.phrases import counted, interval, joined, number, p_clause, plain_name
 from arcuate.results.scores import Scores
 from arcuate.results.style import CHANCE_LINE, colours
 
@@ -67,13 +67,21 @@ def _notes(scores: Scores) -> list[str]:
 
 def draw_differences(scores: Scores) -> Figure:
     rows, colour = _final_rows(scores).head(MOST_ROWS).to_dict("records"), colours(scores.summary.model)
-    figure = titled_figure(scores, 5, 1.1 + 0.42 * len(rows))
+    figure = titled_figure(scores, 4.5, 1.3 + 0.32 * len(rows))
     axes = figure.subplots()
     for place, row in enumerate(rows):
         axes.plot([row["low"], row["high"]], [place, place], color=colour[row["model"]], linewidth=1.8)
         axes.plot(row["difference"], place, "D", color=colour[row["model"]], ms=5)
     axes.axvline(0, **CHANCE_LINE)
-    names = [f"{scores.describe(row)}\nless {scores.describe(row, prefix='reference_')}" for row in rows]
+    pairs = [
+        f"{scores.describe(row, without=['region'])}\nless {scores.describe(row, prefix='reference_')}"
+        for row in rows
+    ]
+    names = [plain_name(row.get("region", "")) for row in rows]
+    if len(set(pairs)) == 1 and all(names):
+        axes.set_title(pairs[0])
+    else:
+        names = [f"{region}: {pair}".removeprefix(": ") for region, pair in zip(names, pairs, strict=True)]
     axes.set_yticks(range(len(rows)), names)
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=scores.metrics[0].change_axis)
     axes.xaxis.set_major_locator(MaxNLocator(4))

@@ -15,9 +15,9 @@ def example_table(part: Part, models: np.ndarray, decoders: pd.DataFrame) -> pd.
     return repeated(
         decoders,
         known.sum(axis=(2, 3)).ravel(),
-        stimulus=pd.Categorical.from_codes(stimuli[known], part.stimuli.index),
+        stimulus=part.stimuli.index[stimuli[known]],
         rank=np.nonzero(known)[3],
-        candidate=pd.Categorical.from_codes(candidates[known], part.stimuli.index),
+        candidate=part.stimuli.index[candidates[known]],
     )
 
 
@@ -31,7 +31,6 @@ def shown_examples(scores: Scores) -> list[Table]:
     rows = rows[rows.participant == participant]
     if "run" in rows and rows.run.notna().any():
         rows = rows[rows.run == rows.run.iloc[0]]
-    rows = rows.astype({"stimulus": str, "candidate": str})
     marks = np.where(rows.stimulus == rows.candidate, " (correct)", "")
     candidates = (rows.candidate.map(stimuli.text) + marks).groupby(rows.stimulus, sort=False).agg(list)
     frame = pd.DataFrame(candidates.tolist()).rename(columns=dict(enumerate(["Nearest", "Second", "Third"])))

@@ -16,7 +16,7 @@ from arcuate.analyses.brain.metrics import metrics_in
 from arcuate.analyses.brain.pages.charts import titled_figure
 from arcuate.numerics.permutation import holm
 from arcuate.results.page import Chart, Page, Section, Table
-from arcuate.results.phrases import counted, interval, joined, number, span
+from arcuate.results.phrases import counted, interval, joined, number, plain_name, span
 from arcuate.results.scores import Scores
 from arcuate.results.style import CHANCE_LINE, PALETTE
 
@@ -171,7 +171,7 @@ def draw_transfer(scores: Scores) -> Figure:
         axes.plot([row[f"{name}_low"], row[f"{name}_high"]], [place, place], color=PALETTE[0], linewidth=1.8)
         axes.plot(row[name], place, "D", color=PALETTE[0], ms=5)
         axes.plot([row[f"chance_{name}"]] * 2, [place - 0.5, place + 0.5], **CHANCE_LINE)
-    axes.set_yticks(range(len(rows)), [_site(scores, row).replace("_", " ") for row in rows])
+    axes.set_yticks(range(len(rows)), [plain_name(_site(scores, row)) for row in rows])
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=scores.metrics[0].axis)
     axes.xaxis.set_major_locator(MaxNLocator(4))
     return figure

@@ -121,7 +121,6 @@ def _given_inputs(recipe: Recipe, brain: Any, features: Any, running: Running) -
             raise InputError(
                 "These responses do not say what their stimuli were. Give the texts, or their features."
             )
-        features = features.filter([name for name in features if name not in (recipe.units or ())])
     return Inputs.of_features({recipe.name: features_of(features, recipe, running)}, brain)
 
 
