@@ -33,7 +33,7 @@ def read_stimuli(
     ----------
     path : str or Path
         A CSV, TSV, Excel, Parquet, JSON or text file, a MATLAB or NetCDF file that holds its own sentences, or
-        the name of a dataset or of built-in items.
+        the name of a dataset or of built-in items. Or a file of BLiMP or SyntaxGym, or a folder of them.
     where : list of str
         Keep only the stimuli that meet conditions such as reversible=True or topic!=music.
     text : str
@@ -50,7 +50,7 @@ def read_stimuli(
     stimuli : DataFrame
         Indexed by `stimulus`, a string id, with `text` and the file's other columns.
     """
-    from arcuate.data.columns import find_column
+    from arcuate.data.columns import ITEM_COLUMNS, find_column
     from arcuate.data.datasets import dataset_named, locate
     from arcuate.data.formats.files import suffix_of
     from arcuate.data.formats.stimulus_files import read_stimuli_file
@@ -71,7 +71,7 @@ def read_stimuli(
         raise InputError(f"{path} holds no texts. Give the stimuli as a table or a text file.")
     else:
         stimuli = carried
-    if base != "base" and find_column(stimuli, "condition") is None:
+    if base != "base" and find_column(stimuli, "condition", *ITEM_COLUMNS) is None:
         raise InputError(f'--base names "{base}", but {path} has no such column, and none named "condition".')
     stimuli.attrs |= {"source": str(path), "n_read": len(stimuli)}
     return select_rows(stimuli, where)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from arcuate.data.columns import TEXT_COLUMNS, plain_name
+from arcuate.data.columns import TEXT_COLUMNS, as_strings, plain_name
 from arcuate.data.formats.files import check_file, read_lines, suffix_of
 from arcuate.data.formats.records import JSON, read_json_records
+from arcuate.data.formats.suites import blimp_items, is_blimp, suite_files, syntaxgym_items, syntaxgym_suite
 from arcuate.data.formats.tables import TABLES, read_table
 from arcuate.data.limits import check_table_bytes
 from arcuate.data.stimuli import as_stimuli, typed_stimuli
@@ -26,8 +27,13 @@ _STRUCTURED = re.compile(
 def read_stimuli_file(
     path: Path, *, base: str, text: str | None, id: str | None, conditions: Sequence[str]
 ) -> pd.DataFrame:
+    as_it_is = not (text or id or conditions)
+    if path.is_dir() and as_it_is:
+        return _read_suites(path)
     check_file(path)
-    if suffix_of(path) in JSON:
+    if as_it_is and (suite := syntaxgym_suite(path)):
+        table = syntaxgym_items(suite, path)
+    elif suffix_of(path) in JSON:
         table = _flat(read_json_records(path)[0])
     elif suffix_of(path) in TABLES or _has_header(path, [base, text or base]):
         table = read_table(path)
@@ -35,9 +41,22 @@ def read_stimuli_file(
         raise InputError(f"{path} is a list with one stimulus a line, and has no columns to name.")
     else:
         return typed_stimuli(as_stimuli(_read_list(path), str(path)), str(path)).pipe(_without_roles)
+    if as_it_is and is_blimp(table) and base not in table:
+        table = blimp_items(table, path)
     if text is None or conditions:
         table = lengthen(table, base, conditions, str(path))
     return typed_stimuli(as_stimuli(table, str(path), text=text, id=id), str(path))
+
+
+def _read_suites(folder: Path) -> pd.DataFrame:
+    suites = []
+    for path in suite_files(folder):
+        suites.append(read_stimuli_file(path, base="base", text=None, id=None, conditions=()))
+        if "suite" not in suites[-1]:
+            raise InputError(f"{path} is no suite of BLiMP or SyntaxGym. Name one file, and not its folder.")
+    table = pd.concat(suites)
+    uneven = [name for name in table if not all(name in suite for suite in suites)]
+    return as_stimuli(table.assign(**{name: as_strings(table[name]) for name in uneven}), str(folder))
 
 
 def _without_roles(stimuli: pd.DataFrame) -> pd.DataFrame:

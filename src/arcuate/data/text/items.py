@@ -15,6 +15,7 @@ BUILT_IN = {
     "roles-2": (2, "lexicon.toml"),
     "roles-1-v2": (1, "lexicon_v2.toml"),
     "roles-2-v2": (2, "lexicon_v2.toml"),
+    "roles-3": (3, "lexicon_plausible.toml"),
 }
 CREDIT = "The built-in items are model-written, and have not been normed with human raters."
 ACTIVE_PASSIVE, DATIVE = "active/passive", "dative"
@@ -26,6 +27,8 @@ FACTORS = {
     "alternation": ("syntax", "same"),
     "alternation_role_swap": ("syntax", "different"),
 }
+# A model that prefers one order of the nouns is right in one voice, and wrong in the other.
+PREFERENCES = {"formula_1": "%base% < %role_swap%", "formula_2": "%passive% < %passive_role_swap%"}
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,8 @@ def built_in_items(name: str) -> pd.DataFrame:
     """A row for each sentence. Sets whose lexicon marks its verbs also say who does what in each sentence."""
     experiment, lexicon = BUILT_IN[name][0], read_lexicon(name)
     participles, rows = lexicon["participles"], []
-    for number, clauses in enumerate((_experiment_1 if experiment == 1 else _experiment_2)(lexicon), start=1):
+    design = {1: _experiment_1, 2: _experiment_2, 3: _plausible_one_way}[experiment]
+    for number, clauses in enumerate(design(lexicon), start=1):
         item = f"item{number:03}"
         for condition, clause in clauses.items():
             row: dict[str, Any] = {"stimulus": f"{item}-{condition}", "item": item, "condition": condition}
@@ -79,12 +83,20 @@ def built_in_items(name: str) -> pd.DataFrame:
             row["construction"] = DATIVE if clause.theme else ACTIVE_PASSIVE
             if experiment == 2:
                 row["change"], row["meaning"] = FACTORS.get(condition, ("", ""))
-            if "without_agent" in lexicon:
+            if "without_agent" in lexicon or experiment == 3:
                 row |= {
                     "agent": clause.agent,
                     "verb": clause.written_verb(participles),
                     "patient": clause.patient,
                 }
+            if experiment == 3:
+                row |= {
+                    "voice": "passive" if clause.alternated else "active",
+                    "event": "plausible" if clause.agent == clauses["base"].agent else "swapped",
+                    "swap": "impossible" if number <= len(lexicon["impossible"]) else "unlikely",
+                    **PREFERENCES,
+                }
+            if "without_agent" in lexicon:
                 row["agentive"] = clauses["base"].verb not in lexicon["without_agent"]
             rows.append(row)
     return pd.DataFrame(rows)
@@ -111,6 +123,17 @@ def _experiment_1(lexicon: dict[str, Any]) -> Iterator[dict[str, Clause]]:
             "role_swap": base.swapped(),
             "passive_role_swap": base.swapped().alternation(),
             "all_different": synonyms.swapped().alternation(),
+        }
+
+
+def _plausible_one_way(lexicon: dict[str, Any]) -> Iterator[dict[str, Clause]]:
+    for event in [*lexicon["impossible"], *lexicon["unlikely"]]:
+        base = Clause(*event)
+        yield {
+            "base": base,
+            "role_swap": base.swapped(),
+            "passive": base.alternation(),
+            "passive_role_swap": base.swapped().alternation(),
         }
 
 
