@@ -8,6 +8,7 @@ from arcuate.analyses.brain.encode import EncodeResult, encode
 from arcuate.analyses.brain.fitted import Decoder, Encoder, train_decoder, train_encoder
 from arcuate.analyses.brain.fitted.outcomes import PredictionResult, TransferResult
 from arcuate.analyses.brain.rsa import RsaResult, rsa
+from arcuate.analyses.classify import ClassifyResult, classify
 from arcuate.analyses.finetune import FinetuneResult, finetune, preview_task
 from arcuate.analyses.pairs import PairsResult, compare_pairs
 from arcuate.analyses.probe import ParseResult, ProbeResult, parse, probe
@@ -25,6 +26,7 @@ from arcuate.study.running import run
 
 __all__ = [
     "AnovaResult",
+    "ClassifyResult",
     "ComparisonResult",
     "DecodeResult",
     "Decoder",
@@ -43,6 +45,7 @@ __all__ = [
     "TransferResult",
     "anova",
     "as_image",
+    "classify",
     "compare",
     "compare_pairs",
     "control_features",

@@ -39,6 +39,7 @@ def test_there_are_as_many_items_as_the_paper_has_and_no_sentence_repeats(name, 
         ("roles-2", "38a8b88e60da1551"),
         ("roles-1-v2", "78390607b71c573b"),
         ("roles-2-v2", "cf84a215f228d32f"),
+        ("roles-3", "02766409b07d1204"),
     ],
 )
 def test_a_set_that_is_in_users_results_never_changes(name, digest):

@@ -8,7 +8,6 @@ import transformers
 from safetensors.torch import save_file
 
 from arcuate import InputError, embed, finetune, surprisal
-from arcuate.models import surprisal as scoring
 from arcuate.models.opening import open_model
 from arcuate.models.tokenizing import tokenize
 from arcuate.training.heads import sequence_logits, with_sequence_head
@@ -84,7 +83,7 @@ def test_layers_context_and_surprisal(family, saved, vocabulary, monkeypatch):
     assert is_close(embed(model, TEXTS, level="word")[: len(last)], last).all()
 
     if family in CAUSAL:
-        monkeypatch.setattr(scoring, "LOGIT_ROWS", 7)
+        monkeypatch.setattr("arcuate.models.token_scores.LOGIT_ROWS", 7)
         expected = np.concatenate([plain_surprisal(network, tokenizer, text) for text in TEXTS])
         np.testing.assert_allclose(surprisal(model, TEXTS).words.surprisal, expected, rtol=1e-4, atol=1e-5)
 

@@ -13,7 +13,6 @@ from safetensors.torch import load_file
 import arcuate
 from arcuate import InputError, embed, finetune, surprisal
 from arcuate.models import controls, devices, weights
-from arcuate.models import surprisal as scoring
 from arcuate.models.opening import open_model
 from arcuate.training.classification import Classification
 
@@ -94,7 +93,7 @@ def test_float16_is_close_and_its_overflow_is_named(saved):
 @pytest.mark.parametrize("family", ["gemma2", "granite", "llava"])
 def test_logits_are_made_for_a_few_tokens_at_a_time(family, saved, monkeypatch):
     _, network, tokenizer = saved(family, "AutoModelForImageTextToText" if family == "llava" else CAUSAL)
-    monkeypatch.setattr(scoring, "LOGIT_ROWS", 8)
+    monkeypatch.setattr("arcuate.models.token_scores.LOGIT_ROWS", 8)
     made = []
     network.get_output_embeddings().register_forward_hook(
         lambda _, __, logits: made.append(logits[..., 0].numel())

@@ -6,7 +6,6 @@ import transformers
 
 from arcuate import InputError, embed, surprisal
 from arcuate.models import controls
-from arcuate.models import surprisal as module
 
 TEXTS = ["The tugboat  sank.", "Go", "The tugboat isn't a café 🙂.", "The dog", "Go"]
 CAUSAL = "AutoModelForCausalLM"
@@ -23,7 +22,7 @@ def plain_pieces(folder, text, start):
 
 @pytest.mark.parametrize("architecture", ["gpt2", "llama", "phi"])
 def test_a_word_is_the_sum_of_its_pieces_after_the_start_token(architecture, tiny, monkeypatch):
-    monkeypatch.setattr(module, "LOGIT_ROWS", 5)
+    monkeypatch.setattr("arcuate.models.token_scores.LOGIT_ROWS", 5)
     folder = tiny(architecture, CAUSAL)
     result = surprisal(folder, TEXTS)
     assert list(result.sentences.text) == TEXTS

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from arcuate.analyses.steps import Reference
+from arcuate.data.labelled import INTACT
 from arcuate.data.selection import select_rows
 from arcuate.errors import InputError, check_choice, listed
 
@@ -41,10 +42,12 @@ def without_layer(reference: Reference, labels: pd.DataFrame) -> Reference:
 
 
 def candidates(cells: pd.DataFrame, reference: Reference) -> pd.DataFrame:
-    """The rows that `reference` names: a model, or conditions such as ``layer=0``; by default step 0."""
+    """The rows that `reference` names: a model, or conditions such as ``layer=0``; by default step 0, else intact."""
     wanted = conditions(reference, list(cells.model.unique()))
     if not wanted:
         starts = cells["step"].eq(0).fillna(False) if "step" in cells else pd.Series(False, cells.index)
+        if not starts.any() and "ablated" in cells:
+            starts = cells["ablated"] == INTACT
         return cells[starts if starts.any() else cells.model == cells.model.iloc[0]]
     for name, value in wanted.items():
         check_choice("The reference's column", name, list(cells.columns))

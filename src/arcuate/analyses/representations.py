@@ -21,7 +21,18 @@ from arcuate.data.stories.responses import rows_are_sentences
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import IntArray, threaded_map
 
-LEADING_COLUMNS = ("model", "task", "pretrained", "layer", "depth", "pooling", "run", "step")
+LEADING_COLUMNS = (
+    "model",
+    "task",
+    "pretrained",
+    "layer",
+    "depth",
+    "head",
+    "pooling",
+    "run",
+    "step",
+    "ablated",
+)
 
 
 def control_label(name: str) -> str:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from arcuate.options import Options, Unused, options_of, picked, takes, unused_unless, without
 
@@ -97,7 +97,31 @@ class VectorOptions(ContextOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EmbedOptions(ModelOptions, VectorOptions):
+class AblationOptions(Options):
+    """What is taken out of a model.
+
+    Parameters
+    ----------
+    ablate
+        Parts to replace by their mean over the stimuli's tokens: a head (L8.H3), a unit of an MLP (L8.U120),
+        L8.attention or L8.mlp, with + between parts that go together. Layers count from 1, and heads and units
+        from 0. A list, a * as in L8.H*, or "heads" tries each in turn beside the intact model, along `ablated`.
+        A mapping of layer to vector replaces that direction of the layer's states.
+    """
+
+    ablate: str | Sequence[str] | Mapping[Any, Any] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.ablate, Mapping):  # Plain lists can be recorded and hashed.
+            plain = {
+                str(key): own.tolist() if hasattr(own, "tolist") else own for key, own in self.ablate.items()
+            }
+            object.__setattr__(self, "ablate", plain)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedOptions(ModelOptions, AblationOptions, VectorOptions):
     """The options of `embed`.
 
     Parameters
@@ -110,11 +134,20 @@ class EmbedOptions(ModelOptions, VectorOptions):
     punctuation
         Count the punctuation attached to a word of running text among its pieces. The vectors then mark the ends of
         sentences, which can raise a score for that reason alone.
+    at
+        The column that names each stimulus's critical word or region, by its text or by its position from 1. The
+        vector is then that of its pieces. With several columns, a stimulus has a row for each, and the column
+        `at` says which.
+    site
+        Where vectors are read: a layer's states; its attention's output; each head's, before the projection
+        ("heads") or after it ("projected-heads", which add up to the attention's); or its MLP's activations.
     """
 
     level: Literal["sentence", "word"] = "sentence"
     lookahead: bool = False
     punctuation: bool = False
+    at: str | Sequence[str] = ()
+    site: Literal["states", "attention", "heads", "projected-heads", "mlp"] = "states"
 
 
 @takes(EmbedOptions)
@@ -133,7 +166,7 @@ def embed(model: ModelLike, stimuli: StimuliLike, *, options: EmbedOptions) -> x
 
     Returns
     -------
-    DataArray of float32, with dimensions ([step,] [layer,] [pooling,] stimulus, unit)
+    DataArray of float32, with dimensions ([step,] [ablated,] [layer,] [head,] [pooling,] stimulus, unit)
         A list of layers or poolings, or "all", adds its dimension. The stimuli's columns and `tokens` are
         coordinates on `stimulus`. Static vectors have no layer.
     """
@@ -163,5 +196,6 @@ def unused_without_transformer(device: str | None) -> Unused:
     """What static vectors and bare matrices have no use for. They do honour a request for the CPU."""
     reason = "applies to a transformer, and none is run. Name one with --model, or leave this out."
     reading = "context lookahead punctuation chat_template start_token tokenizer"
-    unused = dict.fromkeys(["layers", "pooling", *reading.split(), "precision", "trust_remote_code"], reason)
+    running = "layers pooling site ablate precision trust_remote_code"
+    unused = dict.fromkeys([*running.split(), *reading.split()], reason)
     return unused | unused_unless(device == "cpu", "device", reason)

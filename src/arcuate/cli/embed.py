@@ -32,7 +32,7 @@ def embed(
     features = run_embedding(model, texts | given)
     labels = [
         f"{name} {features[name].values.tolist()}"
-        for name in ("step", "layer", "pooling")
+        for name in ("step", "ablated", "layer", "head", "pooling")
         if name in features.coords
     ]
     size = f"{features.sizes['stimulus']:,} vectors of {features.sizes['unit']:,} units"

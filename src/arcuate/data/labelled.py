@@ -22,7 +22,12 @@ from arcuate.data.stimuli import row_ids
 from arcuate.errors import InputError, listed
 
 # Dimensions and coordinates of features and responses, which a column of the stimuli must not replace.
-RESERVED = ("unit", "voxel", "model", "layer", "pooling", "depth", "run", "step", "region", "participant")
+RESERVED = (
+    *("unit", "voxel", "model", "layer", "pooling", "depth", "run", "step", "region", "participant"),
+    *("head", "ablated"),
+)
+#: Along `ablated`, the model as it is.
+INTACT = "none"
 # What each participant has of their own along the stimuli.
 OF_THE_RECORDING = frozenset({"run", "presented"})
 

@@ -18,27 +18,48 @@ class Architecture:
     tells_window: bool = True
     #: Gemma 3n passes several streams from block to block. This setting names the one that the blocks read.
     active_stream: str | None = None
+    #: In a block, the linear layers that read the heads' outputs and the MLP's activations.
+    attention_output: str | None = None
+    mlp_output: str | None = None
 
 
-_ROBERTA = Architecture("encoder.layer", tokenwise_from="attention.output", positions_follow_padding=True)
+_BERT = Architecture(
+    "encoder.layer",
+    tokenwise_from="attention.output",
+    attention_output="attention.output.dense",
+    mlp_output="output.dense",
+)
+_ROBERTA = replace(_BERT, positions_follow_padding=True)
+_EXPERTS = Architecture("layers", attention_output="self_attn.o_proj")
 _LIKE_LLAMA = (
-    *("llama", "mistral", "ministral", "ministral3", "mixtral"),
-    *("qwen2", "qwen3", "qwen3_moe"),
+    *("llama", "mistral", "ministral", "ministral3"),
+    *("qwen2", "qwen3"),
     *("olmo", "olmo2", "olmo3"),
     *("gemma", "gemma2", "gemma3_text", "gemma4_text"),
 )
 ARCHITECTURES = {
-    "bert": Architecture("encoder.layer", tokenwise_from="attention.output"),
+    "bert": _BERT,
     "roberta": _ROBERTA,
     "xlm-roberta": _ROBERTA,
-    "distilbert": Architecture("transformer.layer", tokenwise_from="sa_layer_norm"),
-    "gpt2": Architecture("h"),
-    "gpt_neox": Architecture("layers"),
-    **dict.fromkeys(_LIKE_LLAMA, Architecture("layers")),
-    **dict.fromkeys(("qwen2_moe", "olmoe"), Architecture("layers", tells_window=False)),
+    "distilbert": Architecture(
+        "transformer.layer",
+        tokenwise_from="sa_layer_norm",
+        attention_output="attention.out_lin",
+        mlp_output="ffn.lin2",
+    ),
+    "gpt2": Architecture("h", attention_output="attn.c_proj", mlp_output="mlp.c_proj"),
+    "gpt_neox": Architecture("layers", attention_output="attention.dense", mlp_output="mlp.dense_4h_to_h"),
+    **dict.fromkeys(_LIKE_LLAMA, replace(_EXPERTS, mlp_output="mlp.down_proj")),
+    **dict.fromkeys(("mixtral", "qwen3_moe"), _EXPERTS),
+    **dict.fromkeys(("qwen2_moe", "olmoe"), replace(_EXPERTS, tells_window=False)),
     "gemma3n_text": Architecture("layers", packs=False, active_stream="altup_active_idx"),
-    "modernbert": Architecture("layers", packs=False),
-    "t5": Architecture("block", packs=False),
+    "modernbert": Architecture("layers", packs=False, attention_output="attn.Wo", mlp_output="mlp.Wo"),
+    "t5": Architecture(
+        "block",
+        packs=False,
+        attention_output="layer.0.SelfAttention.o",
+        mlp_output="layer.1.DenseReluDense.wo",
+    ),
     # transformers' `hidden_states` of these begin after the first block, so their blocks must be read.
     **dict.fromkeys(("mamba", "falcon_mamba"), Architecture("layers", packs=False)),
     "rwkv": Architecture("blocks", packs=False),

@@ -15,6 +15,7 @@ import xarray as xr
 from arcuate.data.columns import are_words
 from arcuate.data.labelled import stimulus_coords
 from arcuate.data.stimuli import as_stimuli
+from arcuate.data.text.regions import find_regions, recorded_columns
 from arcuate.errors import InputError
 from arcuate.models.features import plan_features
 from arcuate.models.opening import ModelLike, is_in_memory, open_model
@@ -37,6 +38,9 @@ def untrained_features(
     context: int | str | None = None,
     start_token: bool = False,
     chat_template: bool = False,
+    at: Sequence[str] = (),
+    site: str = "states",
+    lookahead: bool = False,
     seed: int = 0,
     **running: Any,
 ) -> xr.DataArray:
@@ -54,6 +58,9 @@ def untrained_features(
         context=context,
         start_token=start_token,
         chat_template=chat_template,
+        at=at,
+        site=site,
+        lookahead=lookahead,
     )
     with untouched_generators(opened):
         torch.manual_seed(seed)
@@ -61,11 +68,15 @@ def untrained_features(
     return plan(untrained).assign_coords(model=f"{opened.name}, untrained").assign_attrs(seed=seed)
 
 
-def token_table_features(model: ModelLike, stimuli: Any, **running: Any) -> xr.DataArray:
+def token_table_features(
+    model: ModelLike, stimuli: Any, *, at: Sequence[str] = (), **running: Any
+) -> xr.DataArray:
     """Static vectors from the model itself: the mean of its input embeddings, without special tokens."""
     running["device"] = "auto" if is_in_memory(model) else "cpu"
     opened, table = _open_transformer(model, **running), as_stimuli(stimuli)
-    pieces = opened.tokenizer(list(table.text), add_special_tokens=False, verbose=False)["input_ids"]
+    # A region is read as in mid-sentence, so that its pieces do not tell whether it came first.
+    texts = [f" {words}" for words in find_regions(table, at).texts()] if at else list(table.text)
+    pieces = opened.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
     for name, ids in zip(table.index, pieces, strict=True):
         if not ids:
             raise InputError(f'The tokenizer of {opened.name} finds nothing to read in "{name}".')
@@ -114,7 +125,8 @@ def surprisal_features(
 
 def recorded_options(attrs: Mapping[str, Any]) -> dict[str, Any]:
     """How features say that their model was run. Trust in its code is never among that: a file could claim it."""
-    options = {name: attrs[name] for name in ("context", "tokenizer", "precision") if name in attrs}
+    options = {name: attrs[name] for name in ("context", "tokenizer", "precision", "site") if name in attrs}
+    options |= {"at": tuple(columns)} if (columns := recorded_columns(attrs)) else {}
     return options | {name: True for name in ("start_token", "chat_template") if attrs.get(name)}
 
 

@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 
 from arcuate.data.columns import are_words
 from arcuate.data.labelled import stimulus_coords
+from arcuate.data.text.regions import Regions, find_regions
 from arcuate.data.text.words import UNSPACED_RUN
 from arcuate.errors import InputError, check_choice, listed
 from arcuate.memory import check_memory
+from arcuate.models.ablations import Ablations, check_site, n_heads, plan_ablations
 from arcuate.models.architectures import narrows_at_the_end
 from arcuate.models.context import Reading, context_for, read_in_context, with_note
 from arcuate.models.opening import Model, resolve_layers
@@ -49,6 +51,9 @@ def plan_features(
     punctuation: bool = False,
     start_token: bool = False,
     chat_template: bool = False,
+    at: str | Sequence[str] = (),
+    site: str = "states",
+    ablate: Any = None,
 ) -> Extraction:
     """Check and tokenize the stimuli once, for any number of passes. The options are those of `embed`."""
     table = table_of(stimuli)
@@ -63,12 +68,22 @@ def plan_features(
         )
     if punctuation and not (are_words(table) and not isinstance(model, StaticVectors)):
         raise InputError("--punctuation is for a transformer that reads a table of words. Leave it out.")
-    if isinstance(model, StaticVectors):
-        features = (
-            _static_words(model, table)
-            if are_words(table)
-            else _static_features(model, split_words(stimuli, cut_unspaced=False), by_word)
+    regions = find_regions(table, at) if at else None
+    if regions and by_word:
+        raise InputError(
+            "--at takes one word or region of each stimulus, and --level=word all. Leave one out."
         )
+    if regions and "cls" in poolings:
+        raise InputError('A region is the mean of its pieces, or the last of them. It has no "cls" pooling.')
+    if isinstance(model, StaticVectors):
+        if site != "states" or ablate:
+            raise InputError(f"{model.name} holds static vectors, with no parts for --site or --ablate.")
+        if regions:
+            features = _static_regions(model, regions)
+        elif are_words(table):
+            features = _static_words(model, table)
+        else:
+            features = _static_features(model, split_words(stimuli, cut_unspaced=False), by_word)
         return lambda _: features
 
     if by_word and poolings != ["mean"]:
@@ -78,23 +93,29 @@ def plan_features(
             f'{model.name} reads from left to right, so its first token has seen nothing and "cls" pooling '
             'says nothing about a sentence. Use "last" or "mean".'
         )
-    numbers = resolve_layers(model, layers)
+    numbers = layers_at(model, layers, site)
+    ablations = plan_ablations(model, ablate, max(numbers))
     model = with_chat_template(model, table) if chat_template else model
     model = with_start_token(model) if start_token else model
-    if are_words(table):
+    if regions:
+        pooled = _pooled_regions(model, table, regions, poolings, context)
+    elif are_words(table):
         pooled = _pooled_words(model, table, poolings, context, lookahead, punctuation)
     else:
         pooled = _pooled_sentences(model, stimuli, poolings, context, by_word, start_token)
 
     coords = {
         "model": model.name,
+        "ablated": list(ablations.variants),
         "layer": numbers,
         "depth": ("layer", np.divide(numbers, model.n_layers)),
+        "head": list(range(n_heads(model) if site.endswith("heads") else 1)),
         "pooling": poolings,
         **stimulus_coords(pooled.rows),
     }
     attrs = {"source": model.source, "precision": model.precision, "context": context, "level": level}
     attrs |= model.facts | with_note(pooled.facts, _model_notes(model, numbers))
+    attrs |= ablations.facts() | ({} if site == "states" else {"site": site})
     if start_token:
         attrs["start_token"] = 1
     if model.template is not None:
@@ -103,7 +124,22 @@ def plan_features(
         "layer": np.ndim(layers) == 0 and not isinstance(layers, str),
         "pooling": isinstance(pooling, str),
     }
-    return partial(_run, pooled=pooled, coords=coords, attrs=attrs, single=single)
+    return partial(
+        _run, pooled=pooled, site=site, ablations=ablations, coords=coords, attrs=attrs, single=single
+    )
+
+
+def layers_at(model: Model, layers: int | str | Sequence[int], site: str) -> list[int]:
+    """As `resolve_layers`. What lies inside a block counts as the layer that the block gives."""
+    numbers = resolve_layers(model, layers)
+    if site == "states" or isinstance(model, StaticVectors):
+        return numbers
+    check_site(model, site, "--site")
+    if isinstance(layers, str):
+        return numbers[1:]
+    if 0 in numbers:
+        raise InputError(f'Layer 0 is the embeddings, which have no site "{site}". Choose --layers from 1.')
+    return numbers
 
 
 @dataclass(frozen=True)
@@ -143,6 +179,24 @@ def _pooled_sentences(
     return _Pooled(rows, [one.tokenized.tokens for one in readings], ranges, np.arange(len(rows)), facts)
 
 
+def _pooled_regions(
+    model: Transformer, stimuli: pd.DataFrame, regions: Regions, poolings: list[str], context: int | str
+) -> _Pooled:
+    # Where a stimulus has a row for each of several regions, it is still read once.
+    is_first = regions.are_first()
+    readings, facts = read_in_context(model, stimuli.iloc[regions.owners[is_first]], context, offsets=True)
+    readings = [readings[number] for number in is_first.cumsum() - 1]
+    paired = zip(readings, regions.bare_spans(), strict=True)
+    spans = [one.tokenized.token_ranges(np.add(span, one.start))[0] for one, span in paired]
+    return _Pooled(
+        regions.rows.assign(tokens=[one.own_tokens for one in readings]),
+        [one.tokenized.tokens for one in readings],
+        [[(first if name == "mean" else stop - 1, stop) for name in poolings] for first, stop in spans],
+        np.arange(len(spans)),
+        facts | regions.facts(),
+    )
+
+
 def _pooled_words(
     model: Transformer,
     words: pd.DataFrame,
@@ -180,26 +234,35 @@ def _run(
     model: Transformer,
     *,
     pooled: _Pooled,
+    site: str,
+    ablations: Ablations,
     coords: dict[str, Any],
     attrs: dict[str, Any],
     single: dict[str, bool],
 ) -> xr.DataArray:
     from arcuate.models.pooling import pool_ranges
 
-    layers, n_poolings = coords["layer"], len(coords["pooling"])
-    bounds = np.cumsum([0, *map(len, pooled.ranges)])
+    n_poolings, bounds = len(coords["pooling"]), np.cumsum([0, *map(len, pooled.ranges)])
     values: NDArray[np.float32] | None = None
-    for indices, vectors in pool_ranges(model, pooled.sequences, pooled.ranges, layers):
+    for indices, vectors in pool_ranges(
+        model, pooled.sequences, pooled.ranges, coords["layer"], site, ablations
+    ):
         if values is None:
-            layer_bytes = 4 * int(bounds[-1]) * vectors.shape[-1]
+            n_variants, n_layers, heads, _, n_units = vectors.shape
+            layer_bytes = 4 * int(bounds[-1]) * n_variants * heads * n_units
             way_out = "Ask for fewer --layers, select fewer stimuli with --where"
-            check_memory("Keeping the vectors", partial(mul, layer_bytes), len(layers), "layers", way_out)
+            check_memory("Keeping the vectors", partial(mul, layer_bytes), n_layers, "layers", way_out)
             values = np.empty(
-                (len(layers), n_poolings, bounds[-1] // n_poolings, vectors.shape[-1]), np.float32
+                (*vectors.shape[:3], n_poolings, len(pooled.rows), vectors.shape[-1]), np.float32
             )
         row, pooling = np.divmod(np.concatenate([np.arange(*bounds[i : i + 2]) for i in indices]), n_poolings)
-        values[:, pooling, pooled.places[row]] = vectors
-    features = xr.DataArray(values, coords, ("layer", "pooling", "stimulus", "unit"), attrs=attrs)
+        values[:, :, :, pooling, pooled.places[row]] = vectors
+    dims = ("ablated", "layer", "head", "pooling", "stimulus", "unit")
+    features = xr.DataArray(values, coords, dims, attrs=attrs)
+    if not site.endswith("heads"):
+        features = features.isel(head=0, drop=True)
+    if not ablations.is_sweep:
+        features = features.isel(ablated=0, drop=not ablations.parts)
     return features.isel({dimension: 0 for dimension, is_single in single.items() if is_single})
 
 
@@ -233,6 +296,12 @@ def _static_words(model: StaticVectors, words: pd.DataFrame) -> xr.DataArray:
     return _static_array(
         model, vectors, words.assign(tokens=1), list(words.text), known, "take the mean vector", "word"
     )
+
+
+def _static_regions(model: StaticVectors, regions: Regions) -> xr.DataArray:
+    alone = split_words(regions.rows.assign(text=regions.texts()), cut_unspaced=False)
+    features = _static_features(model, alone, by_word=False)
+    return features.assign_coords(stimulus_coords(regions.rows)).assign_attrs(regions.facts())
 
 
 def _static_features(model: StaticVectors, split: Words, by_word: bool) -> xr.DataArray:

@@ -18,14 +18,24 @@ if TYPE_CHECKING:
 #: Some templates tell the model today's date, with which its vectors would change from day to day.
 TEMPLATE_DATE = date(2024, 7, 26)
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_TURN_MARKS = ("<|im_start|>", "<|im_end|>", "<|eot_id|>", "<|end|>", "<end_of_turn>")
+_DOCUMENT_SEPARATORS = ("<|endoftext|>", "<|end_of_text|>")
 _TEXT = "arcuate0stimulus"
 
 
 def start_id(model: Transformer) -> int | None:
-    """The first that the model has an embedding for, of the tokenizer's start token, end token and [CLS]."""
+    """What came before a text in training, if the model has an embedding for it.
+
+    That is whatever the tokenizer itself puts first, and otherwise its start token, end token or [CLS]. Where
+    chat has taken those to mark its turns, it is the token that parted the documents.
+    """
     tokenizer = model.tokenizer
-    tokens = (tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.cls_token_id)
-    return next((int(token) for token in tokens if token is not None and token < model.n_tokens), None)
+    named = [tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.cls_token_id]
+    tokens = [token for token in tokenizer("a")["input_ids"][:1] if token in named]
+    if tokenizer.chat_template and (tokenizer.bos_token or tokenizer.eos_token) in _TURN_MARKS:
+        tokens += map(tokenizer.get_added_vocab().get, _DOCUMENT_SEPARATORS)
+    known = (token for token in (*tokens, *named) if token is not None and token < model.n_tokens)
+    return next(map(int, known), None)
 
 
 def with_start_token(model: Transformer) -> Transformer:

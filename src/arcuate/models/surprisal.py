@@ -1,45 +1,57 @@
-"""How unexpected each word is to a causal model."""
+"""How unexpected each word, region and sentence is to a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
+import transformers
+from numpy.typing import ArrayLike, NDArray
 
 from arcuate.data.columns import BEFORE, are_words
 from arcuate.data.stories.running import PLACE
+from arcuate.data.text.regions import find_regions, is_inside_word, part_spans
+from arcuate.data.text.words import Span
 from arcuate.errors import InputError
+from arcuate.models.ablations import Ablations, plan_ablations
 from arcuate.models.context import Reading, context_for, read_in_context, with_note
-from arcuate.models.forward import Batch, Tokens
-from arcuate.models.inference import Members, in_batches
-from arcuate.models.logits import states_and_head
+from arcuate.models.inference import untouched_generators
 from arcuate.models.opening import Model
 from arcuate.models.prompting import start_id, with_chat_template
 from arcuate.models.static import StaticVectors
 from arcuate.models.stories import Window, read_words_in_context
+from arcuate.models.token_scores import Ids, Scores, masked_surprisals, token_surprisals, word_boundaries
 from arcuate.models.transformer import Transformer
 from arcuate.models.weights import language_class
 from arcuate.models.word_rows import Words, split_words, table_of
 
-#: Logits are made for this many tokens at a time, since a vocabulary is wide.
-LOGIT_ROWS = 512
+#: A variant's words, sentences and regions.
+_Tables = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
 
 
 @dataclass(frozen=True)
 class Surprisals:
     """In nats. NaN where a word's first piece has nothing before it, or a word has no piece of its own.
 
-    `facts` are those of `read_in_context`.
+    After a sweep, the tables begin with the column `ablated`. `facts` include those of `read_in_context`.
     """
 
     words: pd.DataFrame
     sentences: pd.DataFrame
+    regions: pd.DataFrame
     start_token: str | None
     facts: dict[str, Any]
+
+
+class _Text(NamedTuple):
+    """What is read for a stimulus. `own` are the places of its own tokens, and `offsets` their characters."""
+
+    ids: Ids
+    own: NDArray[np.intp]
+    offsets: NDArray[np.int64]
 
 
 def plan_surprisal(
@@ -50,129 +62,196 @@ def plan_surprisal(
     omitted_too: bool = False,
     context: int | str | None = None,
     chat_template: bool = False,
+    at: str | None = None,
+    ablate: Any = None,
+    word_boundary: bool = False,
+    untrained_seed: int | None = None,
 ) -> Callable[[], Surprisals]:
     """Make every refusal, without the weights, and return the function that measures.
 
-    With `omitted_too`, the result has all the words of a table's passages, as `passages_in` lists them.
+    With `omitted_too`, the result has all the words of a table's passages, as `passages_in` lists them. With an
+    `untrained_seed`, the weights are random.
     """
     table = table_of(stimuli)
     context = context_for(table, context)
-    if isinstance(model, StaticVectors) or not model.causal:
-        raise InputError(
-            f"{model.name} does not predict each word from those before it, so it gives no surprisal. "
-            "Choose a causal model, such as openai-community/gpt2."
-        )
+    model = _checked(model, table, start_token=start_token, word_boundary=word_boundary)
     model = with_chat_template(model, table) if chat_template else model
-    start = _start(model) if start_token and not chat_template else ()
+    start = _start(model) if model.causal and start_token and not chat_template else ()
+    ablations = plan_ablations(model, ablate, model.n_layers)
+    critical = find_regions(table, at, may_be_empty=True) if at else None
+    score = partial(
+        token_surprisals, ablations=ablations, boundaries=word_boundaries(model) if word_boundary else None
+    )
     if are_words(table):
         windows, rows, facts = read_words_in_context(model, table, context, start, omitted_too=omitted_too)
-        measure = partial(_measure_words, model, table, windows, rows, omitted_too)
+        sequences = [window.ids for window in windows]
+        tabulate = partial(_tables_of_words, table, windows, rows, omitted_too)
     else:
         split = split_words(stimuli)
+        if word_boundary and any(split.unspaced):
+            raise InputError("--word-boundary is for texts with spaces between their words. Leave it out.")
         readings, facts = read_in_context(model, split.stimuli, context, offsets=True)
-        facts, measure = with_note(facts, split.note), partial(_measure, model, split, readings, start)
+        texts = [_text_of(reading, model, start) for reading in readings]
+        regions = part_spans(table) | ({critical.columns[0]: critical.spans} if critical else {})
+        facts = with_note(facts, split.note) | (critical.facts() if critical else {})
+        sequences, tabulate = [text.ids for text in texts], partial(_tables, split, texts, regions)
+        if not model.causal:
+            masked = list(map(_masked_ranges, texts, table.text))
+            score = partial(masked_surprisals, masked=masked, ablations=ablations)
+    facts |= {"context": context} | ablations.facts() | ({} if model.causal else {"masked": True})
+    facts |= {"is_sweep": True} if ablations.is_sweep else {}
     name = model.tokenizer.convert_ids_to_tokens(start[0]) if start else None
-    return lambda: Surprisals(*measure(), name, facts | {"context": context})
+
+    def measure() -> Surprisals:
+        variants = tabulate(score(_with_head(model, untrained_seed), sequences))
+        words, sentences, parts = (_stacked(tables, ablations) for tables in zip(*variants, strict=True))
+        return Surprisals(words, sentences, parts, name, facts)
+
+    return measure
 
 
-def _with_head(model: Transformer) -> Transformer:
-    if model.network is None or model.network.get_output_embeddings() is None:
-        return model.loaded(language_class(model.config))
+def _checked(model: Model, table: pd.DataFrame, *, start_token: bool, word_boundary: bool) -> Transformer:
+    if isinstance(model, StaticVectors) or not (model.causal or _fills_masks(model)):
+        raise InputError(
+            f"{model.name} predicts neither the next word nor a masked one, so it gives no surprisal. "
+            "Choose a causal model, such as openai-community/gpt2, or a masked one."
+        )
+    if not model.causal and are_words(table):
+        raise InputError(
+            f"{model.name} does not predict each word from those before it, as the participants had to. For "
+            "running text, choose a causal model, such as openai-community/gpt2."
+        )
+    if not model.causal and (word_boundary or not start_token):
+        raise InputError(
+            f"{'--word-boundary' if word_boundary else '--no-start-token'} is for causal models, and "
+            f"{model.name} is a masked one. Leave it out."
+        )
     return model
 
 
-def _measure_words(
-    model: Transformer, table: pd.DataFrame, windows: list[Window], rows: NDArray[np.int64], omitted_too: bool
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _fills_masks(model: Transformer) -> bool:
+    has_head = type(model.config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+    return has_head and not model.is_half_of_a_pair and model.tokenizer.mask_token_id is not None
+
+
+def _with_head(model: Transformer, untrained_seed: int | None) -> Transformer:
+    head = language_class(model.config) if model.causal else transformers.AutoModelForMaskedLM
+    if untrained_seed is not None:
+        with untouched_generators(model):
+            torch.manual_seed(untrained_seed)
+            return model.untrained(head)
+    if model.network is None or model.network.get_output_embeddings() is None:
+        return model.loaded(head)
+    return model
+
+
+def _stacked(tables: Sequence[pd.DataFrame], ablations: Ablations) -> pd.DataFrame:
+    if not ablations.is_sweep:
+        return tables[0]
+    renamed = [table.rename(columns={"ablated": "stimulus_ablated"}) for table in tables]
+    stacked = pd.concat(renamed, keys=list(ablations.variants), names=["ablated"])
+    return stacked.reset_index("ablated").reset_index(drop=True)
+
+
+def _sums(values: NDArray[np.float64], ranges: ArrayLike, empty: float) -> NDArray[np.float64]:
+    """From (n_variants, n_tokens) to (n_variants, n_ranges), for (start, stop) ranges of tokens."""
+    ranges = np.reshape(ranges, (-1, 2))
+    sums = np.add.reduceat(np.pad(values, ((0, 0), (0, 1))), ranges.ravel(), axis=1)[:, ::2]
+    return np.where(ranges[:, 1] > ranges[:, 0], sums, empty)
+
+
+def _tables_of_words(
+    table: pd.DataFrame, windows: list[Window], rows: NDArray[np.int64], omitted_too: bool, scored: Scores
+) -> list[_Tables]:
     """Running text's words, with all their columns; and the sums over its sentences, or else its stories."""
-    values, pieces = np.full(len(rows), np.nan), np.zeros(len(rows), dtype=int)
-    for window, scored in zip(
-        windows, token_surprisals(_with_head(model), [one.ids for one in windows]), strict=True
-    ):
-        values[window.words] = [
-            scored[start:stop].sum() if stop > start else np.nan for start, stop in window.pieces
-        ]
+    values, pieces = np.full((len(scored[0]), len(rows)), np.nan), np.zeros(len(rows), dtype=int)
+    for window, tokens in zip(windows, scored, strict=True):
+        values[:, window.words] = _sums(tokens, window.pieces, np.nan)
         pieces[window.words] = window.pieces[:, 1] - window.pieces[:, 0]
     if omitted_too:
-        return pd.DataFrame({"surprisal": values, "pieces": pieces}), pd.DataFrame()
+        return [(pd.DataFrame({"surprisal": values[0], "pieces": pieces}), pd.DataFrame(), pd.DataFrame())]
     own = np.flatnonzero(rows >= 0)[np.argsort(rows[rows >= 0])]
     table = table.rename(columns={name: f"stimulus_{name}" for name in ("word", "surprisal", "pieces")})
-    words = table.assign(surprisal=values[own], pieces=pieces[own]).rename(columns={"text": "word"})
-    parts = words.assign(text=table[BEFORE] + table.text, scored=words.surprisal.where(words.pieces > 0, 0))
-    sentences = parts.groupby(list(words.filter(["story", "sentence"])), sort=False).agg(
-        text=("text", lambda own: "".join(own).strip()),
-        surprisal=("surprisal", "sum"),
-        mean_surprisal=("scored", "mean"),
-        words=("text", "size"),
-    )
-    return words.drop(columns=[BEFORE, PLACE]).reset_index(), sentences.reset_index()
+
+    def of_variant(surprisal: NDArray[np.float64]) -> _Tables:
+        words = table.assign(surprisal=surprisal, pieces=pieces[own]).rename(columns={"text": "word"})
+        parts = words.assign(
+            text=table[BEFORE] + table.text, scored=words.surprisal.where(words.pieces > 0, 0)
+        )
+        sentences = parts.groupby(list(words.filter(["story", "sentence"])), sort=False).agg(
+            text=("text", lambda own: "".join(own).strip()),
+            surprisal=("surprisal", "sum"),
+            mean_surprisal=("scored", "mean"),
+            words=("text", "size"),
+        )
+        return words.drop(columns=[BEFORE, PLACE]).reset_index(), sentences.reset_index(), pd.DataFrame()
+
+    return list(map(of_variant, values[:, own]))
 
 
-def _measure(
-    model: Transformer,
-    split: Words,
-    readings: Sequence[Reading],
-    start: tuple[int, ...],
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each word's surprisal, the sum over its pieces, and each sentence's, the sum over all that are scored."""
-    texts = [_text_tokens(reading, model) for reading in readings]
-    scored = token_surprisals(_with_head(model), [(*start, *ids) for ids, _ in texts])
-
-    by_word, pieces, totals = [], [], []
-    for (_, offsets), values, own_spans in zip(texts, scored, split.spans, strict=True):
-        own = offsets[:, 1] > 0
-        values = values[len(start) :][own]
-        # A piece belongs to the word that it begins in, or that follows its space, so none counts twice.
-        stops = [stop for _, stop in own_spans]
-        word = np.searchsorted(stops, offsets[own, 0], side="right").clip(max=len(stops) - 1)
-        pieces.append(np.bincount(word, minlength=len(stops)))
-        by_word.append(np.where(pieces[-1] > 0, np.bincount(word, values, len(stops)), np.nan))
-        totals.append(np.nan if np.isnan(values).all() else np.nansum(values))
-
+def _tables(
+    split: Words, texts: list[_Text], spans: Mapping[str, list[Span]], scored: Scores
+) -> list[_Tables]:
+    """A word's or a region's surprisal is the sum over its pieces, and a sentence's over all that are scored."""
+    values = np.concatenate([tokens[:, text.own] for text, tokens in zip(texts, scored, strict=True)], axis=1)
+    firsts, stimuli = np.cumsum([0, *(len(text.own) for text in texts)]), split.stimuli
+    of_words = np.concatenate(list(map(np.add, map(_word_ranges, texts, split.spans), firsts)))
     words = split.rows()[["sentence", "position", "word"]].rename(columns={"sentence": "stimulus"})
-    words = words.reset_index(drop=True).assign(
-        surprisal=np.concatenate(by_word), pieces=np.concatenate(pieces)
-    )
+    words, pieces = words.reset_index(drop=True), np.diff(of_words).ravel()
+    by_word, counts = _sums(values, of_words, np.nan), np.array([len(own) for own in split.forms])
     # A word that lies within its neighbour's piece was scored there, and still counts as a word.
-    means = words.surprisal.where(words.pieces > 0, 0).groupby(words.stimulus).mean()
-    sentences = split.stimuli.assign(
-        surprisal=totals, mean_surprisal=means, words=list(map(len, split.forms))
+    means = (
+        pd.DataFrame(np.where(pieces > 0, by_word, 0).T).groupby(np.arange(len(texts)).repeat(counts)).mean()
     )
-    return words, sentences.reset_index()
+    totals = pd.DataFrame(values.T).groupby(np.arange(len(texts)).repeat(np.diff(firsts))).sum(min_count=1)
+
+    places = [(row, name, own[row]) for row in range(len(texts)) for name, own in spans.items()]
+    ids, written = list(stimuli.index), list(stimuli.text)
+    of_regions = [firsts[row] + _region_range(texts[row], written[row], span) for row, _, span in places]
+    regions = pd.DataFrame(
+        [(ids[row], name, written[row][slice(*span)]) for row, name, span in places],
+        columns=["stimulus", "region", "text"],
+    )
+    by_region = _sums(values, of_regions, 0) if places else values[:, :0]
+    return [
+        (
+            words.assign(surprisal=by_word[variant], pieces=pieces),
+            stimuli.assign(
+                surprisal=totals[variant].to_numpy(), mean_surprisal=means[variant].to_numpy(), words=counts
+            ).reset_index(),
+            regions.assign(surprisal=by_region[variant], pieces=[stop - start for start, stop in of_regions]),
+        )
+        for variant in range(len(values))
+    ]
 
 
-def token_surprisals(model: Transformer, sequences: Sequence[tuple[int, ...]]) -> list[NDArray[np.float64]]:
-    """For each sequence, each token's surprisal in nats. The first has none: NaN."""
-    results = [np.full(len(ids), np.nan) for ids in sequences]
-    scorable = [index for index, ids in enumerate(sequences) if len(ids) > 1]
-
-    def score(batch: Batch, members: Members) -> torch.Tensor:
-        rows = np.concatenate([own for _, own in members])
-        targets = np.concatenate([sequences[scorable[member]][1:] for member, _ in members])
-        return _surprisals_at(model, batch, rows, targets)
-
-    # Nothing is predicted from a last token, so it need not be read.
-    for members, values in in_batches(model, [Tokens(sequences[index][:-1]) for index in scorable], score):
-        ends = np.cumsum([len(own) for _, own in members])
-        for (member, _), own in zip(members, np.split(values, ends[:-1]), strict=True):
-            results[scorable[member]][1:] = own
-    return results
+def _word_ranges(text: _Text, spans: Sequence[Span]) -> NDArray[np.intp]:
+    """A piece belongs to the word that it begins in, or that follows its space, so none counts twice."""
+    cuts = [0, *np.searchsorted(text.offsets[:, 0], [stop for _, stop in spans[:-1]]), len(text.own)]
+    return np.column_stack([cuts[:-1], cuts[1:]])
 
 
-def _surprisals_at(
-    model: Transformer, batch: Batch, rows: NDArray[np.int64], targets: NDArray[np.int64]
-) -> torch.Tensor:
-    distinct, row_of = np.unique(rows, return_inverse=True)
-    states, head = states_and_head(model, batch, distinct)
-    values = torch.empty(len(rows), device=model.device)
-    for first in range(0, len(distinct), LOGIT_ROWS):
-        log_probabilities = head(states[first : first + LOGIT_ROWS]).float().log_softmax(1)
-        chosen = np.flatnonzero((row_of >= first) & (row_of < first + LOGIT_ROWS))
-        values[chosen] = -log_probabilities[row_of[chosen] - first, targets[chosen]]
-    return values
+def _region_range(text: _Text, written: str, span: Span) -> NDArray[np.intp]:
+    """The pieces that overlap a region, with any that is only the space before it."""
+    start, stop = span
+    if start == stop:
+        return np.zeros(2, dtype=np.intp)
+    after_space = np.searchsorted(text.offsets[:, 0], len(written[:start].rstrip()))
+    overlapping = np.searchsorted(text.offsets[:, 1], start, side="right")
+    return np.array([min(after_space, overlapping), np.searchsorted(text.offsets[:, 0], stop)])
 
 
-def _start(model: Transformer) -> tuple[int, ...]:
+def _masked_ranges(text: _Text, written: str) -> list[tuple[int, int]]:
+    """Each piece with the later pieces of its word, which would give it away (Kauf and Ivanova 2023)."""
+    starts, stops = text.offsets.T.tolist()
+    ends = [int(text.own[-1]) + 1]
+    for piece in range(len(starts) - 1, 0, -1):
+        adjoins = starts[piece] == stops[piece - 1] and is_inside_word(written, starts[piece])
+        ends.append(ends[-1] if adjoins or starts[piece] < stops[piece - 1] else int(text.own[piece - 1]) + 1)
+    return list(zip(text.own.tolist(), ends[::-1], strict=True))
+
+
+def _start(model: Transformer) -> Ids:
     if (token := start_id(model)) is None:
         named = model.tokenizer.bos_token or model.tokenizer.eos_token
         cause = (
@@ -182,11 +261,15 @@ def _start(model: Transformer) -> tuple[int, ...]:
     return (token,)
 
 
-def _text_tokens(reading: Reading, model: Transformer) -> tuple[list[int], NDArray[np.int64]]:
-    """The ids without those that the tokenizer adds, and their characters, counted from the stimulus's start."""
+def _text_of(reading: Reading, model: Transformer, start: Ids) -> _Text:
+    """A causal model reads `start` in place of the tokens that the tokenizer adds."""
     offsets = reading.tokenized.offsets
     # Added tokens are at (0, 0). A lone space's offsets may be empty too, but they lie further on.
-    from_text = offsets[:, 1] > 0
+    is_read = (offsets[:, 1] > 0) | (not model.causal)
     if model.template is not None:  # Its beginning is context.
-        from_text[: from_text.argmax()] = True
-    return np.array(reading.tokenized.tokens.ids)[from_text].tolist(), offsets[from_text] - reading.start
+        is_read[: is_read.argmax()] = True
+    offsets = offsets[is_read] - reading.start
+    own = np.flatnonzero(offsets[:, 1] > 0)
+    return _Text(
+        (*start, *np.array(reading.tokenized.tokens.ids)[is_read].tolist()), own + len(start), offsets[own]
+    )

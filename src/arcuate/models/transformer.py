@@ -133,10 +133,10 @@ class Transformer:
         kept = frozenset(name for name, _ in network.named_parameters() if not may_be_new(name))
         return replace(self._with(network), pretrained_weights=kept)
 
-    def untrained(self) -> "Transformer":
+    def untrained(self, head: Any = None) -> "Transformer":
         """A copy of this model with the random weights that training starts from, drawn on the CPU."""
         with reading(self.name, "configuration"):
-            return self._with(self._builder.at_random())
+            return self._with(self._builder.at_random(head or bare_class(self.config)))
 
     @property
     def _can_pack(self) -> bool:

@@ -67,9 +67,8 @@ class Builder:
         with torch.device("meta"):
             return kind.from_config(deepcopy(self.config), trust_remote_code=self.trust_remote_code)
 
-    def at_random(self) -> Any:
-        """The bare model, drawn on the CPU so that a seed means the same everywhere."""
-        kind = bare_class(self.config)
+    def at_random(self, kind: Any) -> Any:
+        """Drawn on the CPU, so that a seed means the same everywhere."""
         network = kind.from_config(deepcopy(self.config), **self._options)
         if len(self.devices) > 1:
             return self.from_weights(kind, network.state_dict()).network

@@ -61,4 +61,5 @@ def word_vectors(
                 f"and {model.name} reads 1 to {model.window:,}."
             )
     ranges = [one.token_ranges(own) for one, own in zip(tokenized, spans, strict=True)]
-    yield from pool_ranges(model, [one.tokens for one in tokenized], ranges, layers)
+    for indices, vectors in pool_ranges(model, [one.tokens for one in tokenized], ranges, layers):
+        yield indices, vectors[0, :, 0]

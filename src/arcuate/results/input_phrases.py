@@ -4,7 +4,20 @@ from typing import Any
 
 import pandas as pd
 
+from arcuate.data.text.regions import recorded_columns
+from arcuate.errors import listed
 from arcuate.results.phrases import counted, joined
+
+SITES = {
+    "attention": "the attention's output",
+    "heads": "each head's output",
+    "projected-heads": "each head's output after its projection",
+    "mlp": "the MLP's activations",
+}
+
+
+def ablation_phrase(facts: Any) -> str:
+    return f"with {facts['ablated']} replaced by the mean over the stimuli's tokens"
 
 
 def models_method(provenance: Any, scores: pd.DataFrame) -> str:
@@ -32,6 +45,9 @@ def models_method(provenance: Any, scores: pd.DataFrame) -> str:
         details += (
             ["after its start token, with no special token in a mean"] if facts.get("start_token") else []
         )
+        details += [SITES[facts["site"]]] if "site" in facts else []
+        details += [f"at the word or region in {listed(recorded_columns(facts))}"] if "at" in facts else []
+        details += [ablation_phrase(facts)] if "ablated" in facts else []
         details += ["with later words in view"] if facts.get("lookahead") else []
         details += ["with each word's punctuation"] if facts.get("punctuation") else []
         parts.append(f"{model} ({'; '.join(details)})")

@@ -18,16 +18,18 @@ from arcuate.data.brain import Brain
 from arcuate.data.formats.naming import files_under
 from arcuate.data.labelled import stimulus_coords
 from arcuate.data.matching import align
-from arcuate.models.opening import NamedModel, open_model, resolve_layers
+from arcuate.data.text.regions import find_regions
+from arcuate.models.features import layers_at
+from arcuate.models.opening import NamedModel, open_model
 from arcuate.models.series import along_steps, checkpoints_beside
-from arcuate.options import picked, without
+from arcuate.options import as_names, picked, without
 from arcuate.study.cache.keys import Contents, about_files, fingerprint, stamps_of
 from arcuate.study.cache.store import Cache
 from arcuate.study.plan import Plan, kind_of, on_device
 from arcuate.study.selecting import Selection, resolved, selected
 from arcuate.study.sources import PlannedModel, Responses, planned_model, planned_steps, tokenizer_contents
 
-TYPICAL_LAYERS = 13
+TYPICAL_LAYERS, TYPICAL_HEADS = 13, 12
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def outline_of(stimuli: pd.DataFrame, pooling: str | Sequence[str], **dims: Sequ
     return xr.DataArray(values, coords, (*labels, "stimulus", "unit"))
 
 
-def with_layers(plan: Plan, entry: PlannedFeatures, layers: Layers) -> PlannedFeatures:
+def with_layers(plan: Plan, entry: PlannedFeatures, layers: Layers, site: str) -> PlannedFeatures:
     """With the layers that a transformer will give. They are remembered, since finding them imports torch."""
     if "layer" not in entry.outline.coords:
         return entry
@@ -98,9 +100,9 @@ def with_layers(plan: Plan, entry: PlannedFeatures, layers: Layers) -> PlannedFe
         model = open_model(
             source, tokenizer=entry.attrs.get("tokenizer"), device="cpu", trust_remote_code=entry.trusted
         )
-        return resolve_layers(model, layers), model.n_layers
+        return layers_at(model, layers, site), model.n_layers
 
-    key = plan.key(open_model.__module__, "layers", planned_model(plan, source).contents, layers)
+    key = plan.key(layers_at.__module__, "layers", planned_model(plan, source).contents, layers, site)
     numbers, last = plan.cache.remember(key, find_out)
     outline = entry.outline.drop_vars("layer").expand_dims(layer=numbers)
     outline = outline.assign_coords(depth=outline.layer / last)
@@ -126,19 +128,29 @@ def embedded(plan: Plan, model: str, stimuli: pd.DataFrame, given: Mapping[str, 
         array = along_steps(model, dict(zip(steps, arrays, strict=True))) if steps else arrays[0]
         return {"": array.assign_coords(model=name)}
 
+    regions = find_regions(stimuli, options.at) if options.at else None
     outline = outline_of(
-        stimuli, "mean" if last.static else options.pooling, **({"step": steps} if steps else {})
+        regions.rows if regions else stimuli,
+        "mean" if last.static else options.pooling,
+        **({"step": steps} if steps else {}),
     )
     return PlannedFeatures(
         name,
         [steps, keys],
         outline.drop_vars(["layer", "pooling"]) if last.static else outline,
         read,
-        source_attrs(last, options),
-        count=1 if last.static else count_of(outline, options.layers),
+        source_attrs(last, options) | (regions.facts() if regions else {}),
+        count=1 if last.static else count_of(outline, options.layers) * _typical_sweep(options),
         needs=keys,
         trusted=options.trust_remote_code,
     )
+
+
+def _typical_sweep(options: EmbedOptions) -> int:
+    """About how many times the heads and the ablations multiply the representations."""
+    names = [] if isinstance(options.ablate, Mapping) else as_names(options.ablate)
+    variants = sum(TYPICAL_HEADS ** (2 if name == "heads" else name.count("*")) for name in names)
+    return max(variants, 1) * (TYPICAL_HEADS if options.site.endswith("heads") else 1)
 
 
 def source_attrs(model: NamedModel, options: ModelOptions) -> dict[str, str]:
@@ -150,7 +162,7 @@ def source_attrs(model: NamedModel, options: ModelOptions) -> dict[str, str]:
 def _embedding(plan: Plan, model: PlannedModel, stimuli: pd.DataFrame, options: EmbedOptions) -> str:
     named = model.named
     device = "cpu" if named.static else plan.device(options.device)
-    how: Any = options.level
+    how: Any = [options.level, options.at]
     if not named.static:
         tokenizer = tokenizer_contents(plan, options.tokenizer)
         how = [

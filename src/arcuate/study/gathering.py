@@ -143,7 +143,7 @@ def gather(
             entry = embedded(plan, source.origin, known, source.embedding)
             options = EmbedOptions(**source.embedding)  # type: ignore[assignment]
         if "layer" in select:
-            entry = with_layers(plan, entry, options.layers)
+            entry = with_layers(plan, entry, options.layers, source.embedding.get("site", "states"))
         return [entry]
 
     def unused_by(source: Source) -> Unused:

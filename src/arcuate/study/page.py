@@ -20,6 +20,7 @@ def study_page(
     analyses: pd.DataFrame,
     failures: pd.DataFrame,
     provenance: Mapping[str, Any],
+    roles: Table | None,
 ) -> Page:
     """`probes` are the scores of those fine-tunings that were probed as they learnt, and `static` of word vectors."""
     notes = [provenance["options"]["note"]] if provenance["options"]["note"] else []
@@ -27,7 +28,7 @@ def study_page(
         f"{row.analysis} is missing, because this failed: {row.waits_for}."
         for row in analyses[~analyses.complete].itertuples()
     ]
-    sections = []
+    sections = [Section("Who did what to whom, side by side", [roles], is_open=True)] if roles else []
     if len(failures):
         shown = failures.rename(columns=str.capitalize)
         sections.append(

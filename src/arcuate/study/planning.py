@@ -156,6 +156,8 @@ class Planner:
             everything = {folder: planned}
         elif analysis.takes("model") or analysis.takes("models"):
             everything = self._with_models(analysis, section, folder)
+            if analysis.takes("stimuli"):
+                inherited = picked(analysis.options, picked(read_stimuli, self._data(section)))
         else:
             everything = {
                 folder: PlannedInputs(self._stimuli(section) if analysis.takes("stimuli") else pd.DataFrame())
@@ -301,4 +303,6 @@ class Planner:
             return Source(
                 Path(values["features"]), name, picked(embed, values), picked(read_features, values)
             )
+        if values.get("at"):  # A region is the mean of its pieces, however the analysis pools a sentence.
+            embedding = without(embedding, ["pooling"])
         return Source(str(values["model"]), name, {**embedding, **picked(embed, values)})

@@ -54,6 +54,7 @@ class StudyResult(Result):
 
     def page(self) -> Page:
         from arcuate.study.page import study_page
+        from arcuate.study.roles import role_answers
 
         pages = {name: result.page() for name, result in self.results.items()}
         probes = {
@@ -63,7 +64,16 @@ class StudyResult(Result):
         }
         static = self._static_uuas(probes)
         accounts = {name: result.provenance["account"] for name, result in self.results.items()}
-        return study_page(pages, accounts, probes, static, self.analyses, self.failures, self.provenance)
+        return study_page(
+            pages,
+            accounts,
+            probes,
+            static,
+            self.analyses,
+            self.failures,
+            self.provenance,
+            role_answers(self.results),
+        )
 
     def _static_uuas(self, probed: Iterable[str]) -> dict[str, float]:
         """The scores of word vectors that were probed on the very sentences that these fine-tunings were."""

@@ -97,6 +97,7 @@ def asked_of_saved(features: xr.DataArray, embedding: Mapping[str, Any], name: s
 
 def unused_by_saved(features: xr.DataArray, embedding: Mapping[str, Any], name: str) -> Unused:
     unused = unused_without_transformer(embedding.get("device"))
+    unused["at"] = unused["site"]
     for option in (*_DIMENSION_OF, *_RECORDED):
         recorded = option in _RECORDED and _recorded(features, option) is not None
         recorded |= option == "context" and embedding.get(option) == 0  # Lone sentences are the default.

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
 import transformers
 from torch import Tensor, nn
-from transformers.modeling_outputs import BaseModelOutputWithPoolingAndCrossAttentions
 
 from arcuate.models.forward import Batch, make_batch, read_states
-from arcuate.models.logits import states_and_head
+from arcuate.models.logits import own_head, states_and_head
 from arcuate.models.transformer import Transformer
 from arcuate.training.task import Example
 
@@ -65,7 +63,7 @@ def sequence_logits(model: Transformer, examples: Sequence[Example]) -> Tensor:
     if not model.packs:
         return model.network(**batch.inputs).logits.float()
     read = _last_states(model, batch, [rows[-1:] if model.causal else rows[:1] for rows in batch.rows])
-    return _own_head(model, read[:, None], read).logits.float()
+    return own_head(model, read[:, None], read).logits.float()
 
 
 def token_outputs(
@@ -91,7 +89,7 @@ def token_outputs(
     else:
         read = _last_states(model, batch, [rows, *(own[:1] for own in batch.rows if pairs)])
         states, first = read[: len(rows)], read[len(rows) :]
-        output = _own_head(model, states[None], first) if pairs or linear_head is None else None
+        output = own_head(model, states[None], first) if pairs or linear_head is None else None
         logits = _token_logits(output) if linear_head is None else linear_head(states)
     next_sentence = output.get("seq_relationship_logits", output.get("logits")).float() if pairs else None
     return logits.float(), next_sentence
@@ -109,16 +107,3 @@ def _token_logits(output: Any) -> Tensor:
     if "start_logits" in output:
         return torch.stack([output.start_logits.flatten(), output.end_logits.flatten()], dim=1)
     return output.get("prediction_logits", output.get("logits")).flatten(0, 1)
-
-
-def _own_head(model: Transformer, states: Tensor, first_states: Tensor) -> Any:
-    """Run transformers' head alone, by having its body answer with states that are already computed.
-
-    `states` has shape (n_rows, n_positions, n_units), and the pooler reads `first_states`.
-    """
-    body = model.network.base_model
-    pooler = getattr(body, "pooler", None)
-    pooled = pooler(first_states[:, None]) if pooler is not None and len(first_states) else None
-    output = BaseModelOutputWithPoolingAndCrossAttentions(last_hidden_state=states, pooler_output=pooled)
-    with patch.object(body, "forward", lambda *_, **__: output):
-        return model.network(input_ids=states.new_zeros(states.shape[:2], dtype=torch.long), return_dict=True)

@@ -116,7 +116,8 @@ def _unused_by_controls(controls: str | Sequence[str]) -> Unused:
     for options, users in [
         ("model tokenizer precision trust_remote_code", OF_A_MODEL),
         ("context chat_template device", ("untrained", "surprisal")),
-        ("layer pooling start_token seed", ("untrained",)),
+        ("at", ("static", "untrained")),
+        ("layer pooling site start_token seed", ("untrained",)),
     ]:
         reason = f"is only for the control {' or '.join(users)}. Add that to controls, or leave this out."
         unused |= unused_unless(set(names) & set(users), options, reason)
@@ -135,6 +136,8 @@ def control_features(
     spillover: int = 2,
     chat_template: bool = False,
     start_token: bool = False,
+    at: str | Sequence[str] = (),
+    site: str = "states",
     seed: int = 0,
     tokenizer: str | None = None,
     precision: str = "float32",
@@ -156,8 +159,10 @@ def control_features(
         One transformer, in any form that `embed` takes.
     language
         The texts' language, such as "en", for frequency.
-    layer, pooling, start_token, seed
-        Of the untrained model.
+    layer, pooling, site, start_token, seed
+        Of the untrained model. A layer's heads lie side by side.
+    at
+        As for `embed`: the region of the static vectors and of the untrained model.
     context, chat_template
         As for `embed`: what the untrained model, and the one that gives surprisal, read first.
     spillover
@@ -173,7 +178,7 @@ def control_features(
     }
     reading: dict[str, Any] = running | {"context": context, "chat_template": chat_template}
     untrained: dict[str, Any] = dict(
-        reading, layer=layer, pooling=pooling, start_token=start_token, seed=seed
+        reading, layer=layer, pooling=pooling, start_token=start_token, seed=seed, at=at, site=site
     )
     given = untrained | {"model": model}
     refuse_unused(control_features, given, _unused_by_controls(controls))
@@ -201,11 +206,11 @@ def control_features(
         from arcuate.models.controls import surprisal_features, token_table_features, untrained_features
 
         makers = {
-            "static": lambda: token_table_features(model, stimuli, **running),
+            "static": lambda: token_table_features(model, stimuli, at=at, **running),
             "untrained": lambda: untrained_features(model, stimuli, **untrained),
             "surprisal": lambda: surprisal_features(model, stimuli, **reading),
         }
-        found |= {name: makers[name]().values for name in costly}
+        found |= {name: _side_by_side(makers[name]().values) for name in costly}
         if "surprisal" in costly and are_words(stimuli):
             found["surprisal"] = with_spillover(found["surprisal"], stimuli, spillover)
     origins = {name: " and ".join(blocks) for name, blocks in tabled.items() if list(blocks) != ["counts"]}
@@ -214,6 +219,11 @@ def control_features(
         for name in names
         if name in found and (name == "word_rate" or np.ptp(found[name], axis=0).any())
     }
+
+
+def _side_by_side(vectors: Any) -> Any:
+    """From ([n_heads,] n_stimuli, n_units) to a matrix."""
+    return vectors.swapaxes(0, -2).reshape(vectors.shape[-2], -1)
 
 
 def make_controls(inputs: Inputs, options: BrainOptions) -> dict[str, xr.DataArray]:

@@ -24,6 +24,7 @@ FIGURES = (
     "similarities",
     "similarities-other-units",
     "similarities-untrained",
+    "interaction",
     "layers",
     "steps",
     "role-index",

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from arcuate.analyses.designs.interaction import draw_interaction
 from arcuate.analyses.designs.wording import draw_conditions
 from arcuate.analyses.pairs.claims import ALL_ITEMS
 from arcuate.analyses.pairs.comparisons import control_rows
@@ -114,6 +115,17 @@ def draw_similarities(pairs: PairsView, tables: Tables, shown: Sequence[Row]) ->
             )
         axes.set_title(f"{pairs.naming.describe(row)}\n{units_of(tables)} units")
         axes.set_ylabel(Z_AXIS if at % columns == 0 else "")
+    return figure
+
+
+def draw_factors(pairs: PairsView) -> Figure:
+    shown = pairs.shown[:3]
+    figure = new_figure(1.5 + 1.9 * len(shown), 3.2)
+    for row, axes in zip(shown, figure.subplots(1, len(shown), squeeze=False)[0], strict=True):
+        medians = pairs.naming.rows_like(pairs.main["medians"], row).rename(columns={"median_z": "centre"})
+        lines = draw_interaction(axes, medians, pairs.provenance["items"]["levels"])
+        axes.set(title=pairs.naming.describe(row, gap="\n"), ylabel=Z_AXIS if row is shown[0] else "")
+    add_legend(figure, lines)
     return figure
 
 

@@ -19,7 +19,7 @@ from arcuate.numerics.contrasts import contrast_scores
 from arcuate.numerics.intervals import mean_of_seen
 
 ROLE_INDEX = "role index"
-REFERENCE_LABELS = ("layer", "pooling", "step")
+REFERENCE_LABELS = ("layer", "head", "pooling", "step", "ablated")
 
 #: For each model, the name of each kind of control that it has.
 ControlNames = Mapping[str, Mapping[str, str]]
@@ -45,9 +45,9 @@ class Matchup:
 
 
 def control_rows(table: pd.DataFrame, control: str, row: Mapping[str, object]) -> pd.DataFrame:
-    """The rows of a control that have the layer and pooling of `row`, if the control has those."""
+    """The rows of a control that have the layer, head and pooling of `row`, if the control has those."""
     own = table[table.model == control]
-    for name in ("layer", "pooling"):
+    for name in ("layer", "head", "pooling"):
         if name in own and own[name].notna().any():
             own = own[own[name].eq(row[name]).fillna(False)]
     return own

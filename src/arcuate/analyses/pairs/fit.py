@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from arcuate.analyses.designs.design import naming_file
 from arcuate.analyses.inputs import Inputs
+from arcuate.analyses.model_controls import Recipe, make_controls
 from arcuate.analyses.pairs.comparisons import against_controls, against_reference
-from arcuate.analyses.pairs.controls import make_controls
 from arcuate.analyses.pairs.items import Items, arrange_items
 from arcuate.analyses.pairs.options import PairsOptions
 from arcuate.analyses.pairs.tables import compare_versions, token_counts
@@ -20,7 +20,7 @@ def _items(inputs: Inputs, options: PairsOptions) -> Items:
         if any(
             "last" in array["pooling"].values
             for array in inputs.outlines.values()
-            if "pooling" in array.coords
+            if "pooling" in array.coords and "at" not in array.attrs
         ):
             items.endings.check_last_tokens()
     return items
@@ -38,9 +38,10 @@ def fit(inputs: Inputs, options: PairsOptions) -> Iterator[tuple[Cell, Summary]]
     tokens = token_counts(representations, required=options.equal_length)
     facts = representations.facts()
     matchups = {"comparisons": against_reference(representations.labels, options.reference)}
-    made, control_names = make_controls(
-        representations, options.followed_models(inputs), options, inputs.trusted
-    )
+    followed = options.followed_models(inputs)
+    trusted = followed if options.trust_remote_code else inputs.trusted
+    recipe = Recipe(kinds=options.control_kinds, seed=options.seed, device=options.device, trusted=trusted)
+    made, control_names = make_controls(representations, followed, recipe)
     for model in set(tokens) & set(control_names):
         tokens |= dict.fromkeys(control_names[model].values(), tokens[model])
     representations = representations.extended(made)

@@ -11,16 +11,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arcuate.analyses.designs.design import Design, Planned, arrange, one_way, plan_contrasts, require_column
+from arcuate.analyses.designs.conditions import arrange_conditions, cells_of, find_condition
+from arcuate.analyses.designs.design import Design, Planned, one_way, plan_contrasts
+from arcuate.analyses.designs.interaction import Levels, crossed_levels
+from arcuate.analyses.designs.words import SharedWords
 from arcuate.analyses.pairs.endings import Endings, compare_endings
 from arcuate.analyses.pairs.options import PairsOptions
-from arcuate.analyses.pairs.words import SharedWords
-from arcuate.data.columns import ITEM_COLUMNS, as_strings, find_column, plain_name
+from arcuate.data.columns import as_strings, find_column
 from arcuate.data.text.words import UNSPACED_RUN, word_counts
 from arcuate.errors import InputError, listed
 from arcuate.numerics.arrays import IntArray
 from arcuate.numerics.shared_words import Overlap
-from arcuate.options import as_names
 
 USUAL_ROLES = (
     ("role_swap", "passive", "passive_role_swap"),
@@ -52,6 +53,8 @@ class Items:
     constructions: dict[str, NDArray[np.bool_]]
     incomplete: list[str]
     design: Design
+    levels: Levels
+    base_is_a_cell: bool
     planned: Planned
     roles: Roles | None
     equally_long: list[list[int]]
@@ -73,6 +76,8 @@ class Items:
             "base": self.conditions[0],
             "incomplete": self.incomplete,
             "factors": list(self.design.factors),
+            "levels": self.levels,
+            "base_is_a_cell": self.base_is_a_cell,
             "anova_conditions": self.design.cells,
             "planned": list(self.planned),
             "roles": [self.conditions[at] for at in self.roles.conditions] if self.roles else [],
@@ -84,46 +89,26 @@ class Items:
         }
 
 
-def find_condition(conditions: Sequence[str], name: str) -> int | None:
-    """A condition's position, ignoring case and spacing unless that would be ambiguous."""
-    if name in conditions:
-        return conditions.index(name)
-    plain = [plain_name(condition) for condition in conditions]
-    return plain.index(plain_name(name)) if plain.count(plain_name(name)) == 1 else None
-
-
 def arrange_items(stimuli: pd.DataFrame, options: PairsOptions) -> Items:
-    base = options.base
-    item, condition = find_column(stimuli, "item", *ITEM_COLUMNS), find_column(stimuli, "condition")
-    if item is None or condition is None:
+    arranged = arrange_conditions(stimuli, options.within, options.missing)
+    if (first := arranged.find(options.base)) is None:
         raise InputError(
-            f'Minimal pairs need the columns "item" and "condition", and the stimuli have '
-            f"{listed(stimuli.columns) or 'no columns'}. Give a row for each sentence with those columns, or "
-            f'a row for each item with a column for each condition, one of them "{base}".'
+            f'Item "{arranged.items[0]}" lacks the base condition "{options.base}", as do all the others. '
+            f"Name the base with --base: the conditions are {listed(arranged.names, 20)}."
         )
-    arranged = arrange(stimuli, item, [condition], missing=options.missing)
-    cells = arranged.design.cells
-    if (first := find_condition(cells, base)) is None:
-        raise InputError(
-            f'Item "{arranged.items[0]}" lacks the base condition "{base}", as do all the others. '
-            f"Name the base with --base: the conditions are {listed(cells, 20)}."
-        )
-    order = [first, *(at for at in range(len(cells)) if at != first)]
-    conditions, rows = [cells[at] for at in order], arranged.rows[:, order]
-
-    def cells_of(column: str | None) -> NDArray[np.object_]:
-        values = as_strings(stimuli[column]) if column else [""] * len(stimuli)
-        return np.array([value.strip() for value in values], dtype=object)[rows]
-
-    texts = cells_of(find_column(stimuli, "text"))
+    order = [first, *(at for at in range(len(arranged.names)) if at != first)]
+    conditions, rows = [arranged.names[at] for at in order], arranged.rows[:, order]
+    texts = cells_of(stimuli, find_column(stimuli, "text"), rows)
     # A space at the end is a token too.
     as_typed = np.array(as_strings(stimuli.text), dtype=object)[rows] if "text" in stimuli else texts
-    factors = [require_column(stimuli, name, "(--within)") for name in as_names(options.within)]
-    if factors in ([], [condition]):
-        design = one_way("condition", conditions[1:])
-    else:
-        design = _factorial({factor: cells_of(factor)[:, 1:] for factor in factors}, conditions[1:])
-    kinds = cells_of(find_column(stimuli, "construction"))[:, 0]
+    design = arranged.design(conditions[1:])
+    if base_is_a_cell := design is None:
+        if (whole := arranged.design(conditions)) is None:
+            raise arranged.uncrossed()
+        # The base has no similarity to itself, so the other cells are tested as one factor.
+        design = one_way("condition", [cell for cell in whole.cells if cell != conditions[0]])
+    assert design is not None
+    kinds = cells_of(stimuli, find_column(stimuli, "construction"), rows)[:, 0]
     constructions = {kind: kinds == kind for kind in dict.fromkeys(kinds)}
     return Items(
         names=arranged.items,
@@ -133,36 +118,14 @@ def arrange_items(stimuli: pd.DataFrame, options: PairsOptions) -> Items:
         constructions=constructions,
         incomplete=arranged.incomplete,
         design=design,
+        levels=crossed_levels(arranged.levels),
+        base_is_a_cell=base_is_a_cell,
         planned=plan_contrasts(design, options.contrasts),
         roles=_roles(options.roles, conditions, arranged.items, texts, constructions),
         equally_long=_equally_long(texts) if options.equal_length else [],
         endings=compare_endings(as_typed, arranged.items, conditions),
         shared_words=options.shared_words,
     )
-
-
-def _factorial(factors: dict[str, NDArray[np.object_]], conditions: list[str]) -> Design:
-    """The conditions that have a level of every factor. Each factor has shape (n_items, n_conditions)."""
-    for factor, levels in factors.items():
-        if (varies := (levels != levels[0]).any(axis=0)).any():
-            at = varies.argmax()
-            raise InputError(
-                f'"{factor}" is not a factor of the conditions: "{conditions[at]}" has the levels '
-                f"{listed(dict.fromkeys(levels[:, at]))}. Give each condition one level in every item."
-            )
-    table = pd.DataFrame({factor: levels[0] for factor, levels in factors.items()}, index=conditions)
-    table = table[(table != "").all(axis=1)]
-    named = {factor: list(table[factor].unique()) for factor in factors}
-    condition_of = {tuple(levels): condition for condition, *levels in table.itertuples()}
-    cells = list(pd.MultiIndex.from_product(named.values())) if len(table) else []
-    if len(condition_of) != len(table) or len(cells) != len(table) or min(map(len, named.values())) < 2:
-        found = "; ".join(f"{condition}: {', '.join(levels)}" for condition, *levels in table.itertuples())
-        raise InputError(
-            f"Apart from the base, each combination of {listed(factors)} needs exactly one condition, and each "
-            f"factor two levels or more. The conditions have these levels: {found or 'none'}. "
-            "Leave a condition's levels empty to keep it out of the ANOVA."
-        )
-    return Design(named, [condition_of[cell] for cell in cells])
 
 
 def _roles(

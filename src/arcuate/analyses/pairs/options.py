@@ -24,12 +24,12 @@ class PairsOptions(Shuffling):
     Parameters
     ----------
     base
-        The condition that the others are compared with.
+        The condition that the others are compared with. In a factorial design, also its levels: "active kept".
     standardize
         Lead with units scaled to mean 0 and variance 1 over the sentences. Both kinds are always reported.
     within
         Columns of the stimuli that cross the conditions, for an ANOVA with several factors. A condition whose
-        levels are empty stays out of it.
+        levels are empty stays out of it. With these, the stimuli need no column of conditions.
     roles
         The four conditions of the role index: an active, its role swap, its passive, and the swap's passive.
         By default base, role_swap, passive and passive_role_swap, where the items have them.

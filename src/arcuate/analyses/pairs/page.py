@@ -11,6 +11,7 @@ from arcuate.analyses.designs import wording as anova
 from arcuate.analyses.pairs.charts import (
     PairsView,
     Row,
+    draw_factors,
     draw_role_index,
     draw_similarities,
     draw_sweep,
@@ -145,6 +146,9 @@ def _similarity_section(pairs: PairsView) -> Section:
             other_caption,
         ),
     ]
+    if pairs.provenance["items"]["levels"]:
+        caption = "Medians by the two factors, with 95% intervals. The base is not compared with itself."
+        charts.append(Chart("interaction", partial(draw_factors, pairs), caption))
     first_draws = pd.concat(
         [pairs.of_control(pairs.main["medians"], row, "untrained")[:1] for row in pairs.shown]
     )
@@ -304,6 +308,10 @@ def pairs_page(main: Tables, other: Tables, provenance: Mapping[str, Any]) -> Pa
         sections.append(_length_section(pairs, counted_rows))
     conditions = counted(main["medians"].condition.nunique() + 1, "condition")
     notes = pairs_notes(pairs)
+    if provenance["items"]["base_is_a_cell"]:
+        notes.append(
+            "The base is a cell of the design, and has no similarity. The others are tested as one factor."
+        )
     if (unshown := len(pairs.distinct(pairs.final(main["medians"]))) - len(pairs.shown)) > 0:
         notes.append(
             f"Figures and findings leave out {counted(unshown, 'representation')}. The tables have all."

@@ -11,7 +11,7 @@ from arcuate.numerics.arrays import FloatArray
 
 # Weights on z(A, P), z(A′, P′), z(A, P′) and z(A′, P).
 ROLE_WEIGHTS = np.array([[0.5, 0.5, -0.5, -0.5]])
-SWEPT = ["layer", "depth", "step"]
+SWEPT = ["layer", "depth", "head", "step", "ablated"]
 
 
 def role_scores(cosines: FloatArray, eligible: Mask, items: Items) -> dict[str, FloatArray]:

@@ -6,8 +6,8 @@ from dataclasses import fields
 import numpy as np
 
 from arcuate.analyses.designs.options import Shuffling
+from arcuate.analyses.designs.words import Mask
 from arcuate.analyses.pairs.items import Items
-from arcuate.analyses.pairs.words import Mask
 from arcuate.numerics.arrays import FloatArray, IntArray
 from arcuate.numerics.contrasts import PairedTest, contrast_scores, max_t_p, paired_test
 

@@ -66,7 +66,9 @@ def syntaxgym_items(suite: dict[str, Any], path: Path) -> pd.DataFrame:
         formulas = [_formula(one) for one in suite.get("predictions", [])]
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         cause = f"a part lacks {error}" if isinstance(error, KeyError) else str(error)
-        raise InputError(f"{path} is not a whole SyntaxGym suite: {cause}. Compare it with the format.") from None
+        raise InputError(
+            f"{path} is not a whole SyntaxGym suite: {cause}. Compare it with the format."
+        ) from None
     if not rows:
         raise InputError(f"{path} has no items.")
     if metric not in ("sum", "all", ["sum"]):
@@ -79,7 +81,9 @@ def syntaxgym_items(suite: dict[str, Any], path: Path) -> pd.DataFrame:
         for term in parse_prediction(formula, f"In {path}, the prediction").terms():
             if term.condition not in set(items.condition):
                 known = listed(items.condition.unique())
-                raise InputError(f'A prediction in {path} names "{term.condition}". The conditions are {known}.')
+                raise InputError(
+                    f'A prediction in {path} names "{term.condition}". The conditions are {known}.'
+                )
             if term.region not in (None, WHOLE) and f"region_{term.region}" not in items:
                 raise InputError(f"A prediction in {path} names region {term.region}, which no item has.")
     leading = ["text", "suite", "item", "condition"]
@@ -110,5 +114,7 @@ def _formula(prediction: Any) -> str:
 def suite_files(folder: Path) -> list[Path]:
     files = sorted(path for path in folder.glob("[!.]*") if suffix_of(path) in JSON)
     if not files:
-        raise InputError(f"{folder} is a folder, and holds no suite of BLiMP or SyntaxGym. Name a file in it.")
+        raise InputError(
+            f"{folder} is a folder, and holds no suite of BLiMP or SyntaxGym. Name a file in it."
+        )
     return files

@@ -107,9 +107,9 @@ def parse_prediction(text: str, place: str = "The prediction") -> Prediction:
         tokens = _tokens(text)
         root = _parsed(tokens, 0)
         if tokens or not isinstance(root, Operation) or not _is_claim(root):
-            raise ValueError("it is not one whole comparison")  # noqa: TRY301
+            raise ValueError("it is not one whole comparison")
         if not any(_terms(root)):
-            raise ValueError("it names no condition")  # noqa: TRY301
+            raise ValueError("it names no condition")
     except ValueError as error:
         raise InputError(
             f'{place} "{text[:120]}" cannot be read: {error}. Write it as in "good < bad", or with regions as in '
@@ -132,7 +132,9 @@ def _tokens(text: str) -> list[str | Term | float]:
         elif found["name"] and _NUMBER.fullmatch(found["name"]):
             tokens.append(float(found["name"]))
         else:
-            tokens.append(Term((found["condition"] or found["quoted"] or found["name"]).strip(), found["region"]))
+            tokens.append(
+                Term((found["condition"] or found["quoted"] or found["name"]).strip(), found["region"])
+            )
         place = found.end()
     return tokens[::-1]
 

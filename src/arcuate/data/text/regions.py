@@ -40,6 +40,13 @@ class Regions:
     spans: list[Span]
     columns: list[str]
 
+    def are_first(self) -> NDArray[np.bool_]:
+        """The rows that do not continue the stimulus of the row before."""
+        if len(self.columns) == 1:
+            return np.ones(len(self.rows), dtype=bool)
+        stems = pd.Series([name.removesuffix(f".{column}") for name, column in self.rows[AT].items()])
+        return ((stems != stems.shift()) | (self.rows.text != self.rows.text.shift()).to_numpy()).to_numpy()
+
     def bare_spans(self) -> list[Span]:
         """Without the punctuation around them."""
         return [without_punctuation(*own) for own in zip(self.rows.text, self.spans, strict=True)]
@@ -65,7 +72,9 @@ def recorded_columns(attrs: Mapping[str, Any]) -> list[str]:
 def find_regions(stimuli: pd.DataFrame, at: str | Sequence[str], *, may_be_empty: bool = False) -> Regions:
     """Rows that this has made for several columns are recognised, and stay as they are."""
     if are_words(stimuli):
-        raise InputError("--at names a part of a sentence, and these rows are words. Select them with --where.")
+        raise InputError(
+            "--at names a part of a sentence, and these rows are words. Select them with --where."
+        )
     columns = [named_column(stimuli, name, "--at", "the table of stimuli") for name in as_names(at)]
     spans = {column: _spans_in(stimuli, column, may_be_empty) for column in columns}
     owners = np.arange(len(stimuli))

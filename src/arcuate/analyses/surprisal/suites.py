@@ -1,0 +1,136 @@
+"""What the items ask of a model's surprisal: their conditions and predictions. Needs no model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from arcuate.analyses.designs.conditions import Conditions, arrange_conditions, cells_of, item_column
+from arcuate.analyses.designs.design import Design, Planned, naming_file, plan_contrasts
+from arcuate.analyses.designs.interaction import crossed_levels
+from arcuate.analyses.designs.words import SharedWords
+from arcuate.analyses.surprisal.options import SurprisalOptions
+from arcuate.data.columns import are_words, as_labels, find_column, named_column
+from arcuate.data.text.formulas import (
+    WHOLE,
+    Operation,
+    Prediction,
+    Term,
+    carried_predictions,
+    parse_prediction,
+)
+from arcuate.data.text.regions import part_spans
+from arcuate.errors import InputError, listed
+from arcuate.numerics.arrays import IntArray
+from arcuate.numerics.shared_words import Overlap
+from arcuate.options import as_names
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Items that share their conditions. `rows` and `texts` have shape (n_items, n_conditions).
+
+    `source` says where the predictions come from: "base", "option" or "items".
+    """
+
+    name: str
+    conditions: Conditions
+    rows: IntArray
+    texts: NDArray[np.object_]
+    design: Design
+    planned: Planned
+    predictions: list[Prediction]
+    source: str
+    shared_words: bool
+
+    @cached_property
+    def overlap(self) -> Overlap | None:
+        everything = np.ones(len(self.rows), dtype=bool)
+        return SharedWords(self.texts, []).among(everything) if self.shared_words else None
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "items": len(self.rows),
+            "incomplete": self.conditions.incomplete,
+            "levels": crossed_levels(self.conditions.levels),
+            "shares_words": self.overlap is not None,
+            "predictions_from": self.source,
+        }
+
+
+def plan_suites(stimuli: pd.DataFrame, options: SurprisalOptions) -> tuple[list[Suite], str]:
+    """Also a note. Stimuli that are no design get their surprisal all the same, unless a test was asked for."""
+    has_items = not are_words(stimuli) and item_column(stimuli) and find_column(stimuli, "condition")
+    if not options.asks_for_items:
+        try:
+            return _suites(stimuli, options) if has_items else [], ""
+        except InputError as error:
+            return [], f"The conditions were not compared. {error}"
+    if are_words(stimuli):
+        raise InputError(
+            "Conditions are compared between sentences, and these rows are words. Give a row for each sentence, "
+            "and name its critical word with --at."
+        )
+    with naming_file(stimuli.attrs.get("source")):
+        return _suites(stimuli, options), ""
+
+
+def _suites(stimuli: pd.DataFrame, options: SurprisalOptions) -> list[Suite]:
+    by = (
+        named_column(stimuli, options.by, "--by", "the table")
+        if options.by
+        else find_column(stimuli, "suite")
+    )
+    if by is None:
+        return [_suite("", stimuli, np.arange(len(stimuli)), options)]
+    suites, names = [], as_labels(stimuli[by])
+    for name in names.unique():
+        with naming_file(f'The {by} "{name}"'):
+            suites.append(_suite(name, stimuli, np.flatnonzero(names == name), options))
+    return suites
+
+
+def _suite(name: str, stimuli: pd.DataFrame, places: IntArray, options: SurprisalOptions) -> Suite:
+    own = stimuli.iloc[places]
+    conditions = arrange_conditions(own, options.within, options.missing)
+    if (design := conditions.design(conditions.names)) is None:
+        raise conditions.uncrossed()
+    predictions, source = _predictions(own, conditions, options)
+    terms = [term for prediction in predictions for term in prediction.terms()]
+    parts = part_spans(own) if any(term.region not in (None, WHOLE) for term in terms) else {}
+    for term in terms:
+        if conditions.find(term.condition) is None:
+            raise InputError(
+                f'A prediction names "{term.condition}", and the conditions are {listed(conditions.names, 20)}. '
+                "Put a space on each side of a minus."
+            )
+        if term.region not in (None, WHOLE) and f"region_{term.region}" not in parts:
+            raise InputError(
+                f'A prediction names region {term.region}. That needs a column "region_{term.region}", and all '
+                "such columns in turn must spell out each sentence."
+            )
+    texts, planned = cells_of(own, "text", conditions.rows), plan_contrasts(design, options.contrasts)
+    rows = places[conditions.rows]
+    return Suite(name, conditions, rows, texts, design, planned, predictions, source, options.shared_words)
+
+
+def _predictions(
+    stimuli: pd.DataFrame, conditions: Conditions, options: SurprisalOptions
+) -> tuple[list[Prediction], str]:
+    if options.predictions:
+        return list(map(parse_prediction, as_names(options.predictions))), "option"
+    if options.base == SurprisalOptions.base and (carried := carried_predictions(stimuli)):
+        return carried, "items"
+    if (first := conditions.find(options.base)) is None:
+        if options.base == SurprisalOptions.base:
+            return [], "base"
+        raise InputError(
+            f'--base names "{options.base}", and the conditions are {listed(conditions.names, 20)}.'
+        )
+    base, others = conditions.names[first], np.delete(conditions.names, first).tolist()
+    return [
+        Prediction(f"{base} < {other}", Operation("<", Term(base), Term(other))) for other in others
+    ], "base"
