@@ -61,8 +61,7 @@ def make_controls(
 def like(features: xr.DataArray) -> dict[str, Any]:
     """The options that give vectors like these for their own table of stimuli."""
     options = {"context": 0, "precision": "float32"} | recorded_options(features.attrs)
-    if features.attrs.get("lookahead"):
-        options["lookahead"] = True
+    options |= {name: True for name in ("lookahead", "punctuation") if features.attrs.get(name)}
     if features.attrs.get("level") == "word" and BEFORE not in features.coords:
         options["at"] = ("position",)
     return options
@@ -77,7 +76,7 @@ def _control(
 ) -> xr.DataArray:
     source, options = followed[0].attrs["source"], like(followed[0]) | running
     if kind == "static":
-        of_layers = ["context", "start_token", "chat_template", "site", "lookahead"]
+        of_layers = ["context", "start_token", "chat_template", "site", "lookahead", "punctuation"]
         return token_table_features(source, stimuli, **without(options, of_layers))
     layers, poolings = (
         list(dict.fromkeys(value for array in followed for value in array[name].values.ravel().tolist()))

@@ -41,6 +41,7 @@ def untrained_features(
     at: Sequence[str] = (),
     site: str = "states",
     lookahead: bool = False,
+    punctuation: bool = False,
     seed: int = 0,
     **running: Any,
 ) -> xr.DataArray:
@@ -61,6 +62,7 @@ def untrained_features(
         at=at,
         site=site,
         lookahead=lookahead,
+        punctuation=punctuation,
     )
     with untouched_generators(opened):
         torch.manual_seed(seed)

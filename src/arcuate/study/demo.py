@@ -1,5 +1,8 @@
 """The demonstration: real models, with built-in sentences and simulated participants."""
 
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from collections.abc import Iterator
 from importlib.resources import as_file, files
 
@@ -11,6 +14,9 @@ from arcuate.analyses.pairs import PAIRS
 from arcuate.api.reading import read_stimuli
 from arcuate.results.result import Result
 from arcuate.study.commands import run_command
+from arcuate.study.engines.schedule import InProcess, Scheduler
+from arcuate.study.results import StudyResult, save_study, study_result
+from arcuate.study.running import planned
 
 NOISE = 4.0
 PERMUTATIONS = 99
@@ -34,6 +40,21 @@ def demo_results(encoder: str, causal: str) -> Iterator[Result]:
     train, dev = _voices(read_stimuli(ITEMS))
     data = {"stimuli": stimuli, "train": train, "dev": dev}
     yield run_command(FINETUNE, {"model": encoder, "task": "classify", **data, **TRAINING})
+
+
+def demo_roles(encoder: str, causal: str, out: Path) -> StudyResult:
+    """Preference, readout and intervention, as a small study that is saved in `out`."""
+    models = {"encoder": encoder, "causal": causal}
+    spelt = {name: json.dumps(str(Path(one).absolute()) if Path(one).exists() else one) for name, one in models.items()}
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "demo_roles.toml"
+        path.write_text(files("arcuate.study").joinpath(path.name).read_text("utf-8").format(**spelt), "utf-8")
+        planner = planned(path, "local", out, fetch=True)
+        scheduler = Scheduler(planner.plan, InProcess(planner.plan.cache))
+        scheduler.complete(planner.needs)
+        result = study_result(planner, scheduler)
+        save_study(result, out.expanduser())
+    return result
 
 
 def _voices(items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
