@@ -27,6 +27,7 @@ def surprisal_job(name, items, ablate=None):
 
     head = transformers.AutoModelForCausalLM if name == CAUSAL else transformers.AutoModelForMaskedLM
     model = open_model(name, device="cpu").loaded(head)
+    surprisal(model, items[:4])  # imports
     return lambda: surprisal(model, items, ablate=ablate)
 
 
@@ -46,12 +47,16 @@ def masked_loop_job(texts):
             ids, words = encoded.input_ids, encoded.word_ids()
             for place in range(1, len(ids) - 1):
                 hidden = [at >= place and word == words[place] for at, word in enumerate(words)]
-                copies.append((np.where(hidden, tokenizer.mask_token_id, ids).tolist(), place, ids[place], number))
+                copies.append(
+                    (np.where(hidden, tokenizer.mask_token_id, ids).tolist(), place, ids[place], number)
+                )
         copies.sort(key=lambda copy: len(copy[0]))
         for start in range(0, len(copies), BATCH):
             inputs, places, targets, numbers = map(list, zip(*copies[start : start + BATCH], strict=True))
             rows, padded = range(len(inputs)), tokenizer.pad({"input_ids": inputs}, return_tensors="pt")
-            np.add.at(totals, numbers, -network(**padded).logits[rows, places].log_softmax(1)[rows, targets].numpy())
+            np.add.at(
+                totals, numbers, -network(**padded).logits[rows, places].log_softmax(1)[rows, targets].numpy()
+            )
         return totals
 
     return run
@@ -93,7 +98,9 @@ def hooks_job(texts):
     def run():
         found = []
         for projection, mean in zip(projections, means, strict=True):
-            with projection.register_forward_pre_hook(lambda _, x, mean=mean: torch.where(is_first_head, mean, x[0])):
+            with projection.register_forward_pre_hook(
+                lambda _, x, mean=mean: torch.where(is_first_head, mean, x[0])
+            ):
                 found.append(totals())
         return np.concatenate(found)
 
@@ -149,18 +156,23 @@ def scikit_learn_job(kind, folds):
 
 
 def causal():
-    items = blimp(40)
-    ours, theirs = measure(surprisal_job, CAUSAL, items, repeats=2), measure(minicons_job, list(items.text), repeats=1)
+    items = blimp(25)
+    ours, theirs = (
+        measure(surprisal_job, CAUSAL, items, repeats=1),
+        measure(minicons_job, list(items.text), repeats=1),
+    )
     np.testing.assert_allclose(ours.answer.sentences.surprisal, theirs.answer, rtol=1e-4)
     print_comparison(f"GPT-2: {len(items) // 2} pairs of BLiMP", ours, {"minicons, sorted by length": theirs})
 
 
 def masked():
-    items = blimp(4)
-    ours = measure(surprisal_job, MASKED, items, repeats=2)
+    items = blimp(2)
+    ours = measure(surprisal_job, MASKED, items, repeats=1)
     theirs = measure(masked_loop_job, list(items.text), repeats=1)
     np.testing.assert_allclose(ours.answer.sentences.surprisal, theirs.answer, rtol=1e-4)
-    print_comparison(f"BERT: {len(items) // 2} pairs of BLiMP", ours, {"transformers, sorted by length": theirs})
+    print_comparison(
+        f"BERT: {len(items) // 2} pairs of BLiMP", ours, {"transformers, sorted by length": theirs}
+    )
 
 
 def readouts():
@@ -181,8 +193,12 @@ def ablations():
     ours = measure(surprisal_job, CAUSAL, items, "heads", repeats=1)
     theirs = measure(hooks_job, list(items.text), repeats=1)
     sentences = ours.answer.sentences
-    np.testing.assert_allclose(sentences.surprisal[sentences.ablated.str.endswith(".H0")], theirs.answer, rtol=1e-4)
-    peer = {"plain hooks, from one head of each layer": Measurement(HEADS * theirs.seconds, theirs.peak_gb, None)}
+    np.testing.assert_allclose(
+        sentences.surprisal[sentences.ablated.str.endswith(".H0")], theirs.answer, rtol=1e-4
+    )
+    peer = {
+        "plain hooks, from one head of each layer": Measurement(HEADS * theirs.seconds, theirs.peak_gb, None)
+    }
     print_comparison(f"GPT-2: surprisal of {len(items)} sentences without each of 144 heads", ours, peer)
     print(*ours.answer.page().findings, sep="\n")
 

@@ -79,7 +79,7 @@ def test_the_command_saves_both_tables_and_states_its_rules(tiny, command, tmp_p
     assert "nats" in shown
     assert "start token, <|endoftext|>" in shown
     assert [len(pd.read_csv(tmp_path / "out" / f"{name}.csv")) for name in ("words", "sentences")] == [5, 2]
-    refused = command(*arguments, tiny("bert"))
+    refused = command(*arguments, tiny("t5"))
     assert refused.status == 2
     assert "gives no surprisal" in refused.err
 

@@ -69,7 +69,9 @@ def _tell_roles(similarity: Result, encoder: str, causal: str, out: Path) -> Non
     try:
         study = demo_roles(encoder, causal, out / "roles")
     except InputError as error:
-        print(wrapped(f"These models have only their similarities compared. {spelt(error.written, 'command')}"))
+        print(
+            wrapped(f"These models have only their similarities compared. {spelt(error.written, 'command')}")
+        )
     else:
         reports.append(out / "roles" / "report.html")
         if answers := role_answers({"pairs": similarity, **study.results}):

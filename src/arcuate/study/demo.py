@@ -1,10 +1,10 @@
 """The demonstration: real models, with built-in sentences and simulated participants."""
 
 import json
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from collections.abc import Iterator
 from importlib.resources import as_file, files
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -45,10 +45,15 @@ def demo_results(encoder: str, causal: str) -> Iterator[Result]:
 def demo_roles(encoder: str, causal: str, out: Path) -> StudyResult:
     """Preference, readout and intervention, as a small study that is saved in `out`."""
     models = {"encoder": encoder, "causal": causal}
-    spelt = {name: json.dumps(str(Path(one).absolute()) if Path(one).exists() else one) for name, one in models.items()}
+    spelt = {
+        name: json.dumps(str(Path(one).absolute()) if Path(one).exists() else one)
+        for name, one in models.items()
+    }
     with TemporaryDirectory() as folder:
         path = Path(folder) / "demo_roles.toml"
-        path.write_text(files("arcuate.study").joinpath(path.name).read_text("utf-8").format(**spelt), "utf-8")
+        path.write_text(
+            files("arcuate.study").joinpath(path.name).read_text("utf-8").format(**spelt), "utf-8"
+        )
         planner = planned(path, "local", out, fetch=True)
         scheduler = Scheduler(planner.plan, InProcess(planner.plan.cache))
         scheduler.complete(planner.needs)
