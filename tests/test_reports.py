@@ -45,6 +45,10 @@ def results(tmp_path_factory):
         ),
         "parse": arcuate.parse(study["probe"], "The doctor warned the pilot"),
         "surprisal": arcuate.surprisal("distilbert/distilgpt2", ["The dog barked.", MARKUP]),
+        "preferences": arcuate.surprisal(TINY, stimuli, ablate="heads", controls="untrained"),
+        "classify": arcuate.classify(
+            {MARKUP[:50]: features}, label="condition", controls="length", permutations=3
+        ),
     }
 
 
@@ -58,7 +62,9 @@ def browser():
 
 
 # The study's report holds those of its analyses.
-@pytest.mark.parametrize("name", ["study", "rsa-models", "anova", "finetune", "parse", "surprisal"])
+@pytest.mark.parametrize(
+    "name", ["study", "rsa-models", "anova", "finetune", "parse", "surprisal", "classify"]
+)
 def test_a_report_fits_a_wide_and_a_narrow_window_and_needs_nothing_else(name, results, browser, tmp_path):
     report = arcuate.save(results[name], tmp_path).as_uri()
     page, requests = browser.new_page(offline=True), []

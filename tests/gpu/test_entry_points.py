@@ -13,7 +13,7 @@ from arcuate.numerics import arrays
 
 QUICK = {"steps": 3, "every": 3, "batch_size": 4, "learning_rate": 1e-2, "max_length": 40, "max_dev": 8}
 COVERED = {"embed", "surprisal", "control_features", "compare_pairs", "probe", "parse", "finetune"}
-COVERED |= {"encode", "decode", "train_encoder", "train_decoder"}
+COVERED |= {"encode", "decode", "train_encoder", "train_decoder", "classify"}
 
 
 @pytest.fixture
@@ -65,6 +65,24 @@ def test_a_network_in_memory_runs_where_it_is(inputs, same):
 @pytest.mark.parametrize("family", ["gpt2", "gemma2", "phi"])
 def test_surprisal(family, inputs, same):
     same(lambda device: arcuate.surprisal(inputs.models[family], inputs.texts, device=device).words.surprisal)
+
+
+def test_inside_the_model(inputs, same):
+    model, texts, sweep = inputs.models["gpt2"], inputs.texts[:6], ["L1.H0", "L2.U1"]
+    direction = {1: np.ones(transformers.AutoConfig.from_pretrained(model).hidden_size)}
+    same(lambda device: arcuate.embed(model, texts, site="projected-heads", ablate=sweep, device=device))
+    same(lambda device: arcuate.surprisal(model, texts, ablate=direction, device=device).words.surprisal)
+    same(lambda device: arcuate.surprisal(inputs.models["bert"], texts, device=device).words.surprisal)
+
+
+def test_classify(inputs, same):
+    features = arcuate.embed(inputs.models["bert"], inputs.items, device="cpu")
+    same(
+        lambda device: (
+            arcuate.classify(features, label="condition", draws=1, device=device).controls.accuracy
+        ),
+        0.05,
+    )
 
 
 def test_running_text(inputs, same):

@@ -57,7 +57,10 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "gauthier-levy-small.toml"
             "[models.a]\nfeatures = 'a.npy'\n[models.b]\nmodel = './b'\n[probe]\ntrain = 'c'",
             ["a.npy", "./b", "no c "],
         ),
-        (f"[models.a]\nmodel = '{TINY}'\nlayers = 3\n[rsa]\n[surprisal]\nword_boundary = true", ["no layer 3", "is a masked one"]),
+        (
+            f"[models.a]\nmodel = '{TINY}'\nlayers = 3\n[rsa]\n[surprisal]\nword_boundary = true",
+            ["no layer 3", "is a masked one"],
+        ),
         (f"[finetune.sst3]\nmodel = '{TINY}'\ntrain = 'stimuli.csv'\n[decode]", ['Did you mean "sst2"']),
         (
             f"[finetune.lm]\nmodel = '{TINY}'\ntrain = 'words.txt'\n[rsa]\nselect.step = 3",

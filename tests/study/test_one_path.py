@@ -57,6 +57,14 @@ CASES = {
         {"unit": "bits"},
         lambda **given: arcuate.surprisal(CAUSAL, arcuate.read_stimuli("stimuli.csv"), **given),
     ),
+    "classify": (
+        {"stimuli": "items.csv"},
+        TINY,
+        {"label": "condition", "draws": 1},
+        lambda **given: arcuate.classify(
+            arcuate.embed(TINY, arcuate.read_stimuli("items.csv"), layers="all"), **given
+        ),
+    ),
     "finetune": (
         {},
         None,
