@@ -3,14 +3,17 @@
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from measuring import measure, print_comparison
+from measuring import Measurement, measure, print_comparison
+from ridge_peers import folds_like, peers_for, scaled_seconds
 from sklearn.model_selection import KFold
 
 import arcuate
+from arcuate.analyses.brain.method import RELATIVE_ALPHAS
 
 FOLDS = KFold(8)
 ALPHAS = np.logspace(0, 5, 11)
@@ -108,8 +111,37 @@ def sweep():
         "1 participant by 20 feature sets, to find himalaya's fastest", measure(with_arcuate, 1, 20), trials
     )
     name = min(trials, key=lambda name: trials[name].seconds)
-    peer = measure(with_himalaya, 8, 100, "Kernel" in name, name.split()[-1], repeats=1)
-    compare("8 participants by 100 feature sets", measure(with_arcuate, 8, 100), {name: peer})
+    peer, ours = (
+        measure(with_himalaya, 1, 100, "Kernel" in name, name.split()[-1], repeats=1),
+        measure(with_arcuate, 8, 100),
+    )
+    scaled = {f"{name}, scaled from 1": replace(peer, seconds=8 * peer.seconds)}
+    compare("8 participants by 100 feature sets", replace(ours, answer=ours.answer[:100]), scaled)
+
+
+def tall_data():
+    return simulated(1000, 1, 12, 10_000), simulated(N_UNITS, 100, 4, 10_000)
+
+
+def tall_with_arcuate():
+    responses, vectors = tall_data()
+    return lambda: arcuate.decode(responses, vectors, gap=0).summary.pairwise_accuracy.item()
+
+
+def tall():
+    ours, (responses, vectors) = measure(tall_with_arcuate, repeats=1), tall_data()
+    assert ours.answer > 0.9
+    job = (
+        responses,
+        vectors,
+        RELATIVE_ALPHAS * responses.var(axis=0).sum(),
+        folds_like(np.arange(10_000) // 1250),
+    )
+    peers = {
+        f"{name}, scaled from a part": Measurement(scaled_seconds(peer, *job), np.nan, None)
+        for name, peer in peers_for(*responses.shape).items()
+    }
+    print_comparison("10,000 stimuli by 1,000 voxels", ours, peers)
 
 
 def from_files(folder, n_stimuli):
@@ -152,6 +184,6 @@ def start():
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (start, one, sweep, voxels, stimuli)}
+    jobs = {job.__name__: job for job in (start, one, sweep, tall, voxels, stimuli)}
     for name in sys.argv[1:] or jobs:
         jobs[name]()

@@ -1,4 +1,4 @@
-"""RSA among 50 simulated feature sets of 384 stimuli, beside rsatoolbox."""
+"""RSA among simulated feature sets, beside rsatoolbox."""
 
 import numpy as np
 from bench_decode import N_UNITS, simulated
@@ -30,7 +30,13 @@ def with_rsatoolbox():
     return job
 
 
+def with_many_stimuli():
+    features = {f"set{number}": simulated(N_UNITS, 100 + number, 4, 10_000) for number in range(3)}
+    return lambda: arcuate.rsa(features).scores.rho.to_numpy()
+
+
 if __name__ == "__main__":
     ours, peer = measure(with_arcuate, repeats=5), measure(with_rsatoolbox, repeats=5)
     np.testing.assert_allclose(ours.answer, peer.answer, atol=1e-6)
     print_comparison(f"RSA among {N_SETS} feature sets", ours, {"rsatoolbox": peer})
+    print_comparison("RSA among 3 feature sets of 10,000 stimuli", measure(with_many_stimuli, repeats=1))

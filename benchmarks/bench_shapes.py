@@ -1,6 +1,7 @@
 """Encoding at many shapes, beside the fastest of himalaya's solvers and scikit-learn, on simulated data."""
 
 import argparse
+import re
 from itertools import product
 
 import numpy as np
@@ -25,7 +26,7 @@ def with_arcuate(shape, n_folds):
     return lambda: arcuate.encode(responses, features, cv=n_folds, gap=0).voxels.r.to_numpy()
 
 
-def compare(n_rows, n_features, n_responses, n_folds):
+def compare(n_rows, n_features, n_responses, n_folds, named):
     """Prints each contender's time, and gives the fastest peer's over arcuate's."""
     shape = n_rows, n_features, n_responses
     ours = measure(
@@ -36,7 +37,8 @@ def compare(n_rows, n_features, n_responses, n_folds):
     responses, features = map(zscore, data(*shape))
     folds = folds_like(np.arange(n_rows) * n_folds // n_rows)
     job = features, responses, RELATIVE_ALPHAS * n_features, folds
-    peers = timed_peers(peers_for(n_rows, n_features), job, ours.answer)
+    chosen = {name: peer for name, peer in peers_for(n_rows, n_features).items() if re.search(named, name)}
+    peers = timed_peers(chosen, job, ours.answer)
     for name, (seconds, whole) in peers.items():
         how = "whole" if whole else "scaled from a part"
         print(f"  {name:<34}{seconds:9.3f} s {seconds / ours.seconds:6.1f} times, {how}", flush=True)
@@ -47,7 +49,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", help="each as rows,features,responses")
     parser.add_argument("--folds", type=int, default=8)
+    parser.add_argument("--peers", default="", help="a pattern that their names must hold")
     options = parser.parse_args()
     shapes = [tuple(map(int, shape.split(","))) for shape in options.shapes] or SHAPES
-    ratios = [compare(*shape, options.folds) for shape in shapes]
+    ratios = [compare(*shape, options.folds, options.peers) for shape in shapes]
     print(f"\nThe geometric mean over the fastest peers is {gmean(ratios):.1f} times.")
