@@ -196,18 +196,24 @@ def _slab_width(n_rows: int) -> int:
     return max(FEWEST_IN_SLAB, RESPONSES_BYTES // (4 * n_rows))
 
 
-def _check_memory(encoders: Encoders, block: Block) -> None:
-    """For the tables of all participants, if they are like this one, and for the widest representation's fit."""
-    recording, representations = encoders.recording, block.representations
-    (n_rows, n_voxels), n_sets = recording.reduced.values.shape, len(block.wanted)
-    in_all = round(n_voxels / recording.share)
+def _check_room_for_table(batch: list[Encoders], block: Block) -> None:
+    """Of all participants, if they have as many voxels as the first ones."""
+    n_read = max(1.0, sum(one.recording.share for one in batch))
+    n_voxels = round(sum(len(one.recording.reduced.weights) for one in batch) / n_read)
+    n_people, n_sets = len(block.inputs.brain), len(block.wanted)
     check_memory(
-        f"The table of {len(block.inputs.brain):,} participants by {n_sets:,} representations by {in_all:,} voxels",
-        lambda count: TABLE_ROW_BYTES * len(block.inputs.brain) * n_sets * count,
-        in_all,
+        f"The table of {n_people:,} participants by {n_sets:,} representations by {n_voxels:,} voxels",
+        lambda count: TABLE_ROW_BYTES * n_people * n_sets * count,
+        n_voxels,
         "voxels",
         f"{FEWER_VOXELS}, ask for fewer --layers",
     )
+
+
+def _check_room_for_fits(encoders: Encoders, block: Block) -> None:
+    """That of the widest representation takes the most."""
+    recording, representations = encoders.recording, block.representations
+    n_rows, n_voxels = recording.reduced.values.shape
     n_units = max(map(representations.n_units, block.wanted), default=1)
     width = min(n_voxels, _slab_width(n_rows))
     check_ridge(
@@ -295,9 +301,12 @@ def _encoded(block: Block, options: EncodeOptions, advance: Advance) -> Iterator
         _encoders(recording, method, shape, metrics_of(options), len(orders), for_groups)
         for recording in recordings
     )
-    for batch in batched_by_size(prepared, lambda one: one.recording.reduced.values.nbytes, RESPONSES_BYTES):
+    batches = batched_by_size(prepared, lambda one: one.recording.reduced.values.nbytes, RESPONSES_BYTES)
+    for number, batch in enumerate(batches):
+        if number == 0:
+            _check_room_for_table(batch, block)
         for members in cohorts(batch, lambda one: shared_fit(one.split)):
-            _check_memory(max(members, key=lambda one: len(one.recording.reduced.weights)), block)
+            _check_room_for_fits(max(members, key=lambda one: len(one.recording.reduced.weights)), block)
             for slab in _slabs(members, method):
                 _encode_slab(slab, block, orders, advance)
         yield from [_scored(encoders, method) for encoders in batch]
