@@ -12,7 +12,9 @@ from scipy.signal import lfilter
 
 import arcuate
 
-N_STIMULI, N_UNITS, N_PARTICIPANTS, GRID, PERMUTATIONS = 96, 8, 8, (5, 5, 5), 39
+N_STIMULI, N_UNITS, N_PARTICIPANTS, GRID, PERMUTATIONS = 128, 8, 3, (5, 5, 5), 19
+# Flipping signs needs more participants.
+N_FLIPPED = 8
 # Voxels of 3 mm, smoothed to 7 mm at half height.
 AFFINE, SIGMA = np.diag([3.0, 3, 3, 1]), 1.0
 REGRESSION = {"cv": 4, "controls": "none", "permutations": PERMUTATIONS}
@@ -27,13 +29,13 @@ def drifting(values):
     return lfilter([1], [1, -0.5], values, axis=0)
 
 
-def group(rng, shared=0.0, treat=lambda values: values):
+def group(rng, shared=0.0, treat=lambda values: values, count=N_PARTICIPANTS):
     places = {axis: ("voxel", own.ravel()) for axis, own in zip("ijk", np.indices(GRID), strict=True)}
     return {
         f"P{number}": xr.DataArray(
             treat(shared + smooth(rng)), places, ("stimulus", "voxel"), attrs={"affine": AFFINE, "grid": GRID}
         )
-        for number in range(N_PARTICIPANTS)
+        for number in range(count)
     }
 
 
@@ -60,7 +62,9 @@ def independent(rng):
 
 def shared(rng):
     """The participants respond alike, to something that the model does not have."""
-    return of_maps(arcuate.encode(group(rng, 0.7 * smooth(rng)), features(rng), **REGRESSION))
+    return of_maps(
+        arcuate.encode(group(rng, 0.7 * smooth(rng), count=N_FLIPPED), features(rng), **REGRESSION)
+    )
 
 
 def drift(rng):
@@ -83,7 +87,7 @@ def decode(rng):
 def difference(rng):
     """Each of two models has half of what every voxel responds to."""
     first, second = features(rng), features(rng)
-    brain = group(rng, 0.15 * (first + second) @ smooth(rng, N_UNITS) + 0.5 * smooth(rng))
+    brain = group(rng, 0.15 * (first + second) @ smooth(rng, N_UNITS) + 0.5 * smooth(rng), count=N_FLIPPED)
     result = arcuate.encode(brain, {"first": first, "second": second}, **REGRESSION)
     return {"the group": passes(result.group_map.p_difference)}
 
@@ -91,7 +95,7 @@ def difference(rng):
 def unique(rng):
     """The model is a noisy copy of the base, which has all that the voxels respond to."""
     base = features(rng)
-    brain = group(rng, 0.3 * base @ smooth(rng, N_UNITS) + 0.7 * smooth(rng))
+    brain = group(rng, 0.3 * base @ smooth(rng, N_UNITS) + 0.7 * smooth(rng), count=N_FLIPPED)
     result = arcuate.encode(brain, {"base": base, "model": base + features(rng)}, beyond="base", **REGRESSION)
     return {"the group": passes(result.group_map.p_unique)}
 

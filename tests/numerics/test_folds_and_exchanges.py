@@ -11,7 +11,7 @@ from arcuate.numerics.folds import (
     nested_folds,
     stretch_split,
 )
-from arcuate.numerics.permutation import count_as_extreme, group_exchanges
+from arcuate.numerics.permutation import count_as_extreme, group_exchanges, group_shifts
 
 codes = st.lists(st.integers(0, 14), min_size=40, max_size=40).map(np.array)
 
@@ -82,3 +82,15 @@ def test_exchanges_keep_stretches_unbroken_and_other_rows_in_place():
 
 def test_values_that_tie_up_to_rounding_are_counted():
     assert count_as_extreme(np.array([0.3, 0.2999, 0.4]), 0.1 + 0.2) == 2
+
+
+def test_shifts_keep_neighbours_and_move_them_beyond_the_reach():
+    sequence = np.random.default_rng(0).permutation(240)
+    groups = np.argsort(sequence) // 2
+
+    orders = group_shifts(groups, sequence, 4, 1000, seed=0)
+
+    steps = (np.argsort(sequence)[orders[:, sequence]] - np.arange(240)) % 240
+    assert (steps == steps[:, :1]).all()
+    assert sorted(steps[:, 0]) == list(range(6, 235, 2))
+    assert group_shifts(groups // 2, sequence, 4, 1000, seed=0) is None

@@ -1,6 +1,7 @@
 """Permutation tests: exchanges that respect groups, and p-values that count ties."""
 
-from math import lgamma, log
+from collections.abc import Callable
+from math import ceil, lgamma, log
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,20 +45,48 @@ def group_exchanges(
     moving : array of shape (n_moving,)
         The rows that take part, in their sequence. The others stay where they are.
     """
-    _, firsts, codes, counts = np.unique(
-        groups[moving], return_index=True, return_inverse=True, return_counts=True
-    )
+    counts = np.unique(groups[moving], return_counts=True)[1]
     n_stretches = len(np.unique(stretches[moving]))
     log_exchanges = min(lgamma(n_stretches + 1), sum(lgamma(alike + 1) for alike in np.bincount(counts)))
     if log_exchanges < log(FEWEST_EXCHANGES):
         count = 0
+    generator = np.random.default_rng(seed)
+    return _in_turns(groups, stretches, moving, count, lambda _: generator.permutation(stretches.max() + 1))
+
+
+def group_shifts(groups: IntArray, moving: IntArray, reach: int, count: int, seed: int) -> IntArray | None:
+    """As `group_exchanges`, but all groups move round a circle, by more than `reach` rows.
+
+    Exchanged stretches break a series at each of their ends, so its permutations vary less than it does, and a
+    map's peak passes twice as often as it should. A shift breaks it once. Each is used once, so there may be
+    fewer than `count`; and None if fewer than `FEWEST_EXCHANGES` exist.
+    """
+    _, firsts, codes, sizes = np.unique(
+        groups[moving], return_index=True, return_inverse=True, return_counts=True
+    )
+    least = 1 + ceil(reach * len(sizes) / max(len(moving), 1))
+    if np.bincount(sizes).max(initial=0) - 2 * least + 1 < FEWEST_EXCHANGES:
+        return None
+    ranks = np.zeros(len(groups), dtype=int)
+    ranks[moving] = np.argsort(np.argsort(firsts))[codes]
+    shifts = np.random.default_rng(seed).permutation(np.arange(least, len(sizes) - least + 1))[:count]
+    return _in_turns(
+        groups, ranks, moving, len(shifts), lambda draw: np.roll(np.arange(len(sizes)), shifts[draw])
+    )
+
+
+def _in_turns(
+    groups: IntArray, stretches: IntArray, moving: IntArray, count: int, turns_of: Callable[[int], IntArray]
+) -> IntArray:
+    """`turns_of` gives each stretch's place in one order."""
+    _, firsts, codes, counts = np.unique(
+        groups[moving], return_index=True, return_inverse=True, return_counts=True
+    )
     sequence = np.lexsort([firsts[codes], stretches[moving], counts[codes]])
     rows, sizes = moving[sequence], counts[codes][sequence]
-    generator = np.random.default_rng(seed)
     orders = np.tile(np.arange(len(groups), dtype=np.int32), (count, 1))
-    for order in orders:
-        turns = generator.permutation(stretches.max() + 1)
-        order[rows] = rows[np.lexsort([turns[stretches[rows]], sizes])]
+    for draw, order in enumerate(orders):
+        order[rows] = rows[np.lexsort([turns_of(draw)[stretches[rows]], sizes])]
     return orders
 
 

@@ -21,7 +21,7 @@ from arcuate.errors import InputError
 from arcuate.numerics.arrays import BoolArray, IntArray
 from arcuate.numerics.drift import Series
 from arcuate.numerics.folds import stretches
-from arcuate.numerics.permutation import group_exchanges
+from arcuate.numerics.permutation import group_exchanges, group_shifts
 
 # The reach is at most this many times shorter than the table, and there are at least so many stretches.
 FEWEST_STRETCHES = 8
@@ -207,5 +207,11 @@ def exchanges(grouping: Grouping, orders: Sequence[Order], count: int, seed: int
     """
     places = orders[0].places
     sequence = np.argsort(places)
-    shuffled = shared_stretches(grouping.linked, places, [order.reach for order in orders])
-    return group_exchanges(grouping.linked, shuffled, sequence[~grouping.strays[sequence]], count, seed)
+    moving, reaches = sequence[~grouping.strays[sequence]], [order.reach for order in orders]
+    if (reach := median_high(reaches)) and (
+        shifts := group_shifts(grouping.linked, moving, reach, count, seed)
+    ) is not None:
+        return shifts
+    return group_exchanges(
+        grouping.linked, shared_stretches(grouping.linked, places, reaches), moving, count, seed
+    )

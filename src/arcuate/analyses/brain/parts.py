@@ -96,6 +96,7 @@ class Part:
             "inputs": inputs | {"brain": {"sha256": recording_hashes(people)}},
             "labels": list(self.labels),
             "timing": self.timing,
+            "n_permutations": self.by_pair["null"].shape[-1] if "null" in self.by_pair else 0,
             "grouping": {"groups": groups}
             | {name: people[name].max().item() for name in people.filter(FOLD_FACTS)},
         }

@@ -102,10 +102,15 @@ def inference_method(scores: Scores) -> str:
             text += f" Length, frequency and surprisal included those of the {earlier} before."
     if options["permutations"] and scores.summary.p.notna().any():
         exchanged = "whole groups of equal size" if scores.provenance["grouping"]["groups"] else "stimuli"
-        exchanged = f"such stretches of {exchanged}" if drifting else exchanged
+        moved = f"exchanged {exchanged}"
+        if drifting:
+            moved = (
+                f"shifted {exchanged} circularly or, with under about 100 of them, exchanged such stretches"
+            )
+        count = scores.provenance.get("n_permutations", options["permutations"])
         text += (
-            f" The p-value of the {headline.phrase} comes from {options['permutations']:,} permutations "
-            f"that exchanged {exchanged}, the same for all participants, with the whole analysis repeated "
+            f" The p-value of the {headline.phrase} comes from {count:,} permutations "
+            f"that {moved}, the same for all participants, with the whole analysis repeated "
             "for each."
         )
     return f"{text} Tests were judged at α = {scores.alpha}. The random seed was {options['seed']}."
