@@ -20,7 +20,7 @@ N_STIMULI, N_UNITS, N_LAYERS, ALPHA = 180, 768, 13, 100.0
 AFFINE, RADIUS = np.diag([3.0, 3, 3, 1]), 6.0
 # rsatoolbox takes its radius in voxels, and leaves out those that lie exactly on it.
 RADIUS_IN_VOXELS = 2.01
-AS_RSATOOLBOX = {"distance": "correlation", "standardize": False, "shuffle": True}
+AS_RSATOOLBOX = {"distance": "correlation", "shuffle": True}
 
 
 def simulated(grid, n_stimuli=N_STIMULI, n_layers=N_LAYERS):
@@ -32,6 +32,8 @@ def simulated(grid, n_stimuli=N_STIMULI, n_layers=N_LAYERS):
     layers = (layers - layers.mean(axis=1, keepdims=True)) / layers.std(axis=1, keepdims=True)
     values = rng.standard_normal((n_stimuli, np.prod(grid)), np.float32)
     values += meaning @ rng.standard_normal((10, np.prod(grid)), np.float32) / 10
+    # arcuate centres voxels and standardises units, so both sides get them so.
+    values -= values.mean(axis=0)
     places = {axis: ("voxel", own.ravel()) for axis, own in zip("ijk", np.indices(grid), strict=True)}
     return (
         xr.DataArray(values, places, ("stimulus", "voxel"), attrs={"affine": AFFINE, "grid": grid}),
@@ -78,7 +80,7 @@ def report(job, ours, peer, name):
     )
 
 
-def rsa_beside_rsatoolbox(grid=(18, 18, 18)):
+def rsa_beside_rsatoolbox(grid=(20, 20, 15)):
     brain, features = simulated(grid)
     for method in ("spearman", "pearson"):
         ours, result = min(
@@ -93,17 +95,19 @@ def rsa_beside_rsatoolbox(grid=(18, 18, 18)):
         report(f"RSA, {method}, {N_LAYERS} layers", ours / np.prod(grid), peer / np.prod(grid), "rsatoolbox")
 
 
-def decoding_beside_nilearn(grid=(12, 12, 12)):
-    """nilearn is timed on some of the spheres and one layer, since it takes each anew."""
+def decoding_beside_nilearn(grid=(10, 10, 10)):
+    """nilearn is timed on some of the spheres and one layer, since it takes each anew, and without its start."""
     from sklearn.linear_model import Ridge, RidgeCV
 
     brain, features = simulated(grid)
+    by_nilearn(brain, grid, features.values[0], Ridge(), 1)  # for its imports
     grid_of_penalties = 33 * np.logspace(-3, 4, 15)
     for name, ridge, options in [
         ("one penalty", Ridge(ALPHA), {"alphas": [ALPHA]}),
         ("15 penalties", RidgeCV(grid_of_penalties), {}),
     ]:
-        peer = timed(by_nilearn, brain, grid, features.values[0], ridge, 100)[0] / 100
+        few, more = (timed(by_nilearn, brain, grid, features.values[0], ridge, count)[0] for count in (5, 65))
+        peer = (more - few) / 60
         for count in (1, N_LAYERS):
             ours, _ = timed(
                 arcuate.decode, brain, features[:count], searchlight=RADIUS, gap=0, controls="none", **options
@@ -147,7 +151,7 @@ if __name__ == "__main__":
         references()
     elif "--whole-brain" in sys.argv:
         for analysis, options in [("rsa", {}), ("decode", {"alphas": [ALPHA], "controls": "none"})]:
-            for grid in [(25, 25, 24), (40, 50, 30)]:
+            for grid in [(20, 20, 15), (40, 50, 30)]:
                 found = measure(whole_brain, analysis, grid, options, repeats=1)
                 print(
                     f"{analysis}, {np.prod(grid):,} voxels: {found.answer:.1f} s, {found.peak_gb:.2f} GB",

@@ -240,7 +240,8 @@ def test_each_localiser_keeps_the_top_of_each_parcel(files):
         (None, ["1"], [5]),
         (["9", "2", "5"], None, [9, 2, 5]),
         (["roi_0", "roi_1", "roi_2"], ["roi_2"], [9]),
-        (["MTG", "IFG"], None, [9, 2]),
+        (["mtg", "IFG"], None, [9, 2]),
+        (["5.0", "9.0"], None, [5, 9]),
     ],
 )
 def test_columns_find_their_parcels(files, header, columns, expected):

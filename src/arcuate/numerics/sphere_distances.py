@@ -29,7 +29,8 @@ class SphereDistances:
         is_blank = np.zeros(len(patterns), dtype=bool)
         if self.distance == "correlation":
             shares = (present / present.sum(axis=1, keepdims=True)).astype(patterns.dtype)
-            patterns -= present[..., None] * (shares[:, None] @ patterns)
+            patterns -= shares[:, None] @ patterns
+            patterns[~present] = 0
         if self.distance != "euclidean":
             lengths = np.sqrt(np.einsum("svn,svn->sn", patterns, patterns))
             is_blank = lengths.min(axis=1) <= 1e-4 * lengths.max(axis=1)

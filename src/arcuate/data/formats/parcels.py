@@ -1,5 +1,6 @@
 """A matrix with a column for each parcel, and the atlas that says where those lie."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from arcuate.data.columns import plain_name
 from arcuate.data.formats.anatomy import templates_for
 from arcuate.data.formats.overlays import Atlas, find_atlas
 from arcuate.data.recordings import ReadingOptions, Recording
@@ -24,8 +26,10 @@ def _number_in(name: str) -> int | None:
 def _by_name(names: Sequence[str], regions: dict[int, str], name: str, atlas: Atlas) -> dict[str, int]:
     """Columns are named as the regions are, or numbered by the atlas's values, or else counted from 0."""
     codes = {region: code for code, region in regions.items()}
-    if all(column in codes for column in names):
-        return {column: codes[column] for column in names}
+    for spelt in (str, plain_name):
+        known = {spelt(region): code for region, code in codes.items()}
+        if len(known) == len(codes) and len(set(map(spelt, names)) & known.keys()) == len(names):
+            return {column: known[spelt(column)] for column in names}
     numbers = [_number_in(column) for column in names]
     if (
         None not in numbers
@@ -73,12 +77,14 @@ def _load(
     if columns.dtype.kind in "iu" and np.array_equal(columns, np.arange(len(columns))):
         codes = _by_position(len(columns), regions, recording.name, atlas)
     else:
-        names = [str(column) for column in columns]
+        names, aside = (
+            [re.sub(r"^(\d+)\.0$", r"\1", str(one)) for one in own] for own in (columns, recording.aside)
+        )
         # The columns that were not chosen still show how all are numbered.
         stem = names[0].rstrip("0123456789")
         others = [
             column
-            for column in recording.aside
+            for column in aside
             if _number_in(column) is not None and column.rstrip("0123456789") == stem
         ]
         known = _by_name([*names, *others], regions, recording.name, atlas)

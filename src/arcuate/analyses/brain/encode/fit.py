@@ -11,7 +11,7 @@ from arcuate.analyses.brain.cells import Block, Scored
 from arcuate.analyses.brain.encode.banded import Banded
 from arcuate.analyses.brain.encode.options import EncodeOptions
 from arcuate.analyses.brain.encode.voxels import VoxelFacts, Voxels, prepared_voxels, reduction
-from arcuate.analyses.brain.maps.nulls import VoxelNulls, are_mapped_for_groups
+from arcuate.analyses.brain.maps.nulls import VoxelNulls, nulls_for
 from arcuate.analyses.brain.memory import FEWER_VOXELS, check_ridge
 from arcuate.analyses.brain.method import RELATIVE_ALPHAS, Method
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
@@ -19,7 +19,7 @@ from arcuate.analyses.brain.splitting import Split
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.steps import Cell
 from arcuate.memory import check_memory
-from arcuate.numerics.arrays import BoolArray, FloatArray, IntArray, batched_by_size, over_columns, slices
+from arcuate.numerics.arrays import FloatArray, IntArray, batched_by_size, over_columns, slices
 from arcuate.numerics.encoding import Encoded, VoxelScores, encode_voxels
 from arcuate.numerics.gram import centred_units
 from arcuate.numerics.ridge.choice import Shapes, ridge_for_columns
@@ -54,7 +54,7 @@ def _encoders(
     shape: tuple[int, int],
     metrics: list[str],
     n_orders: int,
-    for_groups: BoolArray,
+    block: Block,
 ) -> Encoders:
     scores: dict[str, FloatArray] = {
         **{name: np.full(shape, np.nan) for name in [*metrics, "merit"]},
@@ -78,7 +78,7 @@ def _encoders(
         prepared_voxels(recording, method),
         scores,
         voxels,
-        VoxelNulls(for_groups & (recording.space is not None), by_voxel[1], n_orders),
+        nulls_for(block, recording, n_orders),
     )
 
 
@@ -296,9 +296,8 @@ def _encoded(block: Block, options: EncodeOptions, advance: Advance) -> Iterator
     method, orders = Method(options=options, ordering=block.ordering), block.exchanges()
     shape = len(block.representations), len(block.representations.stimuli)
     recordings = block.recordings(reduction(options), with_voxels=True)
-    for_groups = are_mapped_for_groups(block.representations.labels)
     prepared = (
-        _encoders(recording, method, shape, metrics_of(options), len(orders), for_groups)
+        _encoders(recording, method, shape, metrics_of(options), len(orders), block)
         for recording in recordings
     )
     batches = batched_by_size(prepared, lambda one: one.recording.reduced.values.nbytes, RESPONSES_BYTES)

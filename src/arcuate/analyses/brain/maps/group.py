@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from arcuate.analyses.brain.inference import cells_of, distinct_rows
+from arcuate.analyses.brain.maps.listing import FEWEST_TO_FLIP
 from arcuate.analyses.brain.options import BrainOptions
 from arcuate.analyses.brain.parts import Part, repeated
 from arcuate.analyses.brain.recordings import NO_REGION
@@ -71,7 +72,7 @@ def _tests(group: _Group, metrics: Sequence[str], runs: IntArray, chance: float,
         "p_familywise": familywise,
         "p_participants": flipped_map_p(scores, seed),
     }
-    if "unique_r2" in metrics:
+    if "unique_r2" in metrics and len(scores) >= FEWEST_TO_FLIP:
         tests["p_unique"] = np.maximum(familywise, flipped_map_p(group.scores("unique_r2", runs), seed))
     return tests
 
@@ -80,6 +81,8 @@ def _difference(group: _Group, metric: str, runs: IntArray, others: IntArray, se
     """It must stand out both among participants, and from what other stimuli would give."""
     differences = group.scores(metric, runs) - group.scores(metric, others)
     columns = {"difference": _mean(differences)}
+    if len(differences) < FEWEST_TO_FLIP:
+        return columns
     ours, theirs = group.null(runs, differences), group.null(others, differences)
     if ours is not None and theirs is not None:
         ours -= theirs

@@ -12,6 +12,8 @@ from arcuate.data.spaces import PLACES, Space
 from arcuate.results.scores import Scores
 
 GROUP = "group"
+# With fewer participants, no flips of their signs are rare enough for a two-sided test at 0.05.
+FEWEST_TO_FLIP = 6
 CHANCE = {"r": 0.0, "rho": 0.0, "pairwise_accuracy": 0.5}
 #: The columns that are maps of their own, each with the one that thresholds it.
 TESTS = dict.fromkeys(CHANCE, "p_familywise") | {"difference": "p_difference", "unique_r2": "p_unique"}

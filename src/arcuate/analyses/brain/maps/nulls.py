@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from arcuate.analyses.brain.cells import Block
+from arcuate.analyses.brain.recordings import ReducedRecording
 from arcuate.analyses.representations import are_controls, are_final
+from arcuate.memory import check_memory
 from arcuate.numerics.arrays import BoolArray, FloatArray
 from arcuate.numerics.map_tests import ROUNDING
 from arcuate.numerics.permutation import p_from_count
 
 
-def are_mapped_for_groups(labels: pd.DataFrame) -> BoolArray:
+def _are_mapped_for_groups(labels: pd.DataFrame) -> BoolArray:
     """Each model's last layer: at its last step, and at step 0, which that is compared with."""
     starts = labels.step.eq(0).fillna(False).to_numpy(dtype=bool) if "step" in labels else False
     return (
@@ -55,3 +58,24 @@ class VoxelNulls:
             "voxels": voxels | {"p": p_values},
             "null_maps": self.maps,
         }
+
+
+def nulls_for(
+    block: Block, recording: ReducedRecording[Any], n_permutations: int, chance: float = 0
+) -> VoxelNulls:
+    """Whole maps are kept where voxels have places. The first participant shows whether everyone's will fit."""
+    labels, n_voxels = block.representations.labels, len(recording.voxels)
+    kept = np.zeros(len(labels), dtype=bool)
+    if n_permutations and recording.space is not None:
+        kept = _are_mapped_for_groups(labels)
+    if recording.label["participant"] == block.participants[0]:
+        # The group's own sums are in float32, and a difference takes two.
+        each = n_voxels / recording.share * (2 * len(block.inputs.brain) * kept.sum() + 8 * kept.any())
+        check_memory(
+            "Testing the maps",
+            lambda count: each * count,
+            n_permutations,
+            "permutations",
+            "Pass fewer --permutations or a smaller --mask",
+        )
+    return VoxelNulls(kept, n_voxels, n_permutations, chance)

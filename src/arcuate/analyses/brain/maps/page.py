@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.brain.maps.listing import CHANCE, GROUP, Map, maps_in
+from arcuate.analyses.brain.maps.listing import CHANCE, FEWEST_TO_FLIP, GROUP, Map, maps_in
 from arcuate.analyses.brain.maps.pictures import Picture, anatomy_of, can_draw, draw_map
 from arcuate.data.formats.anatomy import FSAVERAGE, MNI
 from arcuate.data.formats.map_files import lost_files, meshes_of, spread_out
@@ -19,8 +19,6 @@ from arcuate.results.phrases import counted, number, p_value
 from arcuate.results.scores import Scores
 
 MOST_PICTURES, MOST_CLUSTERS = 6, 15
-# With fewer participants, no flips of their signs are rare enough for a two-sided test at 0.05.
-FEWEST_TO_FLIP = 6
 
 
 def _metric_name(scores: Scores, metric: str) -> str:
@@ -240,7 +238,11 @@ def _remarks(scores: Scores, maps: list[Map]) -> Iterator[str]:
     yield f"The folder maps holds the scores of each model's last layer as {kind}."
     if one.participant is not None and people > 1:
         yield "There is no group map: all participants would need one grid and affine, one surface or one atlas."
-    if people < FEWEST_TO_FLIP and any({"difference", "unique_r2"} & set(own.tested) for own in maps):
+    if (
+        people < FEWEST_TO_FLIP
+        and one.tested
+        and any({"difference", "unique_r2"} & set(own.rows) for own in maps)
+    ):
         yield f"A test of differences or unique variance needs at least {FEWEST_TO_FLIP} participants."
     if space["format"] != "nifti" and not meshes_of(space) and "anatomy" not in space:
         yield "For pictures, give the surfaces with --anatomy. Without them, each region is one cluster."

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arcuate.analyses.brain.cells import Block, Scored
-from arcuate.analyses.brain.maps.nulls import VoxelNulls, are_mapped_for_groups
+from arcuate.analyses.brain.maps.nulls import VoxelNulls, nulls_for
 from arcuate.analyses.brain.recordings import ReducedRecording
 from arcuate.data.spaces import AXES
 from arcuate.errors import InputError
@@ -124,11 +124,11 @@ def with_searchlights(
     numbers = [number for number in block.wanted if not representations.controls[number]]
     draws = [Draw(number) for number in numbers]
     draws += [Draw(number, place, order) for number in numbers for place, order in enumerate(orders)]
-    remaining, kept = iter(fitted), are_mapped_for_groups(representations.labels)
+    remaining = iter(fitted)
     with progress_bar("Searchlights", len(block.participants) * max(len(draws), 1)) as advance:
         for recording in block.recordings(_usable, with_voxels=True):
             spheres = _spheres(recording, radius)
-            scored, nulls = next(remaining), VoxelNulls(kept, spheres.count, len(orders), chance)
+            scored, nulls = next(remaining), nulls_for(block, recording, len(orders), chance)
             observed = _search(
                 prepare(recording, spheres), spheres, draws, nulls, share_of(advance, recording.share)
             )
