@@ -6,12 +6,14 @@ import xarray as xr
 from nibabel import cifti2
 from nilearn.mass_univariate import permuted_ols
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter1d
 from scipy.stats import false_discovery_control
 
 import arcuate
 from arcuate import decode, encode, read_brain, rsa
 from arcuate.analyses.brain.maps import pictures
 from arcuate.numerics.map_tests import fdr_p, flipped_map_p, permuted_map_p
+from arcuate.numerics.permutation import group_shifts
 
 N, GRID = 64, (6, 5, 4)
 VECTORS = np.random.default_rng(0).normal(size=(N, 3))
@@ -221,8 +223,19 @@ def test_corrections_equal_scipy_and_nilearn():
 
 def test_null_maps_of_unequal_spread_pass_one_time_in_twenty():
     rng = np.random.default_rng(6)
+    counts = rng.integers(1, 20, 30)
     maps = rng.normal(size=(1500, 30, 40)) * rng.uniform(0.1, 2, (30, 1))
 
-    passed = [permuted_map_p(own[:, 0], own[:, 1:])[1].min() <= 0.05 for own in maps]
+    passed = [permuted_map_p(own[:, 0], own[:, 1:], counts)[1].min() <= 0.05 for own in maps]
 
     assert 0.035 < np.mean(passed) < 0.065
+
+
+def test_smooth_null_series_pass_one_time_in_twenty_under_shifts():
+    rng, rows = np.random.default_rng(7), np.arange(200)
+    series = gaussian_filter1d(rng.normal(size=(800, 60, 200)), 2, mode="wrap")
+    shifts = group_shifts(rows, rows, 4, 99, seed=0)[:, 0]
+
+    passed = [permuted_map_p(own[:, 0], own[:, shifts], np.ones(60))[1].min() <= 0.05 for own in series]
+
+    assert 0.03 < np.mean(passed) < 0.085

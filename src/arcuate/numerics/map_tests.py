@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from arcuate.numerics.arrays import FloatArray, slices
+from arcuate.numerics.arrays import FloatArray, IntArray, slices
 from arcuate.numerics.permutation import p_from_count
 
 # Scores in float32 that are closer than this differ by rounding alone.
@@ -26,27 +26,21 @@ def fdr_p(p_values: FloatArray) -> FloatArray:
 
 
 def permuted_map_p(
-    observed: FloatArray, null: FloatArray, *, two_sided: bool = False
+    observed: FloatArray, null: FloatArray, counts: IntArray, *, two_sided: bool = False
 ) -> tuple[FloatArray, FloatArray]:
-    """Each voxel's p, and its familywise p by max-t, for scores that are 0 by chance.
+    """Each voxel's p and familywise p, for means of so many participants' scores, which are 0 by chance.
 
-    `null` has shape (n_voxels, n_permutations). A voxel is scaled by its own spread, since a mean of few participants
-    varies more than one of many. The observed map counts towards that spread, which keeps the test exact.
+    `null` has shape (n_voxels, n_permutations). A mean of few varies more, so each is weighed by the root of its
+    count. The permutations' own spread would not do: neighbouring shifts are alike, which hides their extremes.
     """
-    counts, scaled = np.empty((2, len(observed)))
-    largest = np.full(null.shape[1], -np.inf)
-    for part in slices(len(observed), VALUES_AT_ONCE // (null.shape[1] + 1) + 1):
-        values = np.column_stack([observed[part], null[part]]).astype(np.float32)
-        if two_sided:
-            values = np.abs(values)
-        else:
-            # A score below chance is no finding, even where the permutations fall lower still.
-            values -= values.mean(axis=1, keepdims=True).clip(min=0)
-        counts[part] = np.sum(values[:, 1:] >= values[:, :1] - ROUNDING, axis=1)
-        values /= np.sqrt(np.vecdot(values, values) / values.shape[1]).clip(min=ROUNDING)[:, None]
-        scaled[part], largest = values[:, 0], np.fmax(largest, np.fmax.reduce(values[:, 1:], axis=0))
-    p_values = np.where(np.isnan(scaled), np.nan, p_from_count(counts, null.shape[1]))
-    return p_values, np.maximum(familywise_p(largest, scaled), p_values)
+    reached, weights = np.empty(len(observed)), np.sqrt(counts)
+    observed, largest = np.abs(observed) if two_sided else observed, np.full(null.shape[1], -np.inf)
+    for part in slices(len(observed), VALUES_AT_ONCE // null.shape[1] + 1):
+        values = np.abs(null[part]) if two_sided else null[part]
+        reached[part] = np.sum(values >= observed[part, None] - ROUNDING, axis=1)
+        largest = np.fmax(largest, np.fmax.reduce(values * weights[part, None], axis=0))
+    p_values = np.where(np.isnan(observed), np.nan, p_from_count(reached, null.shape[1]))
+    return p_values, np.maximum(familywise_p(largest, observed * weights), p_values)
 
 
 def flipped_map_p(scores: FloatArray, seed: int, *, two_sided: bool = False) -> FloatArray:

@@ -18,8 +18,12 @@ from arcuate.numerics.arrays import FloatArray, IntArray
 from arcuate.numerics.map_tests import fdr_p, flipped_map_p, permuted_map_p
 
 
+def _counts(scores: FloatArray) -> IntArray:
+    return np.sum(~np.isnan(scores), axis=0)
+
+
 def _mean(scores: FloatArray) -> FloatArray:
-    counts = np.sum(~np.isnan(scores), axis=0)
+    counts = _counts(scores)
     return (np.nansum(scores, axis=0) / np.where(counts > 0, counts, np.nan)).astype(np.float32)
 
 
@@ -65,7 +69,7 @@ def _tests(group: _Group, metrics: Sequence[str], runs: IntArray, chance: float,
     scores = group.scores(metrics[0], runs) - chance
     if (null := group.null(runs, scores)) is None:
         return {}
-    p_values, familywise = permuted_map_p(_mean(scores), null)
+    p_values, familywise = permuted_map_p(_mean(scores), null, _counts(scores))
     tests = {
         "p": p_values,
         "p_fdr": fdr_p(p_values),
@@ -86,7 +90,7 @@ def _difference(group: _Group, metric: str, runs: IntArray, others: IntArray, se
     ours, theirs = group.null(runs, differences), group.null(others, differences)
     if ours is not None and theirs is not None:
         ours -= theirs
-        of_stimuli = permuted_map_p(columns["difference"], ours, two_sided=True)[1]
+        of_stimuli = permuted_map_p(columns["difference"], ours, _counts(differences), two_sided=True)[1]
         columns["p_difference"] = np.maximum(of_stimuli, flipped_map_p(differences, seed, two_sided=True))
     return columns
 
@@ -110,7 +114,7 @@ def group_table(
     tables, compared = [], []
     for cell in np.flatnonzero(are_final(cells)).tolist():
         scores = {metric: group.scores(metric, runs[cell]) for metric in metrics}
-        columns = {"n_participants": np.sum(~np.isnan(scores[metrics[0]]), axis=0)}
+        columns: dict[str, Any] = {"n_participants": _counts(scores[metrics[0]])}
         columns |= {metric: _mean(own) for metric, own in scores.items()}
         columns |= _tests(group, metrics, runs[cell], chance, options.seed)
         if (reference := references[cell]) != cell:

@@ -220,7 +220,7 @@ def _methods(scores: Scores, maps: list[Map]) -> str:
             + (
                 "largest score of each permuted map."
                 if one.participant
-                else "largest standardised mean of each permuted map."
+                else "largest mean of each permuted map, weighed by the root of its count."
             )
         )
     if any({"difference", "unique_r2"} & set(own.tested) for own in maps):
