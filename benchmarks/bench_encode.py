@@ -1,4 +1,4 @@
-"""Encoding from 768 features, beside himalaya and beside the plain fit, on simulated data. Name jobs to run only those."""
+"""Encoding simulated data, beside himalaya and beside the plain fit. Name jobs to run only those."""
 
 import sys
 
