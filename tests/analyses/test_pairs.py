@@ -197,7 +197,7 @@ def test_opposite_effects_in_two_constructions_are_not_hidden_by_pooling():
     verdicts = result.claims.query("null").set_index("construction").verdict
 
     assert list(verdicts[["active/passive", "dative"]]) == ["held", "contradicted"]
-    assert "held in active/passive items" in result.page().findings[0]
+    assert "held in active/passive items" in result.page().details[0]
 
 
 def test_factors_and_planned_contrasts_equal_those_of_anova():

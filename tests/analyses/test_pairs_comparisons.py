@@ -49,7 +49,7 @@ def test_two_models_are_compared_by_a_paired_test_on_the_items_that_both_have(it
     )
     roles = result.comparisons.query("effect == 'role index'")
     assert roles.effect_size.item() == pytest.approx(result.roles.role_index.iloc[1])
-    assert "second against first" in result.page().findings[-1]
+    assert "second against first" in result.page().details[-1]
 
 
 def test_steps_are_compared_with_step_0_and_runs_add_their_noise(items):
@@ -117,7 +117,7 @@ def test_the_untrained_control_is_the_architecture_with_seeded_weights(items, tm
     against = result.control_comparisons.query("reference.str.endswith('untrained')")
     assert against.layer.equals(against.reference_layer)
     assert against.pooling.equals(against.reference_pooling)
-    assert "confirmed claims hold in all 3 draws. So this needs no training" in result.page().findings[0]
+    assert "confirmed claims hold in all 3 draws. So this needs no training" in result.page().details[0]
     assert "--controls untrained" in " ".join(compare_pairs(features, permutations=199).page().notes)
     save(result, tmp_path)
     assert (tmp_path / "figures" / "similarities-untrained.svg").exists()
@@ -134,7 +134,7 @@ def test_findings_say_where_random_weights_do_not_give_the_result(items):
         features, controls="untrained", contrasts=["passive - role_swap"], permutations=199
     )
 
-    assert "With random weights, no clear contrast holds" in (finding := result.page().findings[0])
+    assert "With random weights, no clear contrast holds" in (finding := result.page().details[0])
     assert re.search(r'"passive − role_swap > 0" is \d.*, against −.* a clear difference', finding)
 
 
@@ -187,4 +187,4 @@ def test_runs_that_drift_at_random_give_few_false_alarms():
 def test_controls_are_reported_where_there_is_no_claim_or_no_test(items, conditions):
     features = embed(TINY, items[items.condition.isin(["base", *conditions])], layers=[0, 2], pooling="last")
     page = compare_pairs({"a": features, "b": features}, controls="all", permutations=99).page()
-    assert any("With random weights" in finding for finding in page.findings) == (len(conditions) > 1)
+    assert any("With random weights" in finding for finding in page.details) == (len(conditions) > 1)

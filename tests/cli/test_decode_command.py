@@ -174,14 +174,14 @@ def test_the_demo_says_that_it_is_simulated_and_what_to_run_next(command, tmp_pa
 
     assert done.status == 0
     assert "simulated" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert pd.read_csv(tmp_path / "summary.csv").pairwise_accuracy_low.min() > 0.6
-    assert (tmp_path / "pairs" / "report.html").exists()
-    assert "side by side" in (tmp_path / "roles" / "report.html").read_text(encoding="utf-8")
+    assert pd.read_csv(tmp_path / "decode" / "summary.csv").pairwise_accuracy_low.min() > 0.6
+    assert list(tmp_path.rglob("*.html")) == [tmp_path / "report.html"]
+    assert "side by side" in (tmp_path / "report.html").read_text(encoding="utf-8")
     routes = [line.split()[0] for line in done.out.splitlines() if line]
     assert {"Similarity", "Preference", "Readout", "Intervention"} <= set(routes)
     assert len((done.out + done.err).splitlines()) < 40
     assert arcuate.read_features(tmp_path / "finetune" / "features.nc").step.values.tolist() == [0, 12, 24]
     assert "arcuate decode --stimuli" in done.out.splitlines()[-2]
-    monkeypatch.setattr("arcuate.study.demo.demo_results", lambda *_: sys.exit("the folder was accepted"))
+    monkeypatch.setattr("arcuate.study.demo.decoding", lambda *_: sys.exit("the folder was accepted"))
     with pytest.raises(SystemExit, match="accepted"):
         command("demo", "--out", tmp_path)

@@ -33,7 +33,7 @@ def test_a_wide_table_gives_the_long_ones_result_on_the_last_token(tmp_path, cap
     assert "&lt;b&gt;$5 and $6&lt;/b&gt;" in report
     assert "<b>$5" not in report
     assert "model-written" in report
-    assert "F(4, 24) = " in " ".join(capsys.readouterr().out.split())
+    assert "word order outweighs roles" in " ".join(capsys.readouterr().out.split())
 
 
 def test_bad_items_are_refused_before_the_model_runs(tmp_path, capsys, monkeypatch):

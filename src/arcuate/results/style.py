@@ -25,6 +25,8 @@ PALETTE = (
 )
 # A journal's column, and its two columns together, in inches.
 COLUMN, FULL_WIDTH = 3.5, 7.2
+# More intervals than this in one panel would hide the lines.
+MOST_BANDS = 2
 CONTROL_GREY = "#777777"
 CHANCE_LINE: dict[str, Any] = {"color": "#555555", "linestyle": ":", "linewidth": 1.1, "zorder": 1}
 

@@ -1,7 +1,6 @@
 """The demonstration: real models, with built-in sentences and simulated participants."""
 
 import json
-from collections.abc import Iterator
 from importlib.resources import as_file, files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,54 +11,78 @@ from arcuate.analyses.brain.decode import DECODE
 from arcuate.analyses.finetune import FINETUNE
 from arcuate.analyses.pairs import PAIRS
 from arcuate.api.reading import read_stimuli
-from arcuate.results.result import Result
+from arcuate.errors import InputError, spelt
+from arcuate.progress import LOG
+from arcuate.results.result import Result, new_provenance
 from arcuate.study.commands import run_command
 from arcuate.study.engines.schedule import InProcess, Scheduler
-from arcuate.study.results import StudyResult, save_study, study_result
+from arcuate.study.results import StudyResult, study_result
 from arcuate.study.running import planned
 
 NOISE = 4.0
 PERMUTATIONS = 99
-NOTE = "The demonstration's sentences are model-written."
+TITLE = "A demonstration of arcuate"
+NOTE = "The demonstration's participants are simulated, and its sentences are model-written."
 TRAINING = {"steps": 24, "every": 12, "score_every": 8, "batch_size": 8, "optimizer": "bert-adam"}
 HELD_OUT_ITEMS = 16
 ITEMS = "roles-1-v2"
 
 
-def demo_results(encoder: str, causal: str) -> Iterator[Result]:
-    """Decoding, minimal pairs and a short fine-tuning, each run when it is asked for."""
+def _passages() -> pd.DataFrame:
     with as_file(files("arcuate.data.text") / "demo_passages.tsv") as path:
         stimuli = read_stimuli(path)
     stimuli.attrs["source"] = "the demonstration"
-    simulation = {"model": causal, "noise": NOISE, "note": NOTE}
-    decoding = {"model": encoder, "layers": "all", "reference": "layer=0", "permutations": PERMUTATIONS}
-    yield run_command(DECODE, {"stimuli": stimuli, "simulate": simulation, **decoding})
-    yield run_command(
-        PAIRS, {"stimuli": ITEMS, "model": [encoder, causal], "layers": "all", "controls": "untrained"}
-    )
-    train, dev = _voices(read_stimuli(ITEMS))
-    data = {"stimuli": stimuli, "train": train, "dev": dev}
-    yield run_command(FINETUNE, {"model": encoder, "task": "classify", **data, **TRAINING})
+    return stimuli
 
 
-def demo_roles(encoder: str, causal: str, out: Path) -> StudyResult:
-    """Preference, readout and intervention, as a small study that is saved in `out`."""
-    models = {"encoder": encoder, "causal": causal}
-    spelt = {
-        name: json.dumps(str(Path(one).absolute()) if Path(one).exists() else one)
-        for name, one in models.items()
+def decoding(encoder: str, causal: str) -> dict[str, Result]:
+    simulation = {"model": causal, "noise": NOISE, "note": "The sentences are model-written."}
+    options = {"model": encoder, "layers": "all", "reference": "layer=0", "permutations": PERMUTATIONS}
+    return {"decode": run_command(DECODE, {"stimuli": _passages(), "simulate": simulation, **options})}
+
+
+def roles(encoder: str, causal: str) -> dict[str, Result]:
+    """Similarity; and preference, readout and intervention, where the models allow them."""
+    options = {"stimuli": ITEMS, "model": [encoder, causal], "layers": "all", "controls": "untrained"}
+    results = {"pairs": run_command(PAIRS, options)}
+    try:
+        return results | _further_routes(encoder, causal)
+    except InputError as error:
+        LOG.warning("These models have only their similarities compared. %s", spelt(error.written, "command"))
+        return results
+
+
+def _further_routes(encoder: str, causal: str) -> dict[str, Result]:
+    quoted = {
+        name: json.dumps(str(Path(model).absolute()) if Path(model).exists() else model)
+        for name, model in {"encoder": encoder, "causal": causal}.items()
     }
     with TemporaryDirectory() as folder:
         path = Path(folder) / "demo_roles.toml"
         path.write_text(
-            files("arcuate.study").joinpath(path.name).read_text("utf-8").format(**spelt), "utf-8"
+            files("arcuate.study").joinpath(path.name).read_text("utf-8").format(**quoted), "utf-8"
         )
-        planner = planned(path, "local", out, fetch=True)
+        planner = planned(path, "local", None, fetch=True)
         scheduler = Scheduler(planner.plan, InProcess(planner.plan.cache))
         scheduler.complete(planner.needs)
-        result = study_result(planner, scheduler)
-        save_study(result, out.expanduser())
-    return result
+        return study_result(planner, scheduler).results
+
+
+def fine_tuning(encoder: str) -> dict[str, Result]:
+    train, dev = _voices(read_stimuli(ITEMS))
+    data = {"stimuli": _passages(), "train": train, "dev": dev}
+    return {"finetune": run_command(FINETUNE, {"model": encoder, "task": "classify", **data, **TRAINING})}
+
+
+def gathered(results: dict[str, Result]) -> StudyResult:
+    """The parts as one study, which has one page."""
+    return StudyResult(
+        results=results,
+        analyses=pd.DataFrame({"analysis": list(results), "complete": True, "waits_for": ""}),
+        failures=pd.DataFrame(columns=["task", "reason", "log"]),
+        inputs=[],
+        provenance=new_provenance("study", {"title": TITLE, "note": NOTE}),
+    )
 
 
 def _voices(items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

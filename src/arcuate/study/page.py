@@ -56,6 +56,11 @@ def study_page(
         sections += _sections(
             name, replace(page, sections=own, findings=page.findings[told:]), accounts[name]
         )
+    kept = (
+        f" The study's provenance.json holds the text of {file['file']}."
+        if (file := provenance.get("study"))
+        else ""
+    )
     contents = pd.DataFrame(
         {
             "Analysis": analyses.analysis,
@@ -73,10 +78,8 @@ def study_page(
         notes=notes,
         headline=Table(contents, caption),
         sections=sections,
-        methods=(
-            "Each analysis gives its own methods above, and its options and the hashes of its inputs in its "
-            f"folder's provenance.json. The study's provenance.json holds the text of {provenance['study']['file']}."
-        ),
+        methods="Each analysis gives its own methods above, and its options and the hashes of its inputs in its "
+        f"folder's provenance.json.{kept}",
     )
 
 

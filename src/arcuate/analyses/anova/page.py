@@ -28,7 +28,7 @@ def _draw_means(tables: Mapping[str, pd.DataFrame], value: str) -> Figure:
     figure = new_figure(2.1 + 0.5 * len(means), 3.2)
     axes = figure.subplots()
     dots = dict(iter(tables["values"].groupby("condition").value))
-    draw_conditions(axes, means.rename(columns={"mean": "centre"}), dots, contrasts, bars=False)
+    draw_conditions(axes, means.rename(columns={"mean": "centre"}), dots, contrasts)
     axes.set_ylabel(plain_name(value))
     return figure
 

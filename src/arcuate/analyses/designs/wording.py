@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from arcuate.errors import listed
-from arcuate.results.phrases import counted, interval, number, p_clause, p_value
+from arcuate.results.phrases import counted, interval, number, p_clause, p_value, plain_name
 from arcuate.results.style import colours
 
 MOST_BRACKETS = 6
@@ -50,7 +50,7 @@ def minus(label: str) -> str:
 def contrast_sentence(row: Mapping[str, Any], factorial: bool) -> str:
     """Two factors may have levels of the same names, so a contrast of levels names its factor."""
     factor = f"{row['family']}: " if factorial and row["family"] not in ("cells", "planned") else ""
-    return f"{factor}{minus(row['contrast'])} = {t_clause(row)}."
+    return f"{factor}{minus(row['contrast'])} = {t_clause(row).replace(', p ', ', corrected p ')}."
 
 
 def effect_columns(rows: pd.DataFrame) -> dict[str, Any]:
@@ -78,7 +78,10 @@ def difference_columns(
 def contrast_columns(rows: pd.DataFrame) -> dict[str, Any]:
     family = {"Family": rows.family} if rows.family.nunique() > 1 else {}
     tukey = {"Tukey's p": rows.tukey_p.map(p_value)}
-    return family | {"Contrast": rows.contrast.map(minus)} | difference_columns(rows) | tukey
+    columns = {
+        "Corrected p" if name == "p" else name: cells for name, cells in difference_columns(rows).items()
+    }
+    return family | {"Contrast": rows.contrast.map(minus)} | columns | tukey
 
 
 def incomplete_notes(items: Sequence[str]) -> list[str]:
@@ -100,9 +103,7 @@ def testing_method(options: Mapping[str, Any]) -> str:
     )
 
 
-def draw_conditions(
-    axes: Axes, summary: pd.DataFrame, dots: Mapping[Any, Any], marked: pd.DataFrame, *, bars: bool
-) -> None:
+def draw_conditions(axes: Axes, summary: pd.DataFrame, dots: Mapping[Any, Any], marked: pd.DataFrame) -> None:
     """Each condition's items, centre and interval, under a bracket for each marked contrast.
 
     `summary` has the columns condition, centre, low and high. `marked` has first, second and p.
@@ -111,8 +112,6 @@ def draw_conditions(
     jitter = np.random.default_rng(0)
     for at, row in enumerate(summary.itertuples()):
         values, ink = np.asarray(dots.get(row.condition, [])), colour[row.condition]
-        if bars:
-            axes.bar(at, row.centre, width=0.74, color=ink, alpha=0.25, linewidth=0)
         spread = at + jitter.uniform(-0.27, 0.27, len(values))
         axes.plot(spread, values, "o", color=ink, ms=2.6, alpha=0.6, mew=0, rasterized=len(values) > 500)
         axes.plot([at, at], [row.low, row.high], "_-", color="black", linewidth=1.3, ms=7)
@@ -133,4 +132,6 @@ def draw_conditions(
         axes.plot(ends, height - rise * np.array([0.2, 0, 0, 0.2]), color="#333333", linewidth=0.8)
         axes.text(ends.mean(), height, p_clause(p), ha="center", va="bottom", fontsize=7)
     axes.set(xlim=(-0.6, len(place) - 0.4), ylim=(bottom, top + len(tiers) * rise))
-    axes.set_xticks(range(len(place)), list(place), rotation=30, ha="right", rotation_mode="anchor")
+    axes.set_xticks(
+        range(len(place)), map(plain_name, place), rotation=30, ha="right", rotation_mode="anchor"
+    )

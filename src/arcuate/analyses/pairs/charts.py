@@ -18,8 +18,18 @@ from arcuate.analyses.pairs.claims import ALL_ITEMS
 from arcuate.analyses.pairs.comparisons import control_rows
 from arcuate.analyses.representations import are_controls
 from arcuate.results.page import Tables
+from arcuate.results.phrases import plain_name
 from arcuate.results.scores import Scores
-from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure, step_axis
+from arcuate.results.style import (
+    CHANCE_LINE,
+    COLUMN,
+    FULL_WIDTH,
+    MOST_BANDS,
+    add_legend,
+    colours,
+    new_figure,
+    step_axis,
+)
 
 MOST_PANELS = 6
 Z_AXIS = "Similarity to the base, Fisher's z\n(higher is more similar)"
@@ -96,10 +106,10 @@ def _marked(pairs: PairsView, tables: Tables, row: Row) -> pd.DataFrame:
 
 
 def draw_similarities(pairs: PairsView, tables: Tables, shown: Sequence[Row]) -> Figure:
-    width = min(1.3 + 0.52 * tables["medians"].condition.nunique(), 12)
-    columns = min(len(shown), 2)
+    width = max(1.3 + 0.4 * tables["medians"].condition.nunique(), COLUMN)
+    columns = min(len(shown), 2 if width < 5 else 1)
     rows = -(-len(shown) // columns)
-    figure = new_figure(max(width, 3.6) * columns + 0.4, 3.9 * rows)
+    figure = new_figure(width * columns, 3.1 * rows)
     for at, row in enumerate(shown):
         axes = figure.add_subplot(rows, columns, at + 1)
         medians, similarities = (
@@ -107,13 +117,13 @@ def draw_similarities(pairs: PairsView, tables: Tables, shown: Sequence[Row]) ->
         )
         dots = dict(iter(similarities[similarities.analysed].groupby("condition").z))
         summary = medians.rename(columns={"median_z": "centre"})
-        draw_conditions(axes, summary, dots, _marked(pairs, tables, row), bars=True)
+        draw_conditions(axes, summary, dots, _marked(pairs, tables, row))
         for place in np.flatnonzero(medians.identical).tolist():
             middle = axes.get_xaxis_transform()
             axes.text(
                 place, 0.5, "identical to the base", transform=middle, rotation=90, ha="center", va="center"
             )
-        axes.set_title(f"{pairs.naming.describe(row)}\n{units_of(tables)} units")
+        axes.set_title(plain_name(f"{pairs.naming.describe(row)}, {units_of(tables)} units"))
         axes.set_ylabel(Z_AXIS if at % columns == 0 else "")
     return figure
 
@@ -129,9 +139,10 @@ def draw_factors(pairs: PairsView) -> Figure:
     return figure
 
 
-def _curve(axes: Axes, rows: pd.DataFrame, along: str, column: str, **style: Any) -> Any:
+def _curve(axes: Axes, rows: pd.DataFrame, along: str, column: str, *, banded: bool, **style: Any) -> Any:
     x, y, low, high = rows.sort_values(along)[[along, column, "low", "high"]].to_numpy(dtype=float).T
-    axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
+    if banded:
+        axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
     if along == "step":
         step_axis(axes, x)
     else:
@@ -143,14 +154,18 @@ def _curve(axes: Axes, rows: pd.DataFrame, along: str, column: str, **style: Any
 def draw_sweep(pairs: PairsView, along: str) -> Figure:
     """Each condition's median, with a row for each model and pooling and a column for each kind of units."""
     sweeps, colour = pairs.sweeps(along), colours(pairs.main["medians"].condition)
-    figure = new_figure(8.2, 0.6 + 2.7 * len(sweeps))
+    figure = new_figure(FULL_WIDTH, 0.6 + 2.1 * len(sweeps))
     lines = {}
-    for row, panels in zip(sweeps, figure.subplots(len(sweeps), 2, squeeze=False), strict=True):
+    for row, panels in zip(sweeps, figure.subplots(len(sweeps), 2, sharey="col", squeeze=False), strict=True):
         for tables, axes in zip((pairs.main, pairs.other), panels, strict=True):
             medians = pairs.naming.rows_like(tables["medians"], row, without=[along])
             for condition, own in medians.groupby("condition", sort=False):
-                lines[str(condition)] = _curve(axes, own, along, "median_z", color=colour[condition])
-            axes.set_title(f"{pairs.naming.describe(row, without=[along])}, {units_of(tables)} units")
+                lines[str(condition)] = _curve(
+                    axes, own, along, "median_z", banded=False, color=colour[condition]
+                )
+            axes.set_title(
+                plain_name(f"{pairs.naming.describe(row, without=[along])}, {units_of(tables)} units")
+            )
         panels[0].set_ylabel(Z_AXIS)
     add_legend(figure, lines)
     return figure
@@ -172,11 +187,15 @@ def _untrained_curves(
 
 
 def draw_role_index(pairs: PairsView, along: str) -> Figure:
-    figure = new_figure(8.2, 3.6)
+    figure = new_figure(FULL_WIDTH, 3)
     colour, lines, untrained = colours(pairs.main["medians"].model), {}, {}
-    panels: Sequence[Axes] = figure.subplots(1, 2)
+    panels: Sequence[Axes] = figure.subplots(1, 2, sharey=True)
     for tables, axes in zip((pairs.main, pairs.other), panels, strict=True):
         drawn: list[str] = []
+        banded = (
+            len(tables["roles"]) > 0
+            and len(pairs.sweeps(along)) * tables["roles"].construction.nunique() <= MOST_BANDS
+        )
         for row in pairs.sweeps(along) if len(tables["roles"]) else []:
             roles = pairs.naming.rows_like(tables["roles"], row, without=[along])
             for construction, own in roles.groupby("construction", sort=False):
@@ -184,7 +203,13 @@ def draw_role_index(pairs: PairsView, along: str) -> Figure:
                 name += f", {construction}" if tables["roles"].construction.nunique() > 1 else ""
                 dashes = ["-", "--", ":", "-."][drawn.count(row["model"]) % 4]
                 lines[name] = _curve(
-                    axes, own, along, "role_index", color=colour[row["model"]], linestyle=dashes
+                    axes,
+                    own,
+                    along,
+                    "role_index",
+                    banded=banded,
+                    color=colour[row["model"]],
+                    linestyle=dashes,
                 )
                 drawn.append(row["model"])
                 style = {"color": colour[row["model"]], "linestyle": dashes, "linewidth": 0.8, "alpha": 0.55}

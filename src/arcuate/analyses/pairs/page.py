@@ -18,6 +18,7 @@ from arcuate.analyses.pairs.charts import (
     units_of,
 )
 from arcuate.analyses.pairs.claims import ALPHA
+from arcuate.analyses.pairs.page_answer import answer
 from arcuate.analyses.pairs.page_claims import claim_sentences, claims_section
 from arcuate.analyses.pairs.page_comparisons import (
     comparison_findings,
@@ -131,7 +132,7 @@ def _role_reading(row: Row) -> str:
 
 def _similarity_section(pairs: PairsView) -> Section:
     caption = (
-        "Bars are medians, with distribution-free 95% intervals, and dots are items. Brackets give the paired "
+        "Lines are medians, with distribution-free 95% intervals, and dots are items. Brackets give the paired "
         "contrasts' corrected p."
     )
     other_caption = (
@@ -205,7 +206,11 @@ def _role_section(pairs: PairsView) -> Section:
     ]
     if along := pairs.sweeping:
         blocks.append(
-            Chart("role-index", partial(draw_role_index, pairs, along[0]), "Bands are 95% intervals.")
+            Chart(
+                "role-index",
+                partial(draw_role_index, pairs, along[0]),
+                "Means over items. Any bands are 95% intervals.",
+            )
         )
     return Section("Roles or word order?", blocks)
 
@@ -294,7 +299,7 @@ def pairs_page(main: Tables, other: Tables, provenance: Mapping[str, Any]) -> Pa
     if len(main["claims"]):
         sections.append(claims_section(pairs))
     for name in pairs.sweeping:
-        caption = "Medians over items, with 95% intervals. A gap means that the vectors were identical."
+        caption = "Medians over items. A gap means that the vectors were identical."
         sections.append(
             Section(f"Over {name}s", [Chart(f"{name}s", partial(draw_sweep, pairs, name), caption)])
         )
@@ -318,7 +323,8 @@ def pairs_page(main: Tables, other: Tables, provenance: Mapping[str, Any]) -> Pa
         )
     return Page(
         title=f"Minimal pairs: {counted(provenance['items']['count'], 'item')} in {conditions}",
-        findings=[finding for row in pairs.shown if (finding := _finding(pairs, row))]
+        findings=answer(pairs),
+        details=[finding for row in pairs.shown if (finding := _finding(pairs, row))]
         + comparison_findings(pairs),
         notes=notes,
         headline=_headline(pairs),

@@ -26,22 +26,32 @@ def _effects_found(claims: pd.DataFrame, contrasts: pd.DataFrame) -> pd.DataFram
     return pd.DataFrame({"name": names, "contrast": clear.contrast})
 
 
-def control_sentences(pairs: PairsView, row: Row) -> list[str]:
-    """Which of a representation's results its controls give too, and whether its role index differs from theirs."""
-    claims, contrasts = pairs.main["claims"], pairs.main["contrasts"]
-    if pairs.provenance["items"]["planned"]:
-        claims = claims.iloc[:0]
+def _claims(pairs: PairsView) -> pd.DataFrame:
+    return pairs.main["claims"].iloc[: 0 if pairs.provenance["items"]["planned"] else None]
+
+
+def _draws(pairs: PairsView, row: Row, kind: str) -> int:
+    return len(pairs.distinct(pairs.of_control(pairs.main["medians"], row, kind)))
+
+
+def effects_without_training(pairs: PairsView, row: Row, kind: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A representation's effects, and those of them that some draw of its control lacks."""
+    claims, contrasts = _claims(pairs), pairs.main["contrasts"]
     found = _effects_found(pairs.naming.rows_like(claims, row), pairs.naming.rows_like(contrasts, row))
-    noun = "confirmed claim" if len(claims) else "clear contrast"
     # Random weights vary so little between items that a loss of 0.0001 is significant. That is no failure.
     claims = claims.replace(WITHIN_BOUND, "held")
+    repeated = _effects_found(pairs.of_control(claims, row, kind), pairs.of_control(contrasts, row, kind))
+    return found, found[found.name.map(repeated.name.value_counts()).fillna(0) < _draws(pairs, row, kind)]
+
+
+def control_sentences(pairs: PairsView, row: Row) -> list[str]:
+    """Which of a representation's results its controls give too, and whether its role index differs from theirs."""
+    noun = "confirmed claim" if len(_claims(pairs)) else "clear contrast"
     compared = pairs.compared(pairs.main["control_comparisons"], row).to_dict("records")
     sentences = []
     for kind, control in pairs.controls_of(row).items():
-        differences = [one for one in compared if one["reference"] == control]
-        draws = len(pairs.distinct(pairs.of_control(pairs.main["medians"], row, kind)))
-        repeated = _effects_found(pairs.of_control(claims, row, kind), pairs.of_control(contrasts, row, kind))
-        others = found[found.name.map(repeated.name.value_counts()).fillna(0) < draws]
+        differences = [comparison for comparison in compared if comparison["reference"] == control]
+        (found, others), draws = effects_without_training(pairs, row, kind), _draws(pairs, row, kind)
         if len(found):
             shared = len(found) - len(others)
             subject = f"{shared} of {counted(len(found), noun)}" if shared else f"no {noun}"

@@ -149,7 +149,7 @@ def draw_conditions(view: SurprisalView) -> Figure:
         else:
             unmarked = pd.DataFrame(columns=["first", "second", "p"])
             wording.draw_conditions(
-                axes, own.assign(condition=own.condition.str.replace("_", " ")), {}, unmarked, bars=True
+                axes, own.assign(condition=own.condition.str.replace("_", " ")), {}, unmarked
             )
         axes.set_title(view.names[model])
         axes.set_ylabel(f"Surprisal ({view.unit}; higher is less expected)" if model == models[0] else "")

@@ -17,6 +17,7 @@ from arcuate.results.style import (
     CHANCE_LINE,
     COLUMN,
     CONTROL_GREY,
+    MOST_BANDS,
     add_legend,
     colours,
     new_figure,
@@ -24,8 +25,6 @@ from arcuate.results.style import (
 )
 
 MOST_REGIONS = 6
-# More intervals than this in one panel would hide the lines.
-MOST_BANDS = 2
 # With more curves than this in a panel, each pooling gets its own.
 CROWDED = 6
 CONTROL_LINE: dict[str, Any] = {"color": CONTROL_GREY, "linestyle": "--", "linewidth": 1}
