@@ -60,7 +60,7 @@ def training() -> None:
 
 def on_sentences(job: str, model: str, count: int) -> Callable[[], Any]:
     def sentences() -> Any:
-        usable = (text for text in sentences_in(REAL_DATA / "text/books") if 4 <= len(text.split()) <= 20)
+        usable = (text for text in sentences_in(REAL_DATA / "text/books") if 4 <= len(text.split()) <= 40)
         return islice(usable, count)
 
     features = arcuate.embed(model, list(islice(sentences(), 200)))

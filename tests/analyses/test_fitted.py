@@ -180,6 +180,17 @@ def test_transfer_leaves_out_what_was_trained_on_and_equals_pearsons_r(placed):
         encoder.transfer({"ann": brain}, features[:80])
 
 
+def test_transfer_withholds_the_rest_of_a_passage_that_was_trained_on(placed):
+    brain, features, encoder, _ = placed
+    in_passages = features.assign_coords(passage=("stimulus", (np.arange(120) + 1) // 4))
+    counts = encoder.transfer({"ann": brain}, in_passages).participants.filter(["n_stimuli", "n_withheld"])
+    assert counts.to_numpy().tolist() == [[37, 3]] * 2
+    interleaved = features.assign_coords(passage=("stimulus", np.arange(120) % 30))
+    with pytest.raises(InputError, match='shares its "passage"'):
+        encoder.transfer({"ann": brain}, interleaved)
+    assert encoder.transfer({"ann": brain}, interleaved, groups="none").participants.n_stimuli[0] == 40
+
+
 def test_without_texts_the_training_rows_are_known_by_their_vectors():
     vectors, responses = simulated(60, 6, 8, noise=0.3)
     result = train_decoder(responses[:40], vectors[:40]).transfer(responses, vectors)

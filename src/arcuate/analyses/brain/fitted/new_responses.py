@@ -98,7 +98,11 @@ def places_in(responses: xr.DataArray, known: Columns, name: str) -> IntArray:
         theirs = _on_grid(theirs, given.space["affine"], known.space["affine"])
     elif "voxel" not in ours and known.space != given.space:
         raise InputError(f'The voxels of "{name}" lie in another space than the model\'s. {SAME_VOXELS}')
-    if _only_count(theirs) and ours.voxel.astype(str).str.isdecimal().all() and given.n_given != known.n_given:
+    if (
+        _only_count(theirs)
+        and ours.voxel.astype(str).str.isdecimal().all()
+        and given.n_given != known.n_given
+    ):
         raise InputError(
             f'"{name}" has {given.n_given:,} voxels without labels, and had {known.n_given:,} in training, so they '
             f"cannot be matched. {SAME_VOXELS}"

@@ -25,7 +25,8 @@ class TransferResult(Result):
     scores, summary
         As in `encode`, with `r` and `r2`, or as in `decode`, with `pairwise_accuracy` and `rank`.
     participants
-        The stimuli and voxels that were scored. `n_stimuli_trained_on` were left out, and `n_voxels_absent` are the
+        The stimuli and voxels that were scored. `n_stimuli_trained_on` were left out, with `n_withheld`
+        more of their groups, and `n_voxels_absent` are the
         model's that could not be scored.
     voxels
         An encoder's scores in each voxel.

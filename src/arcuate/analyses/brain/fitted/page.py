@@ -203,7 +203,8 @@ def _transfer_findings(scores: Scores) -> list[str]:
             f"It does best in {_site(scores, best)}: {score}.",
         ]
     if n_known := people.n_stimuli_trained_on.max():
-        found.append(f"It was trained on another {n_known:,}, which were left out.")
+        beside = f", with {count:,} more of their groups" if (count := people.n_withheld.max()) else ""
+        found.append(f"It was trained on another {n_known:,}, which were left out{beside}.")
     return found
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import median_high
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from arcuate.analyses.brain.fitted.new_texts import features_of
 from arcuate.analyses.brain.fitted.options import Running
 from arcuate.analyses.brain.fitted.recipe import Recipe
 from arcuate.analyses.brain.fitted.seen import samples_after
+from arcuate.analyses.brain.grouping import Grouping
 from arcuate.analyses.brain.inference import SITE, StimulusScores, by_site
 from arcuate.analyses.brain.linear import LinearMap
 from arcuate.analyses.brain.order import Order, shared_stretches, with_presentation
@@ -42,6 +44,8 @@ if TYPE_CHECKING:
     from arcuate.analyses.brain.fitted import Fitted
 
 FEWEST_STIMULI = 8
+# Stretches of drifting responses are not quite independent. With an AR(1) of 0.8, this halves 10% false alarms.
+DRIFT_OVERLAP = 1.5
 
 
 @dataclass(frozen=True)
@@ -133,6 +137,11 @@ def _trained_on(recipe: Recipe, given: Inputs, rows: pd.DataFrame) -> BoolArray:
     return samples_after(given.stimuli[known], rows, recipe.timing["delays"], recipe.timing["interval"])
 
 
+def _beside(known: BoolArray, grouping: Grouping) -> BoolArray:
+    """The other stimuli of groups that were trained on, which knowing the group alone would predict."""
+    return np.isin(grouping.codes, grouping.codes[known & ~grouping.fillers]) & ~known
+
+
 def transferred(
     fitted: Fitted, brain: Any, features: Any, asked: dict[str, Any], running: Running
 ) -> dict[str, Any]:
@@ -143,7 +152,13 @@ def transferred(
     inputs = arranged(given, options)
     stimuli, ordering, vectors = inputs.stimuli, ordering_of(inputs, options), inputs.features().vectors(0)
     known = _trained_on(recipe, given, stimuli)
-    if len(new := np.flatnonzero(~known)) < FEWEST_STIMULI:
+    withheld = _beside(known, ordering.grouping) if recipe.rows == "stimuli" else np.zeros_like(known)
+    if len(new := np.flatnonzero(~known & ~withheld)) < FEWEST_STIMULI:
+        if (~known).sum() >= FEWEST_STIMULI:
+            raise InputError(
+                f'Nearly every new stimulus shares its "{ordering.grouping.name}" with one that was trained on. Give '
+                "other data or, if this is what you mean to test, pass --groups=none."
+            )
         raise InputError(
             f"The model was trained on {known.sum():,} of these {len(known):,} {recipe.rows}, and a score needs "
             f"{FEWEST_STIMULI} new ones. Give other data, or hold some out with encode's or decode's --test."
@@ -165,7 +180,7 @@ def transferred(
                 f'"{name}" has usable responses to fewer than {FEWEST_STIMULI} new {recipe.rows}. Leave them out.'
             )
         found += [(name, order, one) for one in scored]
-    return _tables(found, recipe, known, ordering.grouping.clusters) | {
+    return _tables(found, recipe, known, withheld, ordering.grouping.clusters) | {
         "provenance": new_provenance(
             "transfer",
             asked | {"significance": options.significance},
@@ -180,12 +195,20 @@ def transferred(
 
 
 def _tables(
-    found: list[tuple[str, Order, _Scored]], recipe: Recipe, known: BoolArray, groups: IntArray
+    found: list[tuple[str, Order, _Scored]],
+    recipe: Recipe,
+    known: BoolArray,
+    withheld: BoolArray,
+    groups: IntArray,
 ) -> dict[str, pd.DataFrame]:
     people = pd.DataFrame(
         {"participant": name}
         | one.facts
-        | {"n_stimuli": len(one.rows), "n_stimuli_trained_on": int(known.sum())}
+        | {
+            "n_stimuli": len(one.rows),
+            "n_stimuli_trained_on": int(known.sum()),
+            "n_withheld": int(withheld.sum()),
+        }
         | order.facts
         for name, order, one in found
     )
@@ -199,6 +222,7 @@ def _tables(
         pd.DataFrame([{"model": ""} | recipe.labels | {"model": recipe.name}]),
         values,
         shared_stretches(groups, found[0][1].places, people.reach.tolist()),
+        overlap=DRIFT_OVERLAP if median_high(people.reach) else 1.0,
         chance={metric: np.array([[one.chance[metric]] for *_, one in found], float) for metric in values},
     )
     voxels = pd.concat([one.voxels.assign(participant=name) for name, _, one in found], ignore_index=True)
