@@ -165,6 +165,7 @@ def test_the_command_and_the_function_agree(nouns, command, tmp_path):
         ({"label": "y", "groups": "half"}, "too few"),
         ({"label": "typo"}, '"1,5x" among its numbers'),
         ({"label": "cased"}, "Spell them alike"),
+        ({"label": "y", "reference": "features"}, "nothing to compare"),
         ({"label": "y", "draws": 2}, "only for a transformer"),
         ({"label": "y", "controls": "untrained"}, "needs a transformer"),
         ({"label": "y", "controls": "position"}, "needs the texts"),

@@ -162,6 +162,23 @@ def test_every_analysis_compares_a_sweep_with_the_intact_model(items):
     assert str(result)
 
 
+def test_heads_and_ablations_survive_saving_and_become_columns(items, tmp_path):
+    features = arcuate.embed(MASKED, items.assign(head=items.verb), at="head", site="heads", ablate=["L1.H0"])
+    stored = arcuate.read_features(arcuate.save(features, tmp_path / "heads.nc"))
+    brain = arcuate.simulate_brain(features[0, 0], participants=2)
+    result = arcuate.encode(brain, stored, cv=3, controls=["static", "untrained"])
+    assert result.summary[["ablated", "head"]].to_numpy().tolist() == [
+        ["none", 0],
+        ["none", 1],
+        ["L1.H0", 0],
+        ["L1.H0", 1],
+    ]
+    assert set(result.comparisons.reference_ablated) == {"none"}
+    assert all(
+        words in result.page().methods for words in ('region in "head"', "each head's output", "L1.H0")
+    )
+
+
 def test_stimuli_that_are_no_design_still_get_their_surprisal(model, items):
     result = surprisal(model, items[:7])
     assert (len(result.sentences), len(result.accuracy)) == (7, 0)

@@ -18,6 +18,11 @@ from arcuate.results.phrases import NO_VALUE, interval, number
 from arcuate.results.result import Result
 
 ROUTES = ("Similarity", "Preference", "Readout", "Intervention")
+PREFERENCES = {
+    "base < role_swap": "plausible over swapped, active",
+    "passive < passive_role_swap": "plausible over swapped, passive",
+    "all predictions": "all of these",
+}
 CAPTION = (
     "Brackets are 95% intervals. A preference counts only if it holds in both voices, and a readout only as far as it "
     "beats its baselines. An intervention's cell is the change in the preference, in {unit}."
@@ -79,7 +84,8 @@ def _surprisal(result: SurprisalResult) -> Iterator[Answer]:
         if "ablated" in result.provenance["models"][model] and not len(effects):
             continue
         for row in view.final(view.of_model(result.accuracy, model)).to_dict("records"):
-            yield Answer("Preference", view.prediction(row), source, _estimate(row, "accuracy"))
+            name = view.prediction(row)
+            yield Answer("Preference", PREFERENCES.get(name, name), source, _estimate(row, "accuracy"))
 
 
 def role_answers(results: Mapping[str, Result]) -> Table | None:

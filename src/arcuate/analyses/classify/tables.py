@@ -10,6 +10,7 @@ from arcuate.analyses.classify.task import Task
 from arcuate.analyses.references import candidates, nearest
 from arcuate.analyses.representations import are_controls
 from arcuate.analyses.steps import Reference
+from arcuate.errors import InputError
 from arcuate.numerics.arrays import FloatArray
 from arcuate.numerics.encoding import VoxelScores
 from arcuate.numerics.intervals import (
@@ -151,6 +152,10 @@ def _against_reference(
 ) -> pd.DataFrame:
     among = candidates(models, reference)
     others = models.drop(index=among.index)
+    if reference and others.empty:
+        raise InputError(
+            "--reference leaves nothing to compare with it. Add a model or layers, or leave it out."
+        )
     matches = pd.Series(nearest(models, among), models.index)[others.index]
     rows = [
         _difference(readouts[number], [readouts[match]], task)

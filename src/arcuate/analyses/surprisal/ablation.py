@@ -59,9 +59,9 @@ def ablation_findings(view: SurprisalView) -> list[str]:
             f"{number(row['difference'], 2)} {view.unit} {interval(row['low'], row['high'], 2)}"
         )
         if row["measure"] == "margin":
-            text += ", which takes accuracy from {} to {}".format(
-                *(number(one, 2) for one in accuracies_with(view, row))
-            )
+            before, after = (number(one, 2) for one in accuracies_with(view, row))
+            change = f"leaves accuracy at {after}" if before == after else f"takes accuracy from {before} to {after}"
+            text += f", which {change}"
         findings.append(f"{text}.")
     return findings
 

@@ -95,8 +95,15 @@ class SurprisalOptions(Shuffling, ModelOptions, AblationOptions, ContextOptions)
         return bool(given_in_vain(SurprisalOptions, vars(self), dict.fromkeys(OF_ITEMS, "")))
 
     def unused(self, inputs: Inputs) -> Unused:
+        from arcuate.analyses.designs.conditions import item_column
+
         reason = "has no use with --chat-template, which decides what comes first. Leave one of the two out."
         unused = unused_unless(not self.chat_template, "start_token", reason)
         unused |= unused_unless(not self.predictions, "base", "has no use with --predictions. Leave one out.")
+        has_variants = len(inputs.models) > 1 or self.ablate
         reason = "needs something to compare: several models, checkpoints or ablations. Leave it out."
-        return unused | unused_unless(len(inputs.models) > 1 or self.ablate, "reference", reason)
+        unused |= unused_unless(has_variants, "reference", reason)
+        reason = "is for tests, which need items in conditions, or several models or ablations. Leave it out."
+        return unused | unused_unless(
+            has_variants or item_column(inputs.stimuli), "permutations seed", reason
+        )

@@ -27,7 +27,14 @@ def blimp_items(pairs: pd.DataFrame, path: Path) -> pd.DataFrame:
     suite = pairs.pop("UID") if "UID" in pairs else pd.Series(path.name.partition(".")[0], pairs.index)
     number = pairs.pop("pairID") if "pairID" in pairs else suite.groupby(suite).cumcount().astype(str)
     versions = [
-        pd.DataFrame({"text": pairs[column], "suite": suite, "item": suite + "." + number, "condition": name})
+        pd.DataFrame(
+            {
+                "text": pairs[column].str.strip(),
+                "suite": suite,
+                "item": suite + "." + number,
+                "condition": name,
+            }
+        )
         for name, column in BLIMP_COLUMNS.items()
     ]
     items = pd.concat(versions).sort_index(kind="stable")
@@ -71,7 +78,7 @@ def syntaxgym_items(suite: dict[str, Any], path: Path) -> pd.DataFrame:
         ) from None
     if not rows:
         raise InputError(f"{path} has no items.")
-    if metric not in ("sum", "all", ["sum"]):
+    if str(metric).strip(" []'").lower() not in ("sum", "all"):
         raise InputError(
             f'{path} asks for the metric "{metric}", and arcuate sums the surprisal of a region. If that will do, '
             'set its metric to "sum".'
