@@ -60,7 +60,11 @@ def ablation_findings(view: SurprisalView) -> list[str]:
         )
         if row["measure"] == "margin":
             before, after = (number(one, 2) for one in accuracies_with(view, row))
-            change = f"leaves accuracy at {after}" if before == after else f"takes accuracy from {before} to {after}"
+            change = (
+                f"leaves accuracy at {after}"
+                if before == after
+                else f"takes accuracy from {before} to {after}"
+            )
             text += f", which {change}"
         findings.append(f"{text}.")
     return findings
