@@ -150,7 +150,10 @@ if __name__ == "__main__":
     if "--references" in sys.argv:
         references()
     elif "--whole-brain" in sys.argv:
-        for analysis, options in [("rsa", {}), ("decode", {"alphas": [ALPHA], "controls": "none"})]:
+        for analysis, options in [
+            ("rsa", {"method": "pearson"}),
+            ("decode", {"alphas": [ALPHA], "controls": "none"}),
+        ]:
             for grid in [(20, 20, 15), (40, 50, 30)]:
                 found = measure(whole_brain, analysis, grid, options, repeats=1)
                 print(

@@ -49,11 +49,10 @@ def passes(p_values):
 
 def of_maps(result):
     own = result.voxels.groupby("participant").p_familywise.apply(passes).mean()
-    return {
-        "a participant": own,
-        "the group": passes(result.group_map.p_familywise),
-        "sign flips alone": passes(result.group_map.p_participants),
-    }
+    found = {"a participant": own, "the group": passes(result.group_map.p_familywise)}
+    if len(result.participants) >= N_FLIPPED:
+        found["sign flips alone"] = passes(result.group_map.p_participants)
+    return found
 
 
 def independent(rng):
@@ -103,7 +102,7 @@ def unique(rng):
 SCENARIOS = {one.__name__: one for one in (independent, shared, drift, rsa, decode, difference, unique)}
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 300
+    count = int(sys.argv[1]) if sys.argv[1:] else 200
     for name in sys.argv[2:] or SCENARIOS:
         found = [SCENARIOS[name](np.random.default_rng(seed)) for seed in range(count)]
         rates = ", ".join(f"{kind} {np.mean([one[kind] for one in found]):.1%}" for kind in found[0])
