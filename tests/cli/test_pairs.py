@@ -53,7 +53,7 @@ def test_the_command_gives_the_controls_of_the_function(command, tmp_path):
 
     done = command(*given, "--controls", "untrained", "--out", tmp_path / "out")
 
-    assert "With random weights" in done.out
+    assert "with random weights" in " ".join(done.out.split())
     expected = compare_pairs(embed(TINY, items, pooling="last"), controls="untrained").control_comparisons
     saved = pd.read_csv(tmp_path / "out" / "control_comparisons.csv")
     assert list(saved.difference) == pytest.approx(list(expected.difference), abs=1e-4)

@@ -6,6 +6,10 @@ from arcuate.progress import LOG
 from arcuate.results.saving import check_out, save
 from arcuate.results.terminal import table_text, wrapped
 
+ROUTES = (
+    "A preference is the share of items in which the plausible sentence is less surprising than the one with its "
+    "roles swapped. A readout shows knowledge only as far as it beats the baselines below it."
+)
 NEXT_STEPS = """
 The page with all the answers and figures is {report}
 With your own data (or, for a whole study in one file, arcuate init):
@@ -44,9 +48,11 @@ def demo(
     _say(*results["decode"].page().findings[:2])
     print("\n2. Do the two models know who did what to whom? The items are model-written.", flush=True)
     results |= roles(encoder, causal)
-    _say(*results["pairs"].page().findings[:1])
     if answers := role_answers(results):
         print(table_text(answers))
+        _say(ROUTES)
+    else:
+        _say(*results["pairs"].page().findings)
     print(f"\n3. A few steps of teaching {encoder} to tell actives from passives.", flush=True)
     results |= fine_tuning(encoder)
     _say(*results["finetune"].page().findings[:1])

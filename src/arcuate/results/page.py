@@ -23,6 +23,7 @@ class Chart:
     name: str
     draw: Callable[[], Figure]
     caption: str
+    models: Sequence[str] = ()  # all those of its study, so that each keeps its colour from figure to figure
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,11 @@ def _fixed(value: float, decimals: int) -> str:
 
 
 def interval(low: float, high: float, decimals: int = 3) -> str:
-    decimals = _decimals_for(max(abs(low), abs(high)), decimals)
+    nearer, farther = sorted([abs(low), abs(high)])
+    # Which side of 0 an end lies on matters, so one digit of it is shown, if that takes no more than two decimals.
+    decimals = max(
+        _decimals_for(farther, decimals), min(_decimals_for(nearer * 2, decimals) - 1, decimals + 2), decimals
+    )
     return NO_VALUE if math.isnan(low) else f"[{_fixed(low, decimals)}, {_fixed(high, decimals)}]"
 
 

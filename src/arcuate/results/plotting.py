@@ -18,7 +18,7 @@ from arcuate.results.canvas import count_panels, draw_on, show_as_picture
 from arcuate.results.page import Chart
 from arcuate.results.result import Result
 from arcuate.results.scores import Scores, short_names
-from arcuate.results.style import ALL_MODELS, styled
+from arcuate.results.style import among, styled
 
 #: What tables have rows of their own for, beside the labels that the features gave.
 SELECTABLE = ("model", "region", "lag", "layer", "pooling", "step")
@@ -198,13 +198,10 @@ def plot(
     if metric is None and len(lent) == 1 and _metrics_of(chart):
         metric = _metrics_of(chart)[0]
     draw = chart.draw if metric is None else _in_metrics(chart, [metric])
-    token = ALL_MODELS.set([new.get(model, model) for model in models])
-    try:
+    with among([new.get(model, model) for model in models]):
         with styled():
             figure = draw()
         return _onto(lent, figure, draw, chart.name) if lent else figure
-    finally:
-        ALL_MODELS.reset(token)
 
 
 def _onto(lent: list[Axes], alone: Figure, draw: Callable[[], Figure], name: str) -> Figure:

@@ -3,8 +3,8 @@
 import io
 import math
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from itertools import cycle
 from typing import Any
@@ -49,7 +49,7 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
 }
 
-#: While `Result.plot` draws: what stands in for a new figure, and the models that it may have left out.
+#: What stands in for a new figure while `Result.plot` draws; and all the models, of which a figure may show some.
 FIGURE_MAKER: ContextVar[Callable[..., Figure]] = ContextVar("figure_maker", default=Figure)
 ALL_MODELS: ContextVar[Sequence[object]] = ContextVar("all_models", default=())
 
@@ -62,6 +62,16 @@ def colours(names: Iterable[object]) -> dict[object, str]:
     """A colour for each distinct name, in order of appearance: pass all of a result's models every time."""
     distinct, models = dict.fromkeys(names), ALL_MODELS.get()
     return dict(zip(models if distinct.keys() <= set(models) else distinct, cycle(PALETTE)))
+
+
+@contextmanager
+def among(models: Sequence[object]) -> Iterator[None]:
+    """Colour the models of any figure by their places in this list."""
+    token = ALL_MODELS.set(models)
+    try:
+        yield
+    finally:
+        ALL_MODELS.reset(token)
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -90,7 +100,7 @@ def add_legend(figure: Figure, lines: dict[str, Line2D]) -> None:
 def render(chart: Chart, formats: Sequence[str] = ("svg", "pdf", "png")) -> dict[str, bytes]:
     """Draw a chart once and encode it in each format."""
     images = {}
-    with styled(), warnings.catch_warnings():
+    with styled(), among(chart.models), warnings.catch_warnings():
         # One warning per character of a script that the font lacks would bury the results.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = chart.draw()

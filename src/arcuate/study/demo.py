@@ -1,23 +1,20 @@
 """The demonstration: real models, with built-in sentences and simulated participants."""
 
-import json
 from importlib.resources import as_file, files
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 from arcuate.analyses.brain.decode import DECODE
+from arcuate.analyses.classify import CLASSIFY
 from arcuate.analyses.finetune import FINETUNE
 from arcuate.analyses.pairs import PAIRS
+from arcuate.analyses.surprisal import SURPRISAL
 from arcuate.api.reading import read_stimuli
 from arcuate.errors import InputError, spelt
 from arcuate.progress import LOG
 from arcuate.results.result import Result, new_provenance
 from arcuate.study.commands import run_command
-from arcuate.study.engines.schedule import InProcess, Scheduler
-from arcuate.study.results import StudyResult, study_result
-from arcuate.study.running import planned
+from arcuate.study.results import StudyResult
 
 NOISE = 4.0
 PERMUTATIONS = 99
@@ -53,19 +50,13 @@ def roles(encoder: str, causal: str) -> dict[str, Result]:
 
 
 def _further_routes(encoder: str, causal: str) -> dict[str, Result]:
-    quoted = {
-        name: json.dumps(str(Path(model).absolute()) if Path(model).exists() else model)
-        for name, model in {"encoder": encoder, "causal": causal}.items()
+    preference = {"stimuli": "roles-3", "where": ["swap=unlikely"]}
+    nouns = {"at": ["agent", "patient"], "layers": "all", "label": "at", "controls": "all", "draws": 1}
+    return {
+        "preference": run_command(SURPRISAL, {**preference, "model": encoder}),
+        "intervention": run_command(SURPRISAL, {**preference, "model": causal, "ablate": "L*.attention"}),
+        "readout": run_command(CLASSIFY, {**preference, "model": [encoder, causal], **nouns}),
     }
-    with TemporaryDirectory() as folder:
-        path = Path(folder) / "demo_roles.toml"
-        path.write_text(
-            files("arcuate.study").joinpath(path.name).read_text("utf-8").format(**quoted), "utf-8"
-        )
-        planner = planned(path, "local", None, fetch=True)
-        scheduler = Scheduler(planner.plan, InProcess(planner.plan.cache))
-        scheduler.complete(planner.needs)
-        return study_result(planner, scheduler).results
 
 
 def fine_tuning(encoder: str) -> dict[str, Result]:

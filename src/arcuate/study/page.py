@@ -1,6 +1,6 @@
 """The report of a study: every analysis's answer and main figure, then the rest of their reports."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +21,7 @@ def study_page(
     failures: pd.DataFrame,
     provenance: Mapping[str, Any],
     roles: Table | None,
+    models: Sequence[str],
 ) -> Page:
     """`probes` are the scores of those fine-tunings that were probed as they learnt, and `static` of word vectors."""
     notes = [provenance["options"]["note"]] if provenance["options"]["note"] else []
@@ -45,6 +46,7 @@ def study_page(
                 is_open=True,
             )
         )
+    said: set[str] = set()
     told = MOST_FINDINGS if len(pages) <= MOST_TOLD_IN_FULL else 2
     for name, page in pages.items():
         # The figure above shows every task's probes.
@@ -54,8 +56,17 @@ def study_page(
             if not (part.heading == "Syntax" and name in probes and len(probes) > 1)
         ]
         sections += _sections(
-            name, replace(page, sections=own, findings=page.findings[told:]), accounts[name]
+            name,
+            replace(
+                page,
+                sections=own,
+                findings=page.findings[told:],
+                notes=[note for note in page.notes if note not in said],
+            ),
+            accounts[name],
+            models,
         )
+        said.update(page.notes)
     kept = (
         f" The study's provenance.json holds the text of {file['file']}."
         if (file := provenance.get("study"))
@@ -83,9 +94,11 @@ def study_page(
     )
 
 
-def _sections(name: str, page: Page, account: list[str]) -> list[Section]:
+def _sections(name: str, page: Page, account: list[str], models: Sequence[str]) -> list[Section]:
     def named(block: str | Chart | Table) -> str | Chart | Table:
-        return replace(block, name=f"{name}-{block.name}") if isinstance(block, Chart) else block
+        return (
+            replace(block, name=f"{name}-{block.name}", models=models) if isinstance(block, Chart) else block
+        )
 
     main = page.charts[:1]
     notes = [f"Note: {note}" for note in page.notes]

@@ -73,7 +73,13 @@ class StudyResult(Result):
             self.failures,
             self.provenance,
             role_answers(self.results),
+            self._models(),
         )
+
+    def _models(self) -> list[str]:
+        inputs = [result.provenance.get("inputs", {}) for result in self.results.values()]
+        named = [name for used in inputs for kind in ("features", "models") for name in used.get(kind, ())]
+        return list(dict.fromkeys(named))
 
     def _static_uuas(self, probed: Iterable[str]) -> dict[str, float]:
         """The scores of word vectors that were probed on the very sentences that these fine-tunings were."""

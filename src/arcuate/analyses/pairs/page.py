@@ -25,7 +25,7 @@ from arcuate.analyses.pairs.page_comparisons import (
     comparison_sections,
     control_sentences,
 )
-from arcuate.analyses.pairs.page_notes import pairs_notes
+from arcuate.analyses.pairs.page_notes import left_out, pairs_notes
 from arcuate.analyses.representations import are_controls
 from arcuate.errors import listed
 from arcuate.results.input_phrases import models_method
@@ -325,7 +325,8 @@ def pairs_page(main: Tables, other: Tables, provenance: Mapping[str, Any]) -> Pa
         title=f"Minimal pairs: {counted(provenance['items']['count'], 'item')} in {conditions}",
         findings=answer(pairs),
         details=[finding for row in pairs.shown if (finding := _finding(pairs, row))]
-        + comparison_findings(pairs),
+        + comparison_findings(pairs)
+        + [text for text in left_out(pairs, main["similarities"]) if text not in notes],
         notes=notes,
         headline=_headline(pairs),
         sections=sections,

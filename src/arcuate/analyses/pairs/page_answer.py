@@ -15,11 +15,12 @@ def answer(pairs: PairsView) -> list[str]:
     """At most five sentences, about the first models at their last layers."""
     shown = pairs.shown[:MOST_MODELS]
     roles = _for_each(pairs, shown, [_roles(pairs, row) for row in shown]) if len(pairs.main["roles"]) else ""
+    effects, controls = _claims(pairs, shown) or _clearest(pairs, shown), _controls(pairs, shown)
     sentences = [
         roles,
         "" if roles else _for_each(pairs, shown, [_order(pairs, row) for row in shown]),
-        _claims(pairs, shown) or _clearest(pairs, shown),
-        _controls(pairs, shown),
+        # One sentence, so that no summary gives the effects without what the controls say of them.
+        f"{effects[:-1]}; {controls[0].lower()}{controls[1:]}" if effects and controls else effects,
         _differences(pairs),
     ]
     return [sentence for sentence in sentences if sentence]

@@ -46,12 +46,12 @@ def pairs_notes(pairs: PairsView) -> list[str]:
             "Networks with random weights pass most of these claims too. To see what holds without training, add "
             "--controls untrained."
         )
-    return notes + _left_out_notes(pairs)
+    return notes + left_out(pairs, pairs.final(pairs.main["similarities"]))
 
 
-def _left_out_notes(pairs: PairsView) -> list[str]:
-    similarities, items = pairs.main["similarities"], pairs.provenance["items"]
-    similarities = similarities[~are_controls(similarities)]
+def left_out(pairs: PairsView, similarities: pd.DataFrame) -> list[str]:
+    """What the tests of these rows' representations could not use."""
+    similarities, items = similarities[~are_controls(similarities)], pairs.provenance["items"]
     if len(pairs.main["medians"].condition.unique()) == 1:
         single = ["With one condition beside the base there is nothing to compare, and so no test."]
     else:
