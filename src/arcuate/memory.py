@@ -13,7 +13,7 @@ OWN_GROUPS, ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def _group_limits() -> Iterator[int]:
-    """Those of a container or a cluster's job, in both versions of Linux's control groups."""
+    """The memory limits of a container or a cluster's job, in both versions of Linux's control groups."""
     if not OWN_GROUPS.exists():
         return
     for line in OWN_GROUPS.read_text(encoding="utf-8").splitlines():

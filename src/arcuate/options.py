@@ -109,7 +109,7 @@ def _options_of(source: Any) -> dict[str, Option]:
 
 
 def picked(source: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of the given values that are options of `source`."""
+    """The given values that are options of `source`."""
     return {name: value for name, value in given.items() if name in options_of(source)}
 
 

@@ -78,7 +78,8 @@ def _key_of(*pairings: Pairing) -> Key | None:
     stimuli = pd.MultiIndex.from_arrays([pairing.of_stimuli for pairing in pairings])
     if not stimuli.is_unique:
         return None
-    return Key(stimuli.get_indexer(pd.MultiIndex.from_arrays([one.of_rows for one in pairings])), pairings)
+    rows = pd.MultiIndex.from_arrays([pairing.of_rows for pairing in pairings])
+    return Key(stimuli.get_indexer(rows), pairings)
 
 
 def code_columns(stimuli: pd.DataFrame) -> list[str]:
@@ -86,8 +87,9 @@ def code_columns(stimuli: pd.DataFrame) -> list[str]:
     labels = {str(name): as_labels(values) for name, values in stimuli.items() if values.is_unique}
     return [
         name
-        for name, own in labels.items()
-        if are_whole_numbers(own) and not counts_up(sorted(own, key=lambda number: (len(number), number)))
+        for name, column in labels.items()
+        if are_whole_numbers(column)
+        and not counts_up(sorted(column, key=lambda number: (len(number), number)))
     ]
 
 
@@ -238,7 +240,9 @@ class KeySearch:
             column = named_column(self.labels, theirs, "--match", self.name)
             targets = [named_column(self.stimuli, ours, "--match", "the table of stimuli")] if ours else []
             targets = targets or find_columns(self.stimuli, [column, ID, TEXT])
-            best = max((self._pair(column, target) for target in targets), key=lambda one: one.n_shared)
+            best = max(
+                (self._pair(column, target) for target in targets), key=lambda pairing: pairing.n_shared
+            )
             pairings.append(self.namesakes[column] if column in self.namesakes and not ours else best)
         if (key := _key_of(*pairings)) is None:
             raise InputError(
@@ -254,7 +258,7 @@ class KeySearch:
         wrong = key.contradicted_by(text, self.labels)
         if wrong.any() and not self.exact and self.of_words:
             sides = self.labels[text.column][wrong], self.stimuli[TEXT].iloc[key.places[wrong]]
-            wrong[wrong] = [one != other for one, other in zip(*map(letters_of, sides), strict=True)]
+            wrong[wrong] = [ours != theirs for ours, theirs in zip(*map(letters_of, sides), strict=True)]
         if wrong.any() and not self.exact and not self._overlaps(text):
             sides = self.labels[text.column][wrong], self.stimuli[TEXT].iloc[key.places[wrong]]
             pairs = (sorted(pair, key=len) for pair in zip(*map(caseless, sides), strict=True))
@@ -326,7 +330,7 @@ class KeySearch:
     def _check_position(self) -> None:
         """Refuse to go by position where any label says otherwise, or says something that is not understood."""
         shared = [*self.namesakes.values(), *(text for text in self.texts[:1] if self._overlaps(text))]
-        differing = [one for one in shared if not np.array_equal(one.of_rows, one.of_stimuli)]
+        differing = [pairing for pairing in shared if not np.array_equal(pairing.of_rows, pairing.of_stimuli)]
         if differing and differing[-1].target == TEXT and not self.stimuli[TEXT].is_unique:
             texts = self.stimuli[TEXT]
             raise RepeatedTextError(
@@ -342,7 +346,8 @@ class KeySearch:
         if differing and len(self.labels) == len(self.stimuli):
             raise InputError(
                 f"The rows of {self.name} seem to be in another order than the stimuli: they differ in "
-                f'{listed(one.column for one in differing)}. Add a "stimulus" or "text" column to match them by.'
+                f'{listed(pairing.column for pairing in differing)}. Add a "stimulus" or "text" column to match '
+                "them by."
             )
 
     def _check_unmatched(self, column: str) -> None:

@@ -103,25 +103,29 @@ def open_objects(given: Any, options: ReadingOptions, missing: Missing) -> Brain
         raise InputError("The brain data has no participants.")
     found = {
         str(name): {
-            story and str(story): _with_columns(one, str(name), options)
-            for story, one in (own if isinstance(own, Mapping) else {None: own}).items()
+            story and str(story): _with_columns(recorded, str(name), options)
+            for story, recorded in (by_story if isinstance(by_story, Mapping) else {None: by_story}).items()
         }
-        for name, own in people.items()
+        for name, by_story in people.items()
     }
     attrs = {"source": "arrays in memory"}
     if are_words(options.stimuli) and all(
-        _is_series(one, options) for own in found.values() for one in own.values()
+        _is_series(recording, options) for by_story in found.values() for recording in by_story.values()
     ):
         everyone = {
-            name: [series for story, one in own.items() for series in split_into_takes(one, story, options)]
-            for name, own in found.items()
+            name: [
+                series
+                for story, recording in by_story.items()
+                for series in split_into_takes(recording, story, options)
+            ]
+            for name, by_story in found.items()
         }
         return assemble_series(everyone, options, missing, attrs)
-    if any(None not in own for own in found.values()):
+    if any(None not in by_story for by_story in found.values()):
         raise InputError(
             "Arrays for each story must be continuous recordings. Give the words, and --tr or --rate."
         )
-    recordings = {name: own[None] for name, own in found.items()}
+    recordings = {name: by_story[None] for name, by_story in found.items()}
     check_not_series(recordings, options)
     return assemble(recordings, options, missing, attrs)
 

@@ -109,12 +109,12 @@ class Ranking:
         )
 
     def _compared(
-        self, products: Array, rows: Any, own: IntArray, scales: Array, margins: FloatArray
+        self, products: Array, rows: Any, true_columns: IntArray, scales: Array, margins: FloatArray
     ) -> Array:
         """2 for a closer candidate, and 1 for one within the margin, as the true one is. Overwrites `products`."""
         xp = self.xp
         products *= scales
-        truth = products[np.arange(len(own)), own][:, None]
+        truth = products[np.arange(len(true_columns)), true_columns][:, None]
         margin = xp.astype(beside(margins[rows, None], products), products.dtype)
         return xp.astype(products > truth + margin, xp.int8) + xp.astype(products >= truth - margin, xp.int8)
 

@@ -31,9 +31,9 @@ def delayed(vectors: FloatArray, weights: Sequence[Any]) -> FloatArray:
     """Vectors of shape (..., n_words, n_units), resampled by each delay's weights and set side by side."""
     n_units, dtype = vectors.shape[-1], np.result_type(vectors.dtype, np.float32)
     resampled = np.empty((*vectors.shape[:-2], weights[0].shape[0], len(weights) * n_units), dtype)
-    for number, own in enumerate(one.astype(dtype) for one in weights):
+    for number, of_delay in enumerate(matrix.astype(dtype) for matrix in weights):
         for at in np.ndindex(vectors.shape[:-2]):
-            resampled[at][:, number * n_units : (number + 1) * n_units] = own @ vectors[at]
+            resampled[at][:, number * n_units : (number + 1) * n_units] = of_delay @ vectors[at]
     return resampled
 
 
@@ -59,14 +59,14 @@ def window_means(values: FloatArray, centres: FloatArray, width: int) -> FloatAr
     sums = np.zeros((len(values) + 1, 16))
     for start in range(0, values.shape[1], 16):
         block = values[:, start : start + 16]
-        own = sums[:, : block.shape[1]]
+        running = sums[:, : block.shape[1]]
         np.cumsum(
             np.where(np.diff(lost)[:, None] > 0, 0, block) if lost[-1] else block,
             axis=0,
-            out=own[1:],
+            out=running[1:],
             dtype=float,
         )
-        means[whole, :, start : start + 16] = (own[stops[whole]] - own[inside[whole]]) / width
+        means[whole, :, start : start + 16] = (running[stops[whole]] - running[inside[whole]]) / width
     return means
 
 
@@ -81,12 +81,12 @@ def standardised(values: FloatArray, degree: int = 0) -> FloatArray:
     with np.errstate(invalid="ignore"):
         centred = np.subtract(values, values[seen.argmax()], dtype=np.result_type(values.dtype, np.float32))
         centred -= (centred if seen.all() else centred[seen]).mean(axis=0, dtype=float).astype(centred.dtype)
-        own = centred if seen.all() else centred[seen]
+        present = centred if seen.all() else centred[seen]
         if degree:
-            _remove_drift(own, np.flatnonzero(seen), degree)
+            _remove_drift(present, np.flatnonzero(seen), degree)
             if not seen.all():
-                centred[seen] = own
-        spread = np.sqrt(np.einsum("ij,ij->j", own, own, dtype=float) / len(own))
+                centred[seen] = present
+        spread = np.sqrt(np.einsum("ij,ij->j", present, present, dtype=float) / len(present))
         centred /= np.where(spread > 0, spread, 1).astype(centred.dtype)
     return centred
 

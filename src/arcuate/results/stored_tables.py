@@ -108,7 +108,7 @@ def _compact_table(path: Path, kinds: Mapping[str, str]) -> pd.DataFrame:
 def read_tables(
     folder: Path, record: Mapping[str, Any], names: Iterable[str], within: str = ""
 ) -> dict[str, pd.DataFrame]:
-    """Those that `record` lists, in `folder` or a folder `within` it. A table that was not written has no rows."""
+    """The tables that `record` lists, in `folder` or a folder `within` it. One that was not written has no rows."""
     tables = {}
     for name in names:
         types, file = record.get("tables", {}).get(name, {}), f"{within}/{name}.csv".lstrip("/")

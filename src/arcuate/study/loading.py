@@ -53,7 +53,7 @@ def load(path: str | Path) -> Any:
         return read_features(path)
     if (path / "features.nc").is_file():
         return read_features(path / "features.nc")
-    inner = sorted(own.parent.name for own in path.glob(f"*/{PROVENANCE}") if saved_record(own.parent))
+    inner = sorted(file.parent.name for file in path.glob(f"*/{PROVENANCE}") if saved_record(file.parent))
     raise InputError(
         f"{path} is nothing that arcuate saved, or its {PROVENANCE} is missing or damaged. "
         + (
@@ -73,7 +73,9 @@ def _result_in(folder: Path, record: dict[str, Any]) -> Result:
             f"{folder} was written by a later arcuate, {record['versions']['arcuate']}. Upgrade it."
         )
     kind = KINDS[record["analysis"]]
-    check_unchanged(folder, {name: own for name, own in record["files"].items() if not _is_only_shown(name)})
+    check_unchanged(
+        folder, {name: checksum for name, checksum in record["files"].items() if not _is_only_shown(name)}
+    )
     fields: dict[str, Any] = read_tables(folder, record, kind.table_names())
     if kind is StudyResult:
         finished = fields["analyses"].analysis[fields["analyses"].complete]

@@ -70,7 +70,7 @@ class StudySection:
     shared: Collection[str] = ()
 
     def header(self, key: str | None = None) -> str:
-        """That of the table, or of the one in which a key is written."""
+        """The header of the table, or of the one in which a key is written."""
         return f"[{self.kind}.{self.name}]" if self.name and key not in self.shared else f"[{self.kind}]"
 
     def paths(self) -> Iterator[tuple[str, Any]]:

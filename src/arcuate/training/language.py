@@ -266,7 +266,7 @@ def _pools(corpus: Corpus, rng: np.random.Generator) -> Iterator[list[int]]:
 
 
 def _logits_and_labels(model: Transformer, examples: Sequence[Example]) -> list[tuple[Tensor, Tensor]]:
-    """Those of the pieces and then, if the model has that head, those of the pairs."""
+    """The logits and labels of the pieces and then, if the model has that head, those of the pairs."""
     logits, next_sentence = token_outputs(model, examples, [example.target.positions for example in examples])
     labels = np.concatenate([example.target.labels for example in examples])
     results = [(logits, torch.as_tensor(labels, device=model.device))]

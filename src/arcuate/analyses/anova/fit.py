@@ -71,7 +71,7 @@ def fit(inputs: Inputs, options: AnovaOptions) -> Iterator[tuple[Cell, Summary]]
 def _tables(
     table: pd.DataFrame, value: str, within: list[str], unit: str, options: AnovaOptions
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """Those of `AnovaResult`, and the items that were left out as incomplete."""
+    """The tables of `AnovaResult`, and the items that were left out as incomplete."""
     numbers = _numbers(table[value])
     arranged = arrange(table, unit, within, ~np.isnan(numbers), options.missing)
     design, values = arranged.design, numbers[arranged.rows][..., None]

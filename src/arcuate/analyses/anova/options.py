@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class AnovaOptions(Shuffling):
-    """Those of the tests, and these.
+    """The options of `anova`, beside those of the tests.
 
     Parameters
     ----------

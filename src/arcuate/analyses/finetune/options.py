@@ -40,7 +40,7 @@ SNAPSHOTS = dict.fromkeys(
 
 @dataclass(frozen=True, kw_only=True)
 class FinetuneOptions(ModelOptions, VectorOptions, AnalysisOptions):
-    """Those of running a model, those of the snapshots' vectors, and these.
+    """The options of `finetune`, beside those of running a model and of the snapshots' vectors.
 
     Parameters
     ----------

@@ -102,7 +102,7 @@ def _sentences(file: DataFile) -> Sequence[Sentence]:
 
 
 def _usable(sentences: Sequence[Sentence], models: Sequence[Model], role: str) -> SentenceSet:
-    """Those that every model can read, so that all are scored on the same."""
+    """The sentences that every model can read, so that all are scored on the same."""
     several = [sentence for sentence in sentences if len(sentence.forms) > 1]
     fits = np.array([len(sentence.forms) <= MOST_WORDS for sentence in several], dtype=bool)
     if several:

@@ -26,7 +26,7 @@ MOST_RANK = 4096
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeOptions(ModelOptions, AnalysisOptions):
-    """Those of running a model, and these.
+    """The options of `probe`, beside those of running a model.
 
     Parameters
     ----------

@@ -42,7 +42,7 @@ def _atlas(files: tuple[tuple[str, int], ...], which: int) -> tuple[pd.DataFrame
 
 
 def lost_files(space: Space) -> list[str]:
-    """Those of the atlas and the anatomy that are no longer where they were read."""
+    """The files of the atlas and the anatomy that are no longer where they were read."""
     anatomy = space.get("anatomy", [])
     files = [*space.get("atlas", {}).get("files", []), *([] if isinstance(anatomy, str) else anatomy)]
     return [file for file in files if not Path(file).is_file()]

@@ -71,7 +71,7 @@ def series_files(path: Path, options: ReadingOptions) -> tuple[Path, list[Path],
     """The folder, the files that may be recordings, and the participants that a pattern names."""
     if is_pattern(path):
         folder, files, found = by_pattern(path)
-        owners = {file: name for name, own in (found or {}).items() for file in own}
+        owners = {file: name for name, paths in (found or {}).items() for file in paths}
         return folder, [file for file in owners or files if suffix_of(file) != ".json"], owners
     if not path.is_dir():
         return path.parent, [path], {}
@@ -102,13 +102,13 @@ def series_files(path: Path, options: ReadingOptions) -> tuple[Path, list[Path],
 def _clock(
     name: object,
     file: Path | None,
-    own: tuple[float | None, float | None],
+    in_file: tuple[float | None, float | None],
     story: str,
     options: ReadingOptions,
 ) -> tuple[float, float]:
-    """The start and the interval. `own` are the interval and start that the file itself gives."""
-    beside = timing_in(sidecars_of(file)) if file else (None, None)
-    said = {"--tr or --rate": options.interval, "its sidecar": beside[0], "the file itself": own[0]}
+    """The start and the interval. `in_file` has the interval and start that the file itself gives."""
+    in_sidecar = timing_in(sidecars_of(file)) if file else (None, None)
+    said = {"--tr or --rate": options.interval, "its sidecar": in_sidecar[0], "the file itself": in_file[0]}
     intervals = {whose: interval for whose, interval in said.items() if interval}
     if not intervals:
         raise InputError(
@@ -118,11 +118,11 @@ def _clock(
     interval, *others = intervals.values()
     # Headers often keep a default, so they yield to what somebody wrote down.
     if not np.allclose(others, interval, rtol=1e-3) and not (
-        file and is_image(file) and own[0] == 1 and len(others) == 1
+        file and is_image(file) and in_file[0] == 1 and len(others) == 1
     ):
         spelt = " and ".join(f"{seconds:g} s by {whose}" for whose, seconds in intervals.items())
         raise InputError(f"The samples of {name} lie {spelt} apart. Correct the one that is wrong.")
-    starts = (options.start.get(story), options.start.get(None), own[1], beside[1], 0.0)
+    starts = (options.start.get(story), options.start.get(None), in_file[1], in_sidecar[1], 0.0)
     return next(start for start in starts if start is not None), interval
 
 
@@ -154,8 +154,8 @@ def split_into_takes(
     times = read_times(labels[clocks[0]], recording.name).to_numpy() if clocks else None
     codes = row_codes(labels[parts]) if parts else np.zeros(len(labels), dtype=int)
     for rows in pd.Series(codes).groupby(codes).indices.values():
-        own = recording if len(rows) == len(labels) else recording.take(rows)
-        spelt = own.labels[by_story].iloc[0] if by_story else None
+        part = recording if len(rows) == len(labels) else recording.take(rows)
+        spelt = part.labels[by_story].iloc[0] if by_story else None
         if not spelt:
             heard = story or only_story(words)
         elif spelt in stories:
@@ -165,7 +165,7 @@ def split_into_takes(
         told = (
             (recording.interval, None)
             if times is None
-            else (interval_of(times[rows], own.name), float(times[rows[0]]))
+            else (interval_of(times[rows], part.name), float(times[rows[0]]))
         )
         if (
             told[0]
@@ -175,10 +175,10 @@ def split_into_takes(
         ):
             told = (None, None)  # These only count the samples.
         yield RecordedTake(
-            own.name,
-            Take(heard, *_clock(own.name, file, told, heard, options), len(rows)),
+            part.name,
+            Take(heard, *_clock(part.name, file, told, heard, options), len(rows)),
             file,
-            own.load,
+            part.load,
             recording,
         )
 
@@ -190,17 +190,17 @@ def open_series(path: Path, options: ReadingOptions, missing: str) -> Brain:
     check_options(files, options)
     stories = list(stories_of(words).unique())
     everyone: dict[str, list[RecordedTake]] = {}
-    for name, own in sort_series(files, folder, stories, owners).items():
-        if is_image(own[0][0]):
-            everyone[name] = list(_of_images(own, options, only_story(words)))
+    for name, story_files in sort_series(files, folder, stories, owners).items():
+        if is_image(story_files[0][0]):
+            everyone[name] = list(_of_images(story_files, options, only_story(words)))
             continue
-        for file, story in own:
+        for file, story in story_files:
             for part, recording in open_file(file, folder, options, name).items():
                 # Several arrays in one file are named after stories, or else after participants.
                 heard, rest = (None, part) if part == name else story_in(part, stories)
                 whose = name if heard and not rest.strip("-_. ") else rest.strip("-_. ")
                 everyone.setdefault(whose, []).extend(split_into_takes(recording, heard or story, options))
-    runs = [series for own in everyone.values() for series in own]
+    runs = [series for takes in everyone.values() for series in takes]
     used = {file for series in runs for file in (series.image.files if series.image else [series.file])}
     unused = [file.relative_to(folder).as_posix() for file in files if file not in used]
     account = [f"Files not used ({len(unused):,}): {named(unused, 8)}."] if unused else []
@@ -216,20 +216,20 @@ def assemble_series(
 ) -> Brain:
     words = options.stimuli
     assert words is not None
-    takes = {name: [series.take for series in own] for name, own in everyone.items()}
+    takes = {name: [series.take for series in heard] for name, heard in everyone.items()}
     check_takes(takes, words, missing)
-    if unknown := set(options.start) - {None, *(take.story for own in takes.values() for take in own)}:
+    if unknown := set(options.start) - {None, *(take.story for heard in takes.values() for take in heard)}:
         raise InputError(
             f"--start names {listed(unknown)}, but the stories are {listed(stories_of(words).unique())}."
         )
     tables, confounds = _find_confounds(everyone, options)
     loaders, files, masks, remarks = {}, {}, list[Path](), list[str]()
     templates: dict[str, Mapping[str, Any]] = {}
-    for name, own in everyone.items():
-        paths = list(dict.fromkeys(series.file for series in own if series.file))
-        read: Callable[[], xr.DataArray] = partial(_joined, own)
+    for name, heard in everyone.items():
+        paths = list(dict.fromkeys(series.file for series in heard if series.file))
+        read: Callable[[], xr.DataArray] = partial(_joined, heard)
         maps: list[Path] = []
-        if images := [series.image for series in own if series.image]:
+        if images := [series.image for series in heard if series.image]:
             found = None if options.mask or images[0].surface else brain_mask_of(paths[0])
             masks += filter(None, [found])
             given, folders = (
@@ -239,20 +239,22 @@ def assemble_series(
             overlays = find_overlays(name, folders, given, images[0])
             read, maps = (
                 partial(load_images, images, overlays),
-                [*(file for one in images for file in one.other_files), *overlays.files],
+                [*(file for image in images for file in image.other_files), *overlays.files],
             )
             remarks += overlays.checked_notes()
             templates[name] = templates_for(name, folders, options, images[0])
-        elif recording := own[0].recording:
+        elif recording := heard[0].recording:
             maps, templates[name] = list(recording.files), recording.templates
             remarks += [recording.note] if recording.templates else []
         loaders[name] = partial(
-            _load, read, own, [tables.get(series.file) for series in own], options.confounds
+            _load, read, heard, [tables.get(series.file) for series in heard], options.confounds
         )
-        beside = [sidecar for file in paths for sidecar in sidecars_of(file)]
-        files[name] = tuple(dict.fromkeys([*paths, *beside, *filter(None, [*maps, *map(tables.get, paths)])]))
-    recordings = [series.recording for own in everyone.values() for series in own if series.recording]
-    columns = dict.fromkeys(column for one in recordings for column in one.columns or ())
+        sidecars = [sidecar for file in paths for sidecar in sidecars_of(file)]
+        files[name] = tuple(
+            dict.fromkeys([*paths, *sidecars, *filter(None, [*maps, *map(tables.get, paths)])])
+        )
+    recordings = [series.recording for heard in everyone.values() for series in heard if series.recording]
+    columns = dict.fromkeys(column for recording in recordings for column in recording.columns or ())
     note = f"Confounds were regressed out of each run: {named(confounds, 14)}." if confounds else ""
     account = [
         f"Responses: continuous recordings of {len(everyone):,} participant{'s' * (len(everyone) > 1)} "
@@ -268,7 +270,7 @@ def assemble_series(
         *attrs.get("account", []),
     ]
     details = {
-        "files": list(dict.fromkeys(str(file) for own in files.values() for file in own)),
+        "files": list(dict.fromkeys(str(file) for used in files.values() for file in used)),
         "centred_runs": options.centre_runs,
         "missing": missing,
         **templates_among(templates),
@@ -283,7 +285,7 @@ def _find_confounds(
     """Each file's table, and the names of the columns that are used."""
     if list(options.confounds) == ["none"]:
         return {}, []
-    runs = [series for own in everyone.values() for series in own]
+    runs = [series for heard in everyone.values() for series in heard]
     tables: dict[Path | None, Path] = {
         series.file: table for series in runs if series.file and (table := confounds_of(series.file))
     }
@@ -299,7 +301,7 @@ def _find_confounds(
         for series in runs
         if tables
     ]
-    return tables, list(dict.fromkeys(name for own in names for name in own))
+    return tables, list(dict.fromkeys(name for columns in names for name in columns))
 
 
 def _joined(everything: Sequence[RecordedTake]) -> xr.DataArray:

@@ -32,7 +32,7 @@ def story_in(name: str, stories: Sequence[str]) -> tuple[str | None, str]:
     # A story that is only a number is not that of a participant.
     searched = re.sub(
         r"(?i)(?<![a-z])(sub|subj|subject|participant|ses|[psm])[-_ ]?\d+",
-        lambda own: "\0" * len(own[0]),
+        lambda match: "\0" * len(match[0]),
         name,
     )
     for story in stories:
@@ -40,8 +40,11 @@ def story_in(name: str, stories: Sequence[str]) -> tuple[str | None, str]:
         if matches and all(matches):
             # "run-2" is a story's number only if nothing else is.
             spans = [
-                min(own, key=lambda one: bool(re.search(r"(?i)(run|rep)[-_ ]?$", name[: one.start()]))).span()
-                for own in matches
+                min(
+                    occurrences,
+                    key=lambda match: bool(re.search(r"(?i)(run|rep)[-_ ]?$", name[: match.start()])),
+                ).span()
+                for occurrences in matches
             ]
             found.append(
                 (len(story), -name[: spans[0][0]].lower().endswith(("run-", "run", "rep")), story, spans)
@@ -49,7 +52,7 @@ def story_in(name: str, stories: Sequence[str]) -> tuple[str | None, str]:
     if not found:
         return None, name
     *rank, story, spans = max(found)
-    if rivals := [other for *own, other, _ in found if own == rank and other != story]:
+    if rivals := [other for *other_rank, other, _ in found if other_rank == rank and other != story]:
         raise InputError(
             f'The name "{name}" fits both of the stories {listed([story, *rivals], 2)}. Rename the file.'
         )
@@ -87,8 +90,8 @@ def sort_series(
     for file, (story, rest) in named.items():
         if story or not is_named:
             found[owners.get(file) or _participant(file, rest, folder)].append((file, story))
-    for own in found.values():
-        _check_repeats(own)
+    for story_files in found.values():
+        _check_repeats(story_files)
     return dict(found)
 
 
@@ -105,8 +108,8 @@ def _check_repeats(files: Sequence[tuple[Path, str | None]]) -> None:
     for file, story in files:
         first = firsts.setdefault(story, file)
         kinds = {
-            re.sub(r"ses-[a-zA-Z]+|[-_. ]", "", _REPEAT.sub("", str(without_side(one))))
-            for one in (first, file)
+            re.sub(r"ses-[a-zA-Z]+|[-_. ]", "", _REPEAT.sub("", str(without_side(path))))
+            for path in (first, file)
         }
         if len(kinds) > 1:
             raise InputError(

@@ -249,7 +249,7 @@ def _open_format(path: Path, options: ReadingOptions, default: str) -> dict[str,
 
 
 def _is_pereira(path: Path) -> bool:
-    """Those files hold their own atlases."""
+    """Whether this is a file of Pereira et al., which holds its own atlases."""
     return suffix_of(path) == ".mat" and pereira.is_pereira(matlab_variables(path))
 
 

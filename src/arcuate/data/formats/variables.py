@@ -200,8 +200,8 @@ def _vectors(variables: Mapping[str, Variable]) -> tuple[dict[str, pd.Series], l
             elif values.ndim == 2:
                 columns = values.T if len(values) > values.shape[1] else values
                 vectors |= {
-                    f"{name}_{n}": as_labels(pd.Series(own).infer_objects())
-                    for n, own in enumerate(columns, 1)
+                    f"{name}_{n}": as_labels(pd.Series(column).infer_objects())
+                    for n, column in enumerate(columns, 1)
                 }
     return vectors, unreadable
 
@@ -209,11 +209,15 @@ def _vectors(variables: Mapping[str, Variable]) -> tuple[dict[str, pd.Series], l
 def _whole_columns(variables: Mapping[str, Variable], key: str, n_rows: int) -> dict[str, pd.Series]:
     """The columns of whole numbers in narrow matrices beside the values, such as FieldTrip's `trialinfo`."""
     found: dict[str, pd.Series] = {}
-    for name, one in variables.items():
-        is_narrow = len(one.shape) == 2 and one.shape[0] == n_rows and 1 < one.shape[1] <= MOST_LABELS
-        if name != key and one.numeric and one.read and is_narrow:
-            columns = enumerate(one.read().reshape(one.shape).T, 1)
-            found |= {f"{name}_{n}": as_labels(own) for n, own in columns if (own == own.round()).all()}
+    for name, variable in variables.items():
+        is_narrow = (
+            len(variable.shape) == 2 and variable.shape[0] == n_rows and 1 < variable.shape[1] <= MOST_LABELS
+        )
+        if name != key and variable.numeric and variable.read and is_narrow:
+            columns = enumerate(variable.read().reshape(variable.shape).T, 1)
+            found |= {
+                f"{name}_{n}": as_labels(column) for n, column in columns if (column == column.round()).all()
+            }
     return found
 
 
@@ -227,7 +231,7 @@ def _refuse_other_length(
 ) -> None:
     """Ids or texts that do not fit the rows must not leave them to position."""
     known = [] if stimuli is None or not hold_words(values) else [stimuli.index.to_series(), stimuli.text]
-    are_stimuli = any(np.mean(pair(values, own).of_rows != ABSENT) > 1 / 2 for own in known)
+    are_stimuli = any(np.mean(pair(values, labels).of_rows != ABSENT) > 1 / 2 for labels in known)
     if (
         (are_stimuli or _field(label) in _IDS_OR_TEXTS)
         and len(values) > 1
