@@ -183,25 +183,25 @@ def stack_labels(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return labels.astype(dict.fromkeys(gapped, "Int64"))[[*leading, *labels.columns.drop(leading)]]
 
 
-def shared_stimuli(own: pd.DataFrame | None, brain: Brain) -> pd.DataFrame | None:
+def shared_stimuli(ours: pd.DataFrame | None, brain: Brain) -> pd.DataFrame | None:
     """The features' stimuli with any columns that only the brain knows, such as passages; else the brain's."""
     theirs = brain.stimuli
     if theirs is None and (first := stimuli_of(brain.matrix(next(iter(brain))))) is not None:
         theirs = first.drop(columns=list(OF_THE_RECORDING), errors="ignore")
-    if own is None and theirs is not None and brain.attrs.get("orders_differ"):
+    if ours is None and theirs is not None and brain.attrs.get("orders_differ"):
         theirs = theirs.copy()
         theirs.attrs["orders_differ"] = True
-    if own is None or theirs is None:
-        return theirs if own is None else own
-    if brain.takes and not are_words(own):
-        return own
-    if are_words(own) and "text" in theirs and hold_sentences(theirs.text):
+    if ours is None or theirs is None:
+        return theirs if ours is None else ours
+    if brain.takes and not are_words(ours):
+        return ours
+    if are_words(ours) and "text" in theirs and hold_sentences(theirs.text):
         raise rows_are_sentences("The brain data")
-    further = theirs.columns.difference(own.columns, sort=False)
+    further = theirs.columns.difference(ours.columns, sort=False)
     if further.empty:
-        return own
-    rows, _ = match_rows(theirs, len(theirs), own, name="The brain data", missing="drop")
-    return own.join(theirs[further].iloc[rows].set_axis(own.index)[rows != ABSENT])
+        return ours
+    rows, _ = match_rows(theirs, len(theirs), ours, name="The brain data", missing="drop")
+    return ours.join(theirs[further].iloc[rows].set_axis(ours.index)[rows != ABSENT])
 
 
 def _check_same_stimuli(

@@ -174,7 +174,9 @@ def embed(model: ModelLike, stimuli: StimuliLike, *, options: EmbedOptions) -> x
 
     if steps := steps_of(model):
         check_model(model, stimuli, **vars(options))
-        return along_steps(str(model), {step: _embed(one, stimuli, options) for step, one in steps.items()})
+        return along_steps(
+            str(model), {step: _embed(checkpoint, stimuli, options) for step, checkpoint in steps.items()}
+        )
     return _embed(model, stimuli, options)
 
 
@@ -188,8 +190,8 @@ def check_model(model: ModelLike, stimuli: StimuliLike, *, options: EmbedOptions
     """Make the refusals that `embed` would make with these options, without loading the model's weights."""
     from arcuate.models.series import steps_of
 
-    for one in steps_of(model).values() or [model]:
-        options.plan(options.open(one), stimuli)
+    for checkpoint in steps_of(model).values() or [model]:
+        options.plan(options.open(checkpoint), stimuli)
 
 
 def unused_without_transformer(device: str | None) -> Unused:

@@ -52,10 +52,10 @@ def make_batch(model: Transformer, sequences: Sequence[Tokens], *, share_prefixe
         shared, total, previous = [], 0, ()
         for ids in columns["input_ids"]:
             common = shared_length(previous, ids) if share_prefixes else 0
-            own = np.arange(total, total + len(ids) - common)
-            rows.append(np.concatenate([rows[-1][:common], own]) if common else own)
+            new_rows = np.arange(total, total + len(ids) - common)
+            rows.append(np.concatenate([rows[-1][:common], new_rows]) if common else new_rows)
             shared.append(common)
-            total, previous = total + len(own), ids
+            total, previous = total + len(new_rows), ids
         first = model.first_position  # A configuration is slow to read.
         columns["position_ids"] = [range(first, first + n) for n in lengths]
         arrays = {

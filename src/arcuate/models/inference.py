@@ -33,14 +33,16 @@ def in_batches(
     for index, sequence in enumerate(sequences):
         copies.setdefault(sequence, []).append(index)
     share = model.causal and model.packs
-    waiting = deque(sorted(copies, key=lambda one: one.ids if share else -len(one.ids)))
+    waiting = deque(sorted(copies, key=lambda sequence: sequence.ids if share else -len(sequence.ids)))
     with progress_bar(f"Running {model.name}", len(copies)) as advance:
         while waiting:
             chosen, n_tokens = _next_batch(model, waiting, share)
             with inference(model), halving(model, chosen, n_tokens) as failures:
                 batch = make_batch(model, chosen, share_prefixes=share)
                 members = [
-                    (i, rows) for one, rows in zip(chosen, batch.rows, strict=True) for i in copies[one]
+                    (i, rows)
+                    for sequence, rows in zip(chosen, batch.rows, strict=True)
+                    for i in copies[sequence]
                 ]
                 values = work(batch, members).cpu().numpy()
             if failures:

@@ -50,7 +50,9 @@ class NamedModel:
 def is_in_memory(model: object) -> bool:
     """Whether this is (network, tokenizer), and not two models."""
     return (
-        isinstance(model, tuple | list) and len(model) == 2 and any(hasattr(one, "forward") for one in model)
+        isinstance(model, tuple | list)
+        and len(model) == 2
+        and any(hasattr(part, "forward") for part in model)
     )
 
 
@@ -77,15 +79,18 @@ def name_model(model: Any) -> NamedModel:
 def name_each_step(model: Any) -> list[NamedModel]:
     """The model, or each of the checkpoints that it stands for."""
     steps = steps_of(model)
-    return [name_model(one).at_step(series_name(model), step) for step, one in steps.items()] or [
-        name_model(model)
-    ]
+    return [
+        name_model(checkpoint).at_step(series_name(model), step) for step, checkpoint in steps.items()
+    ] or [name_model(model)]
 
 
 def distinctly_named(models: Sequence[NamedModel]) -> list[NamedModel]:
     """Each model once. Where two would share a name, all go by their paths, and those in memory by number."""
     once = list(
-        {id(one.given) if one.source == IN_MEMORY else (one.name, one.source): one for one in models}.values()
+        {
+            id(model.given) if model.source == IN_MEMORY else (model.name, model.source): model
+            for model in models
+        }.values()
     )
     if len({model.name for model in once}) == len(once):
         return once

@@ -55,10 +55,10 @@ class _Text:
     bare: NDArray[np.int64]
     pieces: NDArray[np.int64]
 
-    def window(self, start: int, stop: int, own: NDArray[np.int64], words: NDArray[np.int64]) -> Window:
+    def window(self, start: int, stop: int, places: NDArray[np.int64], words: NDArray[np.int64]) -> Window:
         shift = len(self.opening) - start
         ids = (*self.opening, *self.ids[start:stop], *self.closing)
-        return Window(ids, words, self.bare[own] + shift, self.pieces[own] + shift)
+        return Window(ids, words, self.bare[places] + shift, self.pieces[places] + shift)
 
     @property
     def ends(self) -> NDArray[np.int64]:
@@ -70,10 +70,10 @@ def _text(tokenized: Tokenized, text: str, spans: NDArray[np.int64], start: tupl
     from arcuate.models.tokenizing import overlapping_tokens
 
     # Added tokens are at (0, 0). A lone space's offsets may be empty too, but they lie further on.
-    own, ids = np.flatnonzero(tokenized.offsets[:, 1] > 0), tokenized.tokens.ids
-    if not len(own):
+    spelt, ids = np.flatnonzero(tokenized.offsets[:, 1] > 0), tokenized.tokens.ids
+    if not len(spelt):
         raise InputError(f'The tokenizer finds nothing to read in "{text[:60]}".')
-    first, last = own[0], own[-1] + 1
+    first, last = spelt[0], spelt[-1] + 1
     offsets = tokenized.offsets[first:last]
     bare = overlapping_tokens(offsets, [without_punctuation(text, span) for span in spans.tolist()])
     # A piece belongs to the word that it begins in, or that follows its space.
@@ -89,9 +89,9 @@ def _overlapping(text: _Text, room: int, words: NDArray[np.int64], *, centred: b
     needed = np.minimum(text.ends + (room // 4 if centred else 0), len(text.ids))
     starts = np.maximum(-((room - needed) // stride), 0) * stride
     starts = np.minimum(starts, np.minimum(text.bare[:, 0], np.maximum(text.pieces[:, 0] - 1, 0)))
-    for start, own in pd.Series(starts).groupby(starts).indices.items():
-        stop = start + room if centred else text.ends[own].max()
-        yield text.window(start, stop, own, words[own])
+    for start, places in pd.Series(starts).groupby(starts).indices.items():
+        stop = start + room if centred else text.ends[places].max()
+        yield text.window(start, stop, places, words[places])
 
 
 def read_words_in_context(
@@ -114,7 +114,7 @@ def read_words_in_context(
     whole = tokenize(model, [passage.text for passage in passages])
     firsts = [passage.rows.max() for passage in passages]
     named = pd.DataFrame({"text": [passage.text for passage in passages]}, words.index[firsts])
-    facts = check_known(model, named, [one.tokens.ids for one in whole], added=n_added(model))
+    facts = check_known(model, named, [spelt.tokens.ids for spelt in whole], added=n_added(model))
     windows: list[Window] = []
     count = cut = 0
     for passage, tokenized in zip(passages, whole, strict=True):
@@ -133,7 +133,8 @@ def read_words_in_context(
         else:
             ends = text.ends.tolist()
             windows += [
-                text.window(max(ends[at] - room, 0), ends[at], own, count + own) for at, own in _each(wanted)
+                text.window(max(ends[at] - room, 0), ends[at], places, count + places)
+                for at, places in _each(wanted)
             ]
         count, cut = count + len(numbers), cut + (context == "all") * int((text.ends[wanted] > room).sum())
     if cut:
@@ -163,11 +164,11 @@ def _after_so_many(
 
     begins = np.where(wanted > context, passage.spans[np.maximum(wanted - context, 0), 0], 0)
     texts = [passage.text[begin:end] for begin, end in zip(begins, passage.spans[wanted, 1], strict=True)]
-    for (at, own), begin, spelt, tokenized in zip(
+    for (at, places), begin, spelt, tokenized in zip(
         _each(wanted), begins, texts, tokenize(model, texts), strict=True
     ):
-        text = _text(tokenized, spelt, passage.spans[own] - begin, start)
-        window = text.window(0, len(text.ids), np.zeros(1, dtype=int), count + own)
+        text = _text(tokenized, spelt, passage.spans[places] - begin, start)
+        window = text.window(0, len(text.ids), np.zeros(1, dtype=int), count + places)
         if len(window.ids) > model.window:
             raise InputError(
                 f'"{passage.words[at]}" and the {context:,} words before it are {len(window.ids):,} tokens, and '

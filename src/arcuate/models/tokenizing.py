@@ -73,7 +73,7 @@ def tokenize(model: Transformer, texts: Sequence[str], *, offsets: bool = True) 
             if model.start is not None and (ids[:1] != [model.start] or spans[0].any()):
                 ids, spans = [model.start, *ids], np.insert(spans, 0, 0, axis=0)
             tokenized.append(Tokenized(Tokens(tuple(ids)), spans))
-    if max((max(one.tokens.ids, default=0) for one in tokenized), default=0) >= model.n_tokens:
+    if max((max(text.tokens.ids, default=0) for text in tokenized), default=0) >= model.n_tokens:
         raise InputError(
             f"The tokenizer of {model.name} gives tokens that its model lacks. They do not match."
         )

@@ -43,17 +43,17 @@ class Words:
         if self.given:
             return self.spans
         paired = zip(self.stimuli.text, self.spans, strict=True)
-        return [[without_punctuation(text, span) for span in own] for text, own in paired]
+        return [[without_punctuation(text, span) for span in spans] for text, spans in paired]
 
     def rows(self) -> pd.DataFrame:
         """A row for each word, which keeps its stimulus's columns."""
         stimuli = self.stimuli.drop(columns=[PLACE, SKIPPED], errors="ignore")
-        words = stimuli.loc[stimuli.index.repeat([len(own) for own in self.forms])]
-        positions = [position for own in self.forms for position in range(1, len(own) + 1)]
+        words = stimuli.loc[stimuli.index.repeat([len(of_text) for of_text in self.forms])]
+        positions = [position for of_text in self.forms for position in range(1, len(of_text) + 1)]
         ids = pd.Index(
             [f"{name}.{n}" for name, n in zip(words.index, positions, strict=True)], name="stimulus"
         )
-        forms = [form for own in self.forms for form in own]
+        forms = [form for of_text in self.forms for form in of_text]
         return words.assign(sentence=words.index, position=positions, word=forms).set_axis(ids)
 
 
@@ -66,19 +66,23 @@ def table_of(stimuli: Any) -> pd.DataFrame:
     if not _is_treebank(stimuli):
         return as_stimuli(stimuli)
     ids = pd.Index([sentence.id for sentence in stimuli], name="stimulus")
-    return pd.DataFrame({"text": [one.text for one in stimuli]}, ids if ids.is_unique else row_ids(len(ids)))
+    return pd.DataFrame(
+        {"text": [sentence.text for sentence in stimuli]}, ids if ids.is_unique else row_ids(len(ids))
+    )
 
 
 def split_words(stimuli: Any, *, cut_unspaced: bool = True) -> Words:
     """A treebank's own words, or else what lies between spaces, and the characters of an unspaced sentence."""
     table = table_of(stimuli)
     if _is_treebank(stimuli):
-        spans, forms = [one.spans for one in stimuli], [one.forms for one in stimuli]
+        spans, forms = [sentence.spans for sentence in stimuli], [sentence.forms for sentence in stimuli]
         return Words(table, spans, forms, [False] * len(table), given=True)
     unspaced = are_unspaced(table.text)
     spans = [
         character_spans(text) if cut and cut_unspaced else spans_between_spaces(text)
         for text, cut in zip(table.text, unspaced, strict=True)
     ]
-    forms = [[text[start:stop] for start, stop in own] for text, own in zip(table.text, spans, strict=True)]
+    forms = [
+        [text[start:stop] for start, stop in of_text] for text, of_text in zip(table.text, spans, strict=True)
+    ]
     return Words(table, spans, forms, unspaced)

@@ -20,7 +20,7 @@ def too_long(model: Model, texts: Sequence[str]) -> NDArray[np.bool_]:
 
     from arcuate.models.tokenizing import tokenize
 
-    return np.array([len(one.tokens.ids) for one in tokenize(model, texts)], int) > model.window
+    return np.array([len(text.tokens.ids) for text in tokenize(model, texts)], int) > model.window
 
 
 def unknown_shares(models: Sequence[Model], texts: Sequence[str], what: str) -> dict[str, float]:
@@ -46,7 +46,9 @@ def word_vectors(
         NaN for a word that static vectors lack.
     """
     if isinstance(model, StaticVectors):
-        words = [text[start:stop] for text, own in zip(texts, spans, strict=True) for start, stop in own]
+        words = [
+            text[start:stop] for text, of_text in zip(texts, spans, strict=True) for start, stop in of_text
+        ]
         yield list(range(len(texts))), look_up(model, words)[None]
         return
 
@@ -54,12 +56,12 @@ def word_vectors(
     from arcuate.models.tokenizing import tokenize
 
     tokenized = tokenize(model, texts)
-    for text, one in zip(texts, tokenized, strict=True):
-        if not 0 < len(one.tokens.ids) <= model.window:
+    for text, encoded in zip(texts, tokenized, strict=True):
+        if not 0 < len(encoded.tokens.ids) <= model.window:
             raise InputError(
-                f'"{text[:40]}" has {len(one.tokens.ids):,} tokens, '
+                f'"{text[:40]}" has {len(encoded.tokens.ids):,} tokens, '
                 f"and {model.name} reads 1 to {model.window:,}."
             )
-    ranges = [one.token_ranges(own) for one, own in zip(tokenized, spans, strict=True)]
+    ranges = [encoded.token_ranges(of_text) for encoded, of_text in zip(tokenized, spans, strict=True)]
     for indices, vectors in pool_ranges(model, [one.tokens for one in tokenized], ranges, layers):
         yield indices, vectors[0, :, 0]

@@ -117,10 +117,13 @@ def embedded(plan: Plan, model: str, stimuli: pd.DataFrame, given: Mapping[str, 
     """Each of several checkpoints has a task of its own, so a run that has gone on costs only its new ones."""
     options = EmbedOptions(**given)
     checkpoints = planned_steps(plan, model)
-    last, keys = checkpoints[-1].named, [_embedding(plan, one, stimuli, options) for one in checkpoints]
+    last, keys = (
+        checkpoints[-1].named,
+        [_embedding(plan, checkpoint, stimuli, options) for checkpoint in checkpoints],
+    )
     name, steps = (
         last.series or last.name,
-        [one.named.step for one in checkpoints if one.named.step is not None],
+        [checkpoint.named.step for checkpoint in checkpoints if checkpoint.named.step is not None],
     )
 
     def read(store: Cache) -> dict[str, xr.DataArray]:

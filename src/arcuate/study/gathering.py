@@ -121,7 +121,10 @@ def gather(
     stored = [source for source in sources if isinstance(source.origin, Path)]
 
     def read(chosen: pd.DataFrame | None) -> dict[Source, list[PlannedFeatures]]:
-        return {one: saved(plan, Path(str(one.origin)), one.reading, stimuli, chosen) for one in stored}
+        return {
+            source: saved(plan, Path(str(source.origin)), source.reading, stimuli, chosen)
+            for source in stored
+        }
 
     files = read(None) if stimuli is None or not where else {}
     known = stimuli_of(files[stored[0]][0].outline) if stimuli is None and stored else stimuli
@@ -167,9 +170,12 @@ def _named(
     """Features are named as the study says, else by model, or with their path where two would share a name."""
     found = []
     for source in sources:
-        own = entries_of(source)
+        of_source = entries_of(source)
         place = source.name or str(source.origin)
-        found += [(place, source.name if source.name and len(own) == 1 else one.name, one) for one in own]
+        found += [
+            (place, source.name if source.name and len(of_source) == 1 else entry.name, entry)
+            for entry in of_source
+        ]
     names = [name for _, name, _ in found]
     entries = [
         replace(entry, name=name if names.count(name) == 1 or name == place else f"{name} ({place})")

@@ -38,7 +38,9 @@ def study_page(
             )
         )
     if len(probes) > 1:
-        scores = pd.concat([own.assign(task=name.removeprefix("finetune-")) for name, own in probes.items()])
+        scores = pd.concat(
+            [table.assign(task=name.removeprefix("finetune-")) for name, table in probes.items()]
+        )
         sections.append(
             Section(
                 "Syntax over fine-tuning",
@@ -50,7 +52,7 @@ def study_page(
     told = MOST_FINDINGS if len(pages) <= MOST_TOLD_IN_FULL else 2
     for name, page in pages.items():
         # The figure above shows every task's probes.
-        own = [
+        kept_sections = [
             part
             for part in page.sections
             if not (part.heading == "Syntax" and name in probes and len(probes) > 1)
@@ -59,7 +61,7 @@ def study_page(
             name,
             replace(
                 page,
-                sections=own,
+                sections=kept_sections,
                 findings=page.findings[told:],
                 notes=[note for note in page.notes if note not in said],
             ),

@@ -58,9 +58,9 @@ class StudyResult(Result):
 
         pages = {name: result.page() for name, result in self.results.items()}
         probes = {
-            name: own
+            name: scores
             for name, result in self.results.items()
-            if len(own := result.tables().get("probes", ()))
+            if len(scores := result.tables().get("probes", ()))
         }
         static = self._static_uuas(probes)
         accounts = {name: result.provenance["account"] for name, result in self.results.items()}
@@ -136,9 +136,9 @@ def study_result(planner: Planner, schedule: Scheduler) -> StudyResult:
         if (result := schedule.result_of(analysis)) is not None:
             results[name] = result
         missing = [] if name in results else planner.plan.tasks_for(analysis.needs, only_missing=True)
-        own = {task: schedule.failures[task] for task in missing if task in schedule.failures}
-        rows.append((name, name in results, "; ".join(task.name for task in own)))
-        failed |= own
+        raised = {task: schedule.failures[task] for task in missing if task in schedule.failures}
+        rows.append((name, name in results, "; ".join(task.name for task in raised)))
+        failed |= raised
     failures = [(task.name, failure.reason, str(failure.log or "")) for task, failure in failed.items()]
     settings, text, file = planner.study.settings, planner.study.text, _file_name(planner)
     records = {name: without(result.provenance, ["created"]) for name, result in results.items()}
@@ -168,13 +168,13 @@ def check_study_out(out: Path, planner: Planner) -> None:
 
     patterns = ["report.html", "figures/probes.*", *(f"{name}.csv" for name in StudyResult.table_names())]
     for name, analysis in planner.analyses.items():
-        for own in [
+        for pattern in [
             PROVENANCE,
             *(f"{table}.csv" for table in analysis.kind.table_names()),
             *analysis.kind.other_files,
         ]:
-            is_figure = own.startswith("figures/")
-            patterns.append(own.replace("/", f"/{name}-", 1) if is_figure else f"{name}/{own}")
+            is_figure = pattern.startswith("figures/")
+            patterns.append(pattern.replace("/", f"/{name}-", 1) if is_figure else f"{name}/{pattern}")
     earlier = check_folder(out, "study", patterns, planner.study.input_paths())
     file = _file_name(planner)
     other = saved_record(out).get("study", {}).get("file", file)

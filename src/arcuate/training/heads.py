@@ -59,7 +59,7 @@ def sequence_logits(model: Transformer, examples: Sequence[Example]) -> Tensor:
     batch = make_batch(model, [example.tokens for example in examples])
     if hasattr(model.network, "linear_head"):
         states = _last_states(model, batch, batch.rows).split([len(rows) for rows in batch.rows])
-        return model.network.linear_head(torch.stack([own.mean(0) for own in states])).float()
+        return model.network.linear_head(torch.stack([tokens.mean(0) for tokens in states])).float()
     if not model.packs:
         return model.network(**batch.inputs).logits.float()
     read = _last_states(model, batch, [rows[-1:] if model.causal else rows[:1] for rows in batch.rows])
@@ -77,7 +77,9 @@ def token_outputs(
     next_sentence : shape (n_examples, 2), or None if the model has no such head
     """
     batch = make_batch(model, [example.tokens for example in examples])
-    rows = np.concatenate([own[chosen] for own, chosen in zip(batch.rows, positions, strict=True)])
+    rows = np.concatenate(
+        [example_rows[chosen] for example_rows, chosen in zip(batch.rows, positions, strict=True)]
+    )
     linear_head = getattr(model.network, "linear_head", None)
     pairs = type(model.network).__name__.endswith(("ForPreTraining", "ForNextSentencePrediction"))
     if model.architecture is not None and model.causal and linear_head is None:
@@ -87,7 +89,7 @@ def token_outputs(
         output = model.network(**batch.inputs)
         logits = _token_logits(output)[torch.as_tensor(rows, device=model.device)]
     else:
-        read = _last_states(model, batch, [rows, *(own[:1] for own in batch.rows if pairs)])
+        read = _last_states(model, batch, [rows, *(example_rows[:1] for example_rows in batch.rows if pairs)])
         states, first = read[: len(rows)], read[len(rows) :]
         output = own_head(model, states[None], first) if pairs or linear_head is None else None
         logits = _token_logits(output) if linear_head is None else linear_head(states)

@@ -48,7 +48,7 @@ def backpropagate(model: Transformer, task: Task, batch: list[Example], bfloat16
     total = torch.zeros((), device=model.device)
     for part in in_parts(model, batch):
         sequences = [example.tokens for example in part]
-        with halving(model, sequences, sum(len(one.ids) for one in sequences)) as failures:
+        with halving(model, sequences, sum(len(sequence.ids) for sequence in sequences)) as failures:
             total += _through(model, task, part, batch, bfloat16)
         if failures:
             model.network.zero_grad(set_to_none=False)  # Some of the gradient may have been added.

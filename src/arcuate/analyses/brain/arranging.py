@@ -121,10 +121,12 @@ def _stretches(
 def _samples(words: pd.DataFrame, stretches: Mapping[str, _Stretch], interval: float) -> pd.DataFrame:
     """One story under two names has the same `MOMENT`s, which keeps each copy out of training for the other."""
     tables, firsts = [], dict[tuple[str, ...], int]()
-    for story, own in stretches.items():
-        first = firsts.setdefault(tuple(words.text.iloc[own.words].str.casefold()), len(firsts) * MAX_ROWS)
-        ids = f"{story}." + pd.RangeIndex(1, len(own.rows) + 1).astype(str)
-        times = evenly_spaced(own.first, interval, len(own.rows))
+    for story, stretch in stretches.items():
+        first = firsts.setdefault(
+            tuple(words.text.iloc[stretch.words].str.casefold()), len(firsts) * MAX_ROWS
+        )
+        ids = f"{story}." + pd.RangeIndex(1, len(stretch.rows) + 1).astype(str)
+        times = evenly_spaced(stretch.first, interval, len(stretch.rows))
         tables.append(pd.DataFrame({"story": story, "time": times, MOMENT: first + np.arange(len(ids))}, ids))
     return pd.concat(tables).rename_axis("stimulus")
 
@@ -134,16 +136,16 @@ def resampled(inputs: Inputs, timing: Timing) -> Inputs:
     from scipy.sparse import block_diag
 
     words, brain = inputs.stimuli, inputs.brain
-    takes = {take.story: take for own in brain.takes.values() for take in own}
+    takes = {take.story: take for hearings in brain.takes.values() for take in hearings}
     stretches = dict(_stretches(words, takes, timing))
     interval, times = takes[next(iter(stretches))].interval, midpoints(words)
     samples = _samples(words, stretches, interval)
-    in_table = np.argsort(np.concatenate([own.words for own in stretches.values()]))
+    in_table = np.argsort(np.concatenate([stretch.words for stretch in stretches.values()]))
     weights = [
         block_diag(
             [
-                lanczos_weights(times[own.words] + delay, own.first, interval, len(own.rows))
-                for own in stretches.values()
+                lanczos_weights(times[stretch.words] + delay, stretch.first, interval, len(stretch.rows))
+                for stretch in stretches.values()
             ],
             format="csr",
         )[:, in_table]
@@ -157,9 +159,9 @@ def resampled(inputs: Inputs, timing: Timing) -> Inputs:
                 (*array.shape[:-2], len(samples), array.shape[-1] * len(weights)), f'At its delays, "{name}"'
             )
             coords = {
-                key: own.variable
-                for key, own in array.coords.items()
-                if not {"stimulus", "unit"} & set(own.dims)
+                key: coord.variable
+                for key, coord in array.coords.items()
+                if not {"stimulus", "unit"} & set(coord.dims)
             }
             values = delayed(array.values, weights)
             found[name] = xr.DataArray(
@@ -168,8 +170,8 @@ def resampled(inputs: Inputs, timing: Timing) -> Inputs:
         return found
 
     def cut(take: Take, values: FloatArray) -> FloatArray:
-        own = stretches[take.story]
-        places = round((own.first - take.start) / interval) + np.arange(len(own.rows))
+        stretch = stretches[take.story]
+        places = round((stretch.first - take.start) / interval) + np.arange(len(stretch.rows))
         inside = (places >= 0) & (places < take.count)
         kept = values[places[inside][0] : places[inside][-1] + 1] if inside.any() else values[:0]
         kept = _standardised_run(take, kept) if brain.attrs.get("centred_runs") else kept
@@ -196,7 +198,7 @@ def resampled(inputs: Inputs, timing: Timing) -> Inputs:
         brain=_from_takes(
             brain,
             samples,
-            {story: own.rows for story, own in stretches.items()},
+            {story: stretch.rows for story, stretch in stretches.items()},
             cut,
             facts | {"n_words": len(words)},
         ),
@@ -207,8 +209,8 @@ def _cut_at_words(inputs: Inputs, timing: Timing) -> Inputs:
     """Responses with a row for each word: the mean of a window at each lag from its onset."""
     words, brain = inputs.stimuli, inputs.brain
     rows = {
-        str(story): own
-        for story, own in words.groupby(stories_of(words).to_numpy(), sort=False).indices.items()
+        str(story): story_rows
+        for story, story_rows in words.groupby(stories_of(words).to_numpy(), sort=False).indices.items()
     }
 
     def cut(take: Take, values: FloatArray) -> FloatArray:
@@ -234,14 +236,16 @@ def _from_takes(
 
     def taken(name: str) -> tuple[xr.DataArray, Iterator[tuple[str, FloatArray]]]:
         recording, takes = brain[name], brain.takes[name]
-        own = ((take, part) for take, part in zip(takes, rows_of(takes), strict=True) if take.story in rows)
-        return recording, ((take.story, cut(take, recording.values[part])) for take, part in own)
+        heard = ((take, part) for take, part in zip(takes, rows_of(takes), strict=True) if take.story in rows)
+        return recording, ((take.story, cut(take, recording.values[part])) for take, part in heard)
 
     def labelled(values: FloatArray, recording: xr.DataArray) -> xr.DataArray:
-        of_voxels = {str(key): own.values for key, own in recording.coords.items() if own.dims == ("voxel",)}
+        of_voxels = {
+            str(key): coord.values for key, coord in recording.coords.items() if coord.dims == ("voxel",)
+        }
         if "lags" in facts:
             return as_epochs(values, np.array(facts["lags"]), "", **of_voxels).assign_attrs(recording.attrs)
-        coords = {key: ("voxel", own) for key, own in of_voxels.items()}
+        coords = {key: ("voxel", labels) for key, labels in of_voxels.items()}
         return xr.DataArray(values, coords, ("stimulus", "voxel"), attrs=recording.attrs)
 
     def responses(name: str) -> xr.DataArray:
@@ -294,15 +298,15 @@ def _at_lags(brain: Brain, timing: Timing) -> Brain:
             raise InputError(
                 f'--lags needs continuous recordings or epochs, and "{name}" has neither. Leave it out.'
             )
-        own = in_seconds(epochs["lag"].values)
+        epoch_lags = in_seconds(epochs["lag"].values)
         distances, slack = (
-            np.abs(np.subtract.outer(timing.lags, own)),
-            np.diff(np.sort(own)).min(initial=np.inf) / 2,
+            np.abs(np.subtract.outer(timing.lags, epoch_lags)),
+            np.diff(np.sort(epoch_lags)).min(initial=np.inf) / 2,
         )
-        if (beyond := distances.min(axis=1) > (slack if len(own) > 1 else 0) + 1e-9).any():
+        if (beyond := distances.min(axis=1) > (slack if len(epoch_lags) > 1 else 0) + 1e-9).any():
             raise InputError(
-                f'--lags has {timing.lags[beyond.argmax()]:g}, but the epochs of "{name}" run from {own.min():g} to '
-                f"{own.max():g} s."
+                f'--lags has {timing.lags[beyond.argmax()]:g}, but the epochs of "{name}" run from '
+                f"{epoch_lags.min():g} to {epoch_lags.max():g} s."
             )
         inside = distances <= np.maximum(timing.window / 2, distances.min(axis=1, keepdims=True)) + 1e-9
         means = [

@@ -34,8 +34,8 @@ class _Sum:
 
 def _mean(*sums: _Sum) -> FloatArray:
     with np.errstate(invalid="ignore"):
-        return np.sum([own.total for own in sums], axis=0) / np.sum(
-            [own.count for own in sums], axis=0, dtype=np.uint16
+        return np.sum([part.total for part in sums], axis=0) / np.sum(
+            [part.count for part in sums], axis=0, dtype=np.uint16
         )
 
 

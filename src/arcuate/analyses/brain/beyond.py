@@ -68,7 +68,7 @@ def bases_of(labels: pd.DataFrame, beyond: Beyond) -> Bases:
     shared = np.flatnonzero(controls & (beyond.all_controls | labels.model.isin(named).to_numpy())).tolist()
     others = [nearest(models, candidates(models, reference)).tolist() for reference in beyond.references]
     return {
-        number: tuple(sorted({*shared, *own}))
-        for number, *own in zip(models.index, *others, strict=True)
-        if number not in own
+        number: tuple(sorted({*shared, *particular}))
+        for number, *particular in zip(models.index, *others, strict=True)
+        if number not in particular
     }

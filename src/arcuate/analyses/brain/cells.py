@@ -130,9 +130,13 @@ class Block:
         self.inputs, self.options, self.ordering = inputs, options, ordering_of(inputs, options)
         columns = [None, *inputs.outlines]
         self.participants = [
-            name for name in inputs.brain if any(inputs.wants(Cell(name, one)) for one in columns)
+            name for name in inputs.brain if any(inputs.wants(Cell(name, column)) for column in columns)
         ]
-        fitted = [one for one in columns if any(inputs.wants(Cell(name, one)) for name in self.participants)]
+        fitted = [
+            column
+            for column in columns
+            if any(inputs.wants(Cell(name, column)) for name in self.participants)
+        ]
         described = [model for model in inputs.outlines if inputs.wants(Cell(None, model))]
         models = inputs.features([*filter(None, fitted), *described, *options.linked_models(inputs)])
         self.representations = models.extended(inputs.controls)
@@ -166,7 +170,9 @@ class Block:
         if not self.options.links_participants:
             orders = []
         elif orders is None or len(self.participants) < len(self.inputs.brain):
-            orders = (one.order for one in self.reader.recordings(self.inputs.brain, lambda *_: None))
+            orders = (
+                recording.order for recording in self.reader.recordings(self.inputs.brain, lambda *_: None)
+            )
         everyone = list(orders) or [self.ordering.of_table()]
         return exchanges(self.ordering.grouping, everyone, self.options.permutations, self.options.seed)
 

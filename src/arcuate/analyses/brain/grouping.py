@@ -104,7 +104,7 @@ def _copies(stimuli: pd.DataFrame, passages: IntArray | None) -> tuple[IntArray,
     if not like_language or np.median([len(text.split()) for text in distinct]) > 1:
         return texts, False
     words = pd.DataFrame({"word": texts, "passage": 0 if passages is None else passages})
-    contents = words.groupby("passage").word.agg(lambda own: np.sort(own).tobytes())
+    contents = words.groupby("passage").word.agg(lambda codes: np.sort(codes).tobytes())
     words["contents"] = pd.factorize(contents)[0][words.passage]
     words["occurrence"] = words.groupby(["passage", "word"]).cumcount()
     return words.groupby(["contents", "word", "occurrence"], sort=False).ngroup().to_numpy(), True

@@ -150,7 +150,7 @@ class StimulusScores:
         seen = np.any([~np.isnan(values).all(axis=(0, 1)) for values in self.values.values()], axis=0)
         present = np.isin(np.unique(self.groups), self.groups[seen])
         return {
-            metric: np.stack([group_deviations(one, self.groups)[:, present] for one in values])
+            metric: np.stack([group_deviations(recording, self.groups)[:, present] for recording in values])
             for metric, values in self.values.items()
         }
 

@@ -57,9 +57,9 @@ class Columns:
 
     def labelled(self, values: NDArray[Any], rows: str, coords: dict[str, Any]) -> xr.DataArray:
         """Values of shape (n_rows, n_columns) with the dimensions ([lag,] `rows`, voxel)."""
-        own = {str(name): ("voxel", column.to_numpy()) for name, column in self.labels.items()}
-        coords = {f"{rows}_{name}" if name in own else name: coord for name, coord in coords.items()}
-        return with_lag_dimension(xr.DataArray(values, coords | own, (rows, "voxel"), attrs=self.space))
+        of_voxels = {str(name): ("voxel", column.to_numpy()) for name, column in self.labels.items()}
+        coords = {f"{rows}_{name}" if name in of_voxels else name: coord for name, coord in coords.items()}
+        return with_lag_dimension(xr.DataArray(values, coords | of_voxels, (rows, "voxel"), attrs=self.space))
 
 
 def row_coords(stimuli: pd.DataFrame | None) -> dict[str, Any]:

@@ -170,7 +170,9 @@ class BrainOptions(AnalysisOptions):
         from arcuate.analyses.brain.beyond import read_beyond
 
         usual = usual_controls(resampled=self.resamples(inputs))
-        named = [one for name in as_names(self.controls) for one in (usual if name == "auto" else [name])]
+        named = [
+            control for name in as_names(self.controls) for control in (usual if name == "auto" else [name])
+        ]
         named += usual if "all" in named else []
         return as_names([*named, *read_beyond(self.bases, list(inputs.outlines)).controls])
 

@@ -182,8 +182,8 @@ def are_sorted(features: np.ndarray, groups: IntArray) -> bool:
 
 def with_presentation(responses: xr.DataArray) -> xr.DataArray:
     """Note a participant's own order as `presented`, before the stimuli's columns replace their labels."""
-    own = {name: coord.values for name, coord in responses.coords.items() if coord.dims == ("stimulus",)}
-    table = pd.DataFrame(own)
+    labels = {name: coord.values for name, coord in responses.coords.items() if coord.dims == ("stimulus",)}
+    table = pd.DataFrame(labels)
     ranks = None if is_running(table) else presentation_ranks(table)
     return responses if ranks is None else responses.assign_coords(presented=("stimulus", ranks))
 

@@ -86,7 +86,7 @@ class Part:
             arrays["texts"] = text_hashes(comparable(self.stimuli.text))
         if "fold" in self.by_recording:
             arrays["folds"] = self.by_recording["fold"].astype(np.int32)
-        return {"stimulus_scores": {name: np.ascontiguousarray(own) for name, own in arrays.items()}}
+        return {"stimulus_scores": {name: np.ascontiguousarray(array) for name, array in arrays.items()}}
 
     def facts(self, groups: str | None) -> dict[str, Any]:
         """For the provenance. `groups` is the name of those that were kept together."""

@@ -56,5 +56,7 @@ def presentation_ranks(labels: pd.DataFrame) -> np.ndarray | None:
     if not blocks and not restarts_with_story and labels[clocks[0]].dropna().is_unique:
         return times.to_numpy(dtype=float)
     return order_of(
-        pd.DataFrame({name: as_labels(own) for name, own in [*labels[blocks].items(), (clocks[0], times)]})
+        pd.DataFrame(
+            {name: as_labels(column) for name, column in [*labels[blocks].items(), (clocks[0], times)]}
+        )
     )

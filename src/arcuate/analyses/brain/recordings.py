@@ -178,32 +178,35 @@ class Reader:
         # One dead region is no reason to lose the others.
         unusable = [
             region
-            for region, own in regions.items()
-            if region and not screen(responses.values[:, own]).usable.any()
+            for region, columns in regions.items()
+            if region and not screen(responses.values[:, columns]).usable.any()
         ]
         found = [
             _recording(
                 {"participant": name} | ({"region": region} if region else {}) | lag,
                 responses,
-                own,
+                columns,
                 order,
                 reduce,
                 with_voxels,
             )
             for region in [region for region in regions if region not in unusable] or regions
-            for lag, own in _by_lag(responses, regions[region] if region else None)
+            for lag, columns in _by_lag(responses, regions[region] if region else None)
         ]
         left_out = {} if is_whole else {"unusable_regions": ", ".join(unusable)}
-        return [replace(one, share=1 / len(found), counts=one.counts | left_out) for one in found]
+        return [
+            replace(recording, share=1 / len(found), counts=recording.counts | left_out)
+            for recording in found
+        ]
 
 
 def _chosen_regions(names: NDArray[Any], patterns: list[str]) -> dict[str, IntArray]:
     names = np.where(names == "", NO_REGION, names) if patterns == ["auto"] else names
     columns = pd.Series(names).groupby(names, sort=False).indices
     return {
-        str(name): own
-        for name, own in columns.items()
-        if name and any(_matches(str(name), one) for one in patterns)
+        str(name): places
+        for name, places in columns.items()
+        if name and any(_matches(str(name), pattern) for pattern in patterns)
     }
 
 
@@ -213,8 +216,8 @@ def _by_lag(
     """The columns of each lag, with its label. None stands for all."""
     if "lag" not in responses.coords:
         return [({}, columns)]
-    own = pd.Series(np.arange(responses.sizes["voxel"]) if columns is None else columns)
-    return [({"lag": lag}, some.to_numpy()) for lag, some in own.groupby(responses["lag"].values[own])]
+    places = pd.Series(np.arange(responses.sizes["voxel"]) if columns is None else columns)
+    return [({"lag": lag}, some.to_numpy()) for lag, some in places.groupby(responses["lag"].values[places])]
 
 
 def _patterns(options: BrainOptions) -> list[str]:

@@ -58,7 +58,10 @@ def with_shuffled(
     if not (keep_bases and options.bases):
         finals = {model: final(model) for model in doubtful}
         inputs = replace(
-            inputs, outlines=finals, load=lambda models: {one: finals[one] for one in models}, controls={}
+            inputs,
+            outlines=finals,
+            load=lambda models: {model: finals[model] for model in models},
+            controls={},
         )
         options = replace(options, beyond=None) if options.bases else options  # type: ignore[call-arg]
     summary = analyse(inputs, options)["summary"]

@@ -178,7 +178,8 @@ def split_as_given(
                 "or, if this is what you mean to test, pass --groups=none and --gap=0."
             )
         inner = tuple(
-            Fold(train[one.test], train[one.train], train[one.withheld]) for one in among(rows[train]).folds
+            Fold(train[fold.test], train[fold.train], train[fold.withheld])
+            for fold in among(rows[train]).folds
         )
         folds.append(Fold(test, train, np.flatnonzero(barred & ~tested), inner))
     return Split(order, rows, folds, "given", max(gaps))

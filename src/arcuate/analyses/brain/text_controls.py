@@ -36,7 +36,7 @@ def frequency(stimuli: pd.DataFrame, language: str) -> FloatArray:
             f'To find the words of "{language}", wordfreq needs more packages: run pip install "wordfreq[cjk]".'
         ) from error
     zipfs = [[wordfreq.zipf_frequency(word, language) for word in words] or [0.0] for words in texts]
-    return np.array([(np.mean(own), min(own)) for own in zipfs])
+    return np.array([(np.mean(values), min(values)) for values in zipfs])
 
 
 def column_values(stimuli: pd.DataFrame, column: str) -> FloatArray:

@@ -22,7 +22,7 @@ def with_spillover(values: FloatArray, words: pd.DataFrame, count: int) -> Float
     passages = passages_in(words)
     rows = np.concatenate([passage.rows for passage in passages])
     table = pd.DataFrame(values).groupby(
-        np.repeat(np.arange(len(passages)), [len(one.rows) for one in passages])
+        np.repeat(np.arange(len(passages)), [len(passage.rows) for passage in passages])
     )
     spilt = np.hstack([table.shift(back).fillna(table.obj.mean()).to_numpy() for back in range(count + 1)])
     return spilt[rows >= 0][np.argsort(rows[rows >= 0])]
@@ -44,6 +44,6 @@ def position(words: pd.DataFrame) -> FloatArray:
     if (sentences := sentence_codes(words)) is None:
         return np.column_stack([places, np.log(places)])
     within = pd.Series(places).groupby(sentences)
-    own = places - (within.transform("min").to_numpy() - 1 if "story" in words else 0)
-    early = own[:, None] == np.unique(own)[: text_controls.DISTINCT_POSITIONS]
-    return np.column_stack([places, np.log(places), own, early, places == within.transform("max")])
+    in_sentence = places - (within.transform("min").to_numpy() - 1 if "story" in words else 0)
+    early = in_sentence[:, None] == np.unique(in_sentence)[: text_controls.DISTINCT_POSITIONS]
+    return np.column_stack([places, np.log(places), in_sentence, early, places == within.transform("max")])

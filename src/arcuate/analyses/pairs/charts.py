@@ -73,7 +73,9 @@ class PairsView:
 
     @cached_property
     def kinds_of_control(self) -> list[str]:
-        return list(dict.fromkeys(kind for own in self.provenance["controls"].values() for kind in own))
+        return list(
+            dict.fromkeys(kind for controls in self.provenance["controls"].values() for kind in controls)
+        )
 
     @cached_property
     def shown(self) -> list[Row]:
@@ -159,9 +161,9 @@ def draw_sweep(pairs: PairsView, along: str) -> Figure:
     for row, panels in zip(sweeps, figure.subplots(len(sweeps), 2, sharey="col", squeeze=False), strict=True):
         for tables, axes in zip((pairs.main, pairs.other), panels, strict=True):
             medians = pairs.naming.rows_like(tables["medians"], row, without=[along])
-            for condition, own in medians.groupby("condition", sort=False):
+            for condition, rows in medians.groupby("condition", sort=False):
                 lines[str(condition)] = _curve(
-                    axes, own, along, "median_z", banded=False, color=colour[condition]
+                    axes, rows, along, "median_z", banded=False, color=colour[condition]
                 )
             axes.set_title(
                 plain_name(f"{pairs.naming.describe(row, without=[along])}, {units_of(tables)} units")
@@ -176,9 +178,9 @@ def _untrained_curves(
 ) -> bool:
     """Draw each draw's role index: a curve over layers, or a level beside steps. Says whether there was any."""
     roles = roles[roles.construction == construction]
-    own = pairs.naming.rows_like(roles, row, without=[along])
+    drawn = pairs.naming.rows_like(roles, row, without=[along])
     draws: dict[int, list[tuple[int, float]]] = {}
-    for point in own.sort_values(along).to_dict("records"):
+    for point in drawn.sort_values(along).to_dict("records"):
         for control in pairs.of_control(roles, point, "untrained").itertuples():
             draws.setdefault(control.run, []).append((point[along], control.role_index))
     for points in draws.values():
@@ -198,13 +200,13 @@ def draw_role_index(pairs: PairsView, along: str) -> Figure:
         )
         for row in pairs.sweeps(along) if len(tables["roles"]) else []:
             roles = pairs.naming.rows_like(tables["roles"], row, without=[along])
-            for construction, own in roles.groupby("construction", sort=False):
+            for construction, rows in roles.groupby("construction", sort=False):
                 name = pairs.naming.describe(row, without=[along])
                 name += f", {construction}" if tables["roles"].construction.nunique() > 1 else ""
                 dashes = ["-", "--", ":", "-."][drawn.count(row["model"]) % 4]
                 lines[name] = _curve(
                     axes,
-                    own,
+                    rows,
                     along,
                     "role_index",
                     banded=banded,

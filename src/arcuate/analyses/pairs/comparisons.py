@@ -46,26 +46,26 @@ class Matchup:
 
 def control_rows(table: pd.DataFrame, control: str, row: Mapping[str, object]) -> pd.DataFrame:
     """The rows of a control that have the layer, head and pooling of `row`, if the control has those."""
-    own = table[table.model == control]
+    rows = table[table.model == control]
     for name in ("layer", "head", "pooling"):
-        if name in own and own[name].notna().any():
-            own = own[own[name].eq(row[name]).fillna(False)]
-    return own
+        if name in rows and rows[name].notna().any():
+            rows = rows[rows[name].eq(row[name]).fillna(False)]
+    return rows
 
 
 def _cells(labels: pd.DataFrame) -> tuple[pd.DataFrame, list[IntArray]]:
     """The labels of the representations that are no controls, with their runs as one; and those runs."""
-    own = labels[~are_controls(labels)].drop(columns=["run", "control"], errors="ignore")
-    runs = [group.index.to_numpy() for _, group in own.groupby(list(own), dropna=False, sort=False)]
-    return own.loc[[numbers[0] for numbers in runs]].reset_index(drop=True), runs
+    models = labels[~are_controls(labels)].drop(columns=["run", "control"], errors="ignore")
+    runs = [group.index.to_numpy() for _, group in models.groupby(list(models), dropna=False, sort=False)]
+    return models.loc[[numbers[0] for numbers in runs]].reset_index(drop=True), runs
 
 
 def against_reference(labels: pd.DataFrame, reference: Reference) -> list[Matchup]:
     cells, runs = _cells(labels)
     matchups = [
-        Matchup(runs[own], runs[other], cells.model[own] == cells.model[other])
-        for own, other in enumerate(nearest(cells, candidates(cells, reference)))
-        if own != other
+        Matchup(runs[cell], runs[other], cells.model[cell] == cells.model[other])
+        for cell, other in enumerate(nearest(cells, candidates(cells, reference)))
+        if cell != other
     ]
     if reference and not matchups:
         raise InputError(
@@ -77,8 +77,8 @@ def against_reference(labels: pd.DataFrame, reference: Reference) -> list[Matchu
 def against_controls(labels: pd.DataFrame, controls: ControlNames) -> list[Matchup]:
     cells, runs = _cells(labels)
     return [
-        Matchup(own, control_rows(labels, control, cell).index.to_numpy())
-        for cell, own in zip(cells.to_dict("records"), runs, strict=True)
+        Matchup(numbers, control_rows(labels, control, cell).index.to_numpy())
+        for cell, numbers in zip(cells.to_dict("records"), runs, strict=True)
         for control in controls.get(cell["model"], {}).values()
     ]
 

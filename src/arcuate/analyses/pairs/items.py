@@ -147,7 +147,7 @@ def _roles(
                 f"swap's passive. The conditions are {listed(conditions, 20)}."
             )
         return None
-    unreversed = np.array([_keeps_order(*own) for own in texts[:, found[:3]]])
+    unreversed = np.array([_keeps_order(*versions) for versions in texts[:, found[:3]]])
     masks = {kind: mask & ~unreversed for kind, mask in constructions.items()}
     usable = {kind: mask for kind, mask in masks.items() if mask.sum() > 1}
     if asked and unreversed.any() and not usable:

@@ -81,17 +81,21 @@ def _finding(pairs: PairsView, row: Row) -> str:
 
     other_units = f"on {units_of(pairs.other)} units"
     sentences = [f"{pairs.naming.describe(row)}:"]
-    sentences += [f"Effect of {one['effect'].replace(':', ' × ')}: {_f_clause(one)}." for one in own("anova")]
+    sentences += [
+        f"Effect of {effect['effect'].replace(':', ' × ')}: {_f_clause(effect)}." for effect in own("anova")
+    ]
     if pairs.provenance["items"]["planned"] or (not own("claims") and len(own("contrasts")) <= 6):
-        sentences += [anova.contrast_sentence(one, len(own("anova")) > 1) for one in own("contrasts")]
+        sentences += [
+            anova.contrast_sentence(contrast, len(own("anova")) > 1) for contrast in own("contrasts")
+        ]
     sentences += claim_sentences(own("claims"), own("claims", pairs.other), other_units)
-    others = {one["construction"]: one for one in own("roles", pairs.other)}
-    for one in own("roles"):
-        kind = f" ({one['construction']})" if one["construction"] else ""
-        text = f"Role index{kind}: {anova.t_clause(one, 'role_index')}{_role_reading(one)}"
-        if other := others.get(one["construction"]):
+    others = {role["construction"]: role for role in own("roles", pairs.other)}
+    for role in own("roles"):
+        kind = f" ({role['construction']})" if role["construction"] else ""
+        text = f"Role index{kind}: {anova.t_clause(role, 'role_index')}{_role_reading(role)}"
+        if other := others.get(role["construction"]):
             text += f"; {other_units}, {number(other['role_index'])}{_role_reading(other)}"
-        sentences.append(f"{text}.{_role_sweep(pairs, one)}")
+        sentences.append(f"{text}.{_role_sweep(pairs, role)}")
     sentences += control_sentences(pairs, row)
     return "\n".join(sentences) if len(sentences) > 1 else ""
 
@@ -218,9 +222,11 @@ def _role_section(pairs: PairsView) -> Section:
 def _item_section(pairs: PairsView) -> Section:
     similarities, blocks = pairs.main["similarities"], []
     for row in pairs.shown:
-        own = pairs.naming.rows_like(similarities, row).dropna(subset="z").sort_values("z", ascending=False)
-        by_condition = own.groupby("condition")
-        ends = own[(by_condition.cumcount() < EXAMPLES) | (by_condition.cumcount(ascending=False) < EXAMPLES)]
+        rows = pairs.naming.rows_like(similarities, row).dropna(subset="z").sort_values("z", ascending=False)
+        by_condition = rows.groupby("condition")
+        ends = rows[
+            (by_condition.cumcount() < EXAMPLES) | (by_condition.cumcount(ascending=False) < EXAMPLES)
+        ]
         order = {name: at for at, name in enumerate(similarities.condition.unique())}
         ends = ends.sort_values("condition", key=lambda names: names.map(order), kind="stable")
         names = {"condition": "Condition", "item": "Item", "base_text": "Base", "text": "Version", "z": "z"}

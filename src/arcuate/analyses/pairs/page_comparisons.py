@@ -73,12 +73,16 @@ def control_sentences(pairs: PairsView, row: Row) -> list[str]:
 
 def _difference_in(contrast: str, differences: list[Row]) -> Row | None:
     """The comparison of a contrast, which the table may have the other way round."""
-    for one in differences:
-        if one["effect"] == contrast:
-            return one
-        if one["effect"].split(" - ")[::-1] == contrast.split(" - "):
+    for difference in differences:
+        if difference["effect"] == contrast:
+            return difference
+        if difference["effect"].split(" - ")[::-1] == contrast.split(" - "):
             signed = ("effect_size", "reference_effect_size", "difference", "t")
-            return one | {name: -one[name] for name in signed} | {"low": -one["high"], "high": -one["low"]}
+            return (
+                difference
+                | {name: -difference[name] for name in signed}
+                | {"low": -difference["high"], "high": -difference["low"]}
+            )
     return None
 
 
@@ -102,18 +106,17 @@ def comparison_findings(pairs: PairsView) -> list[str]:
     """A paragraph for each final representation, against its reference."""
     table, findings = pairs.main["comparisons"], []
     for row in pairs.distinct(pairs.final(table), "run")[:MOST_PANELS] if len(table) else []:
-        own, sentences = pairs.compared(table, row), []
+        differences, sentences = pairs.compared(table, row), []
         reference = pairs.naming.describe(row, prefix="reference_")
-        for one in own[own.family == ROLE_INDEX].to_dict("records"):
-            sentences.append(_against(_role_name(one), one))
-        if len(tested := own[own.family != ROLE_INDEX].dropna(subset="p")):
+        for difference in differences[differences.family == ROLE_INDEX].to_dict("records"):
+            sentences.append(_against(_role_name(difference), difference))
+        if len(tested := differences[differences.family != ROLE_INDEX].dropna(subset="p")):
             clear = tested[tested.p <= ALPHA]
             text = f"Of {counted(len(tested), 'contrast')}, {len(clear) or 'none'} "
             text += "differ in size" if len(clear) > 1 else "differs in size"
-            for one in clear.loc[clear.t.abs().nlargest(1).index].to_dict("records"):
-                text += (
-                    f"; the clearest is {anova.minus(one['effect'])}, by {anova.t_clause(one, 'difference')}"
-                )
+            for difference in clear.loc[clear.t.abs().nlargest(1).index].to_dict("records"):
+                size = anova.t_clause(difference, "difference")
+                text += f"; the clearest is {anova.minus(difference['effect'])}, by {size}"
             sentences.append(f"{text}.")
         if sentences:
             findings.append(

@@ -25,8 +25,8 @@ def role_scores(cosines: FloatArray, eligible: Mask, items: Items) -> dict[str, 
     crossed = cosines[:, [active, swap, active, swap], [passive, passive_swap, passive_swap, passive]]
     scores = scores_with_gaps(fisher_z(crossed), ROLE_WEIGHTS)
     return {
-        construction: np.where((eligible & own[:, None])[:, None], scores, np.nan)
-        for construction, own in items.roles.by_construction.items()
+        construction: np.where((eligible & members[:, None])[:, None], scores, np.nan)
+        for construction, members in items.roles.by_construction.items()
     }
 
 

@@ -82,9 +82,9 @@ def token_counts(representations: Representations, *, required: bool) -> dict[st
     """Each stimulus's length under each model's own tokenizer, for the models whose features record it."""
     counts = {}
     for model, array in representations.arrays.items():
-        own = stimuli_of(array)
-        if own is not None and "tokens" in own and pd.api.types.is_integer_dtype(own.tokens):
-            counts[model] = own.tokens.to_numpy()
+        stimuli = stimuli_of(array)
+        if stimuli is not None and "tokens" in stimuli and pd.api.types.is_integer_dtype(stimuli.tokens):
+            counts[model] = stimuli.tokens.to_numpy()
         elif required:
             raise InputError(
                 f'--equal-length needs token counts, and the features of "{model}" have none. '
@@ -128,18 +128,23 @@ def compare_versions(
         eligible &= np.ptp(counts[:, group], axis=1) == 0
 
     def analyse(units: str, cosines: FloatArray) -> PairTables:
-        own = labels.assign(units=units)
+        with_units = labels.assign(units=units)
         parts, measures = _tables(cosines, counts, eligible, labels, items, bound, shuffling)
-        tables = {name: _labelled(frames, own) for name, frames in parts.items()}
+        tables = {name: _labelled(frames, with_units) for name, frames in parts.items()}
         for name, compared in matchups.items():
             frames = [
-                comparison_table(one, compared, labels, items, shuffling) for one in measures if compared
+                comparison_table(measure, compared, labels, items, shuffling)
+                for measure in measures
+                if compared
             ]
-            over_runs = own.drop(columns=["run", "control"], errors="ignore")
+            over_runs = with_units.drop(columns=["run", "control"], errors="ignore")
             tables[name] = _labelled([_finite(frame, "t") for frame in frames], over_runs)
         return PairTables(**tables)
 
-    return {units: analyse(units, own) for units, own in zip(("raw", "standardized"), cosines, strict=True)}
+    return {
+        units: analyse(units, in_units)
+        for units, in_units in zip(("raw", "standardized"), cosines, strict=True)
+    }
 
 
 def _labelled(frames: Sequence[pd.DataFrame], labels: pd.DataFrame) -> pd.DataFrame:
@@ -147,8 +152,8 @@ def _labelled(frames: Sequence[pd.DataFrame], labels: pd.DataFrame) -> pd.DataFr
     if not (frames := [frame for frame in frames if len(frame)]):
         return labels.iloc[:0]
     table = pd.concat(frames, ignore_index=True).sort_values("table", kind="stable", ignore_index=True)
-    own = labels.iloc[table.pop("table")].reset_index(drop=True)
-    return pd.concat([own.drop(columns=table.columns, errors="ignore"), table], axis=1)
+    repeated = labels.iloc[table.pop("table")].reset_index(drop=True)
+    return pd.concat([repeated.drop(columns=table.columns, errors="ignore"), table], axis=1)
 
 
 def _tables(
@@ -181,7 +186,7 @@ def _tables(
         "medians": [_medians(z, cosines[:, 0], analysed, throughout, items)],
         "anova": [anova for anova, _ in tests],
         "contrasts": [table for _, contrasts in tests for table in contrasts],
-        "roles": [_finite(role_table(*own, labels, items, shuffling), "t") for own in roles.items()],
+        "roles": [_finite(role_table(*entry, labels, items, shuffling), "t") for entry in roles.items()],
         "claims": list(_claims(z, analysed, throughout, items, bound, shuffling)),
     }
     return tables, measures
@@ -230,7 +235,7 @@ def _claims(
     if not claims_of(items.conditions):
         return
     parts = items.constructions if 1 < len(items.constructions) <= MOST_CONSTRUCTIONS else {}
-    for construction, own in [(ALL_ITEMS, np.ones(len(z), dtype=bool)), *parts.items()]:
+    for construction, members in [(ALL_ITEMS, np.ones(len(z), dtype=bool)), *parts.items()]:
         pairwise = [
             _finite(
                 contrast_table(values, design, families(design, {})[0], shuffling, bound, overlap),
@@ -238,7 +243,7 @@ def _claims(
                 numbers,
             )
             for numbers, values, design, overlap in _batches(
-                z, analysed & own[:, None, None], items.conditions, items
+                z, analysed & members[:, None, None], items.conditions, items
             )
         ]
         yield judge_claims(pairwise, items.conditions, identical, bound).assign(construction=construction)
@@ -270,7 +275,8 @@ def _similarities(
     if items.equally_long:
         columns["equal_length"] = eligible[:, None]
     edited = {
-        name: np.broadcast_to(own, z.shape)[:, 1:].reshape(-1, n_tables) for name, own in columns.items()
+        name: np.broadcast_to(values, z.shape)[:, 1:].reshape(-1, n_tables)
+        for name, values in columns.items()
     }
     rows = {
         "item": np.repeat(items.names, n_conditions - 1).tolist(),
@@ -289,11 +295,11 @@ def _medians(
     summary = np.full((5, *z.shape[1:]), np.nan)
     for condition, number in np.argwhere(analysed.any(axis=0)):
         kept = (analysed[:, condition, number], condition, number)
-        own = z[kept]
+        values = z[kept]
         summary[:, condition, number] = (
-            np.median(own),
-            *median_interval(own),
-            own.mean(),
+            np.median(values),
+            *median_interval(values),
+            values.mean(),
             np.median(cosines[kept]),
         )
     summary[-1, identical] = 1.0

@@ -66,7 +66,9 @@ def _without_roles(stimuli: pd.DataFrame) -> pd.DataFrame:
 
 def _flat(records: pd.DataFrame) -> pd.DataFrame:
     """The fields that hold single values, as a table's cells."""
-    nested = [name for name, values in records.items() if any(isinstance(one, list | dict) for one in values)]
+    nested = [
+        name for name, values in records.items() if any(isinstance(value, list | dict) for value in values)
+    ]
     return records.drop(columns=nested).astype(str).fillna("")
 
 

@@ -80,7 +80,7 @@ def word_column(table: pd.DataFrame, options: WordOptions, name: str) -> str:
 
 
 def find_word_columns(table: pd.DataFrame, word: str, options: WordOptions, name: str) -> WordColumns:
-    others = pd.DataFrame({column: as_labels(own) for column, own in table.drop(columns=word).items()})
+    others = pd.DataFrame({column: as_labels(values) for column, values in table.drop(columns=word).items()})
 
     def chosen(option: str, *patterns: re.Pattern[str], usual: str = "") -> str | None:
         if (given := getattr(options, option, None)) is not None:

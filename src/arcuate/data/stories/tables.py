@@ -134,7 +134,10 @@ def _renamed(table: pd.DataFrame, columns: WordColumns, options: WordOptions, na
     used = [column for column, role in same.items() if column == role and column != columns.whole]
     others = table.drop(columns=[columns.word, columns.onset, columns.offset, PLACE, *used], errors="ignore")
     # A sentence's text is no name for it, and a column that plays no role must not pass for one that does.
-    renamed = {own: f"{own}_{'text' if own == columns.whole else 'label'}" for own in (*_OURS, "stimulus")}
+    renamed = {
+        column: f"{column}_{'text' if column == columns.whole else 'label'}"
+        for column in (*_OURS, "stimulus")
+    }
     words = pd.DataFrame(ours).join(others.rename(columns=renamed))
     words.attrs["whole"] = renamed.get(columns.whole or "", columns.whole)
     return words.dropna(subset="position").astype({"position": int}) if columns.order else words
@@ -143,7 +146,9 @@ def _renamed(table: pd.DataFrame, columns: WordColumns, options: WordOptions, na
 def _once_each(words: pd.DataFrame, columns: WordColumns, name: str) -> pd.DataFrame:
     """A table of responses lists each word for every participant, or region. What differs among those goes."""
     if "position" not in words:
-        if people := [one for one in columns_for(words, roles.PARTICIPANT) if words[one].nunique() > 1]:
+        if people := [
+            column for column in columns_for(words, roles.PARTICIPANT) if words[column].nunique() > 1
+        ]:
             raise InputError(
                 f'{name} lists the words for each "{people[0]}", but has no column of positions to tell which are '
                 "the same word. Add one, or name it with --order."
@@ -237,12 +242,12 @@ def _spelt_out(
     sentences = row_codes(words.filter(["story", "sentence"]))
     forms, wholes = words.text.tolist(), with_plain_spaces(words[whole].astype(str)).tolist()
     for rows in np.split(np.arange(len(words)), np.flatnonzero(np.diff(sentences)) + 1):
-        text, own = wholes[rows[0]], forms[rows[0] : rows[-1] + 1]
-        spans = find_words(text, own, words.position.iloc[rows].tolist() if columns.order else None)
+        text, passage_forms = wholes[rows[0]], forms[rows[0] : rows[-1] + 1]
+        spans = find_words(text, passage_forms, words.position.iloc[rows].tolist() if columns.order else None)
         if spans is None:
             raise InputError(
-                f"{name}, row {words.index[rows[0]]}: the words {listed(own, 5)} do not occur in this order in "
-                f'"{text[:100]}". Correct them, or name the column of their positions with --order.'
+                f"{name}, row {words.index[rows[0]]}: the words {listed(passage_forms, 5)} do not occur in this "
+                f'order in "{text[:100]}". Correct them, or name the column of their positions with --order.'
             )
         stops = [0, *(stop for _, stop in spans)]
         between = [text[stop:start] for stop, (start, _) in zip(stops, spans, strict=False)]

@@ -81,7 +81,7 @@ def sample_coords(takes: Sequence[Take]) -> dict[str, Any]:
         "run": ("stimulus", np.repeat(np.arange(1, len(takes) + 1), counts)),
         "time": (
             "stimulus",
-            np.concatenate([evenly_spaced(one.start, one.interval, one.count) for one in takes]),
+            np.concatenate([evenly_spaced(take.start, take.interval, take.count) for take in takes]),
         ),
     }
 
@@ -123,15 +123,15 @@ def check_takes(takes: Takes, words: pd.DataFrame, missing: str) -> None:
     """Refuse recordings that do not cover the words, or whose samples lie at different times."""
     check_timed(words)
     lasts = words.onset.groupby(stories_of(words).to_numpy(), sort=False).max()
-    everyone = [(name, take) for name, own in takes.items() for take in own if take.story in lasts]
-    heard = dict.fromkeys(take.story for own in takes.values() for take in own)
+    everyone = [(name, take) for name, hearings in takes.items() for take in hearings if take.story in lasts]
+    heard = dict.fromkeys(take.story for hearings in takes.values() for take in hearings)
     if unheard := [story for story in lasts.index if story not in heard]:
         raise InputError(
             f"The story {listed(unheard)} has no recording: those found are of {listed(heard) or 'no story'}. Put each "
             "story's name in the names of its files, or leave the story out with --where."
         )
-    for name, own in takes.items() if missing == "error" else ():
-        if unheard := [story for story in lasts.index if story not in {take.story for take in own}]:
+    for name, hearings in takes.items() if missing == "error" else ():
+        if unheard := [story for story in lasts.index if story not in {take.story for take in hearings}]:
             raise InputError(
                 f'"{name}" has no recording of the story {listed(unheard)}. Add it, or pass --missing=drop.'
             )
@@ -168,17 +168,17 @@ def _check_length(name: str, take: Take, last: float, missing: str) -> None:
 def takes_account(takes: Takes, words: pd.DataFrame) -> list[str]:
     """Each story's words against its recordings."""
     lines, stories = [], stories_of(words).to_numpy()
-    for story, own in list(words.groupby(stories, sort=False))[:12]:
+    for story, spoken in list(words.groupby(stories, sort=False))[:12]:
         heard = [[take for take in some if take.story == story] for some in takes.values()]
         found = [take for some in heard for take in some]
         repeats = f", {span(map(len, heard))} times each" if max(map(len, heard)) > 1 else ""
         lines.append(
-            f'"{story}": words from {own.onset.min():,.1f} to {own.get("offset", own.onset).max():,.1f} s, '
+            f'"{story}": words from {spoken.onset.min():,.1f} to {spoken.get("offset", spoken.onset).max():,.1f} s, '
             f"recorded from {found[0].start:g} to {min(take.end for take in found):,.1f} s in "
             f"{span(take.count for take in found)} samples, {found[0].interval:g} s apart{repeats}."
         )
     if idle := dict.fromkeys(
-        take.story for own in takes.values() for take in own if take.story not in stories
+        take.story for hearings in takes.values() for take in hearings if take.story not in stories
     ):
         lines.append(f"Recordings without words, which are not used: {named(idle, 8)}.")
     return lines

@@ -97,9 +97,12 @@ def overlapping_words(words: pd.DataFrame, seconds: float) -> int:
     if "story" not in words and (steps < 0).mean() > OVERLAPPING_SHARE:
         return 0
     _check_pace(steps)
-    onsets = (np.sort(own) for _, own in words.onset.groupby(stories_of(words)))
+    onsets = (np.sort(times) for _, times in words.onset.groupby(stories_of(words)))
     return (
-        max(int((np.searchsorted(own, own + seconds) - np.arange(len(own))).max()) - 1 for own in onsets)
+        max(
+            int((np.searchsorted(times, times + seconds) - np.arange(len(times))).max()) - 1
+            for times in onsets
+        )
         if seconds
         else 0
     )

@@ -32,21 +32,23 @@ def read_word_files(path: Path, options: WordOptions) -> pd.DataFrame:
     stories: dict[str, pd.DataFrame] = {}
     sources: dict[str, Path] = {}
     for file, words in tables.items():
-        for story, own in words.groupby(as_labels(words.story).to_numpy(), sort=False):
-            known, source = stories.setdefault(str(story), own), sources.setdefault(str(story), file)
+        for story, story_words in words.groupby(as_labels(words.story).to_numpy(), sort=False):
+            known, source = stories.setdefault(str(story), story_words), sources.setdefault(str(story), file)
             # BIDS gives every participant a copy.
-            if not known.filter(["text", "onset"]).equals(own.filter(["text", "onset"])):
+            if not known.filter(["text", "onset"]).equals(story_words.filter(["text", "onset"])):
                 raise InputError(
                     f'{source} and {file} are both of the story "{story}", but differ in their words or times. Keep '
                     "one file for each story, and analyse apart the participants whose times differ."
                 )
     words = pd.concat(stories.values(), ignore_index=True)
     for column in ("sentence", "onset"):
-        if lacking := [story for story, own in stories.items() if column in words and column not in own]:
+        if lacking := [
+            story for story, story_words in stories.items() if column in words and column not in story_words
+        ]:
             raise InputError(
                 f"{sources[lacking[0]]} has no {column}s, though other stories do. Give all the same columns."
             )
-    said = dict.fromkeys(line for own in tables.values() for line in own.attrs["account"])
+    said = dict.fromkeys(line for table in tables.values() for line in table.attrs["account"])
     first = tables[files[0]].attrs
     key = first["key"] if "story" in first["roles"] or not first["key"] else ["story", *first["key"]]
     words.attrs = first | {"account": list(said)[:6], "key": key}
@@ -55,14 +57,14 @@ def read_word_files(path: Path, options: WordOptions) -> pd.DataFrame:
 
 def with_ids(words: pd.DataFrame) -> pd.DataFrame:
     """Indexed by the table's own ids, or else by passage and place."""
-    own = [
+    id_columns = [
         column
         for column in find_columns(words, ["stimulus_label", "stimulus_id", "id"])
         if words[column].is_unique
     ]
     passages = as_labels(words.story if "story" in words else words.sentence)
-    ids = as_labels(words[own[0]]) if own else passages + "." + as_labels(words[PLACE])
-    return words.drop(columns=own[:1]).set_axis(pd.Index(ids, name="stimulus"))
+    ids = as_labels(words[id_columns[0]]) if id_columns else passages + "." + as_labels(words[PLACE])
+    return words.drop(columns=id_columns[:1]).set_axis(pd.Index(ids, name="stimulus"))
 
 
 def _files(path: Path) -> list[Path]:

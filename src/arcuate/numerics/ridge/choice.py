@@ -63,7 +63,7 @@ class Shapes:
     def of(
         cls, shape: tuple[int, ...], folds: list[Fold], n_alphas: int, n_columns: int, **further: int
     ) -> "Shapes":
-        inner = [one for fold in folds for one in fold.inner]
+        inner = [validation for fold in folds for validation in fold.inner]
         return cls(
             n_rows=shape[0],
             n_predictors=shape[1],
@@ -72,8 +72,8 @@ class Shapes:
             n_folds=len(folds),
             n_fits=len(validations_by_fit(folds)),
             n_validations=len(inner),
-            n_trained=float(np.mean([len(one.train) for one in inner])),
-            n_tested=float(np.mean([len(one.test) for one in inner])),
+            n_trained=float(np.mean([len(fold.train) for fold in inner])),
+            n_tested=float(np.mean([len(fold.test) for fold in inner])),
             **further,
         )
 

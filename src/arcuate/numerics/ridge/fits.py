@@ -48,13 +48,13 @@ class Fit(ABC):
         self.system, self.candidates, self.k = system, candidates, equations.gram.shape[0]
         self.dtype = self._decompose(equations.gram, dtype)
         if len(candidates.mixed):
-            own = self._into(equations.covariates)
-            leaning, q = self._into(equations.leaning), own.shape[1]
+            covariates = self._into(equations.covariates)
+            leaning, q = self._into(equations.leaning), covariates.shape[1]
             # For each penalty, how the predictors predict the covariates. The rest is the Schur complement.
-            self.own, self.own_weights = own[: self.k], self._divided(own[: self.k])
-            identity = beside(np.tile(np.eye(q), (len(candidates.mixed), 1, 1)), own)
-            schur = (own[self.k :] - leaning.mT @ self.own_weights)[candidates.mixed]
-            schur += identity * beside(candidates.on_covariates[:, None, None], own)
+            self.own, self.own_weights = covariates[: self.k], self._divided(covariates[: self.k])
+            identity = beside(np.tile(np.eye(q), (len(candidates.mixed), 1, 1)), covariates)
+            schur = (covariates[self.k :] - leaning.mT @ self.own_weights)[candidates.mixed]
+            schur += identity * beside(candidates.on_covariates[:, None, None], covariates)
             remainders = xp.concat([-self._divided(leaning)[candidates.mixed].mT, identity], axis=2)
             self.slope_makers = xp.linalg.inv(schur) @ remainders  # (n_mixed, q, k + q)
         self._prepare(tests)
@@ -130,9 +130,9 @@ class _Errors:
         existing = xp.where(variances > 0, variances, xp.inf)
         self.far, self.near = xp.empty((k, k), dtype=fit.dtype, device=overlap.device), []
         for band, span in fit.bands:
-            own = variances[band, None]
-            close = xp.abs(variances[span] - own) <= xp.minimum(widths[span], widths[band, None])
-            gaps = existing - own
+            in_band = variances[band, None]
+            close = xp.abs(variances[span] - in_band) <= xp.minimum(widths[span], widths[band, None])
+            gaps = existing - in_band
             gaps[:, span] = xp.where(close, xp.inf, gaps[:, span])
             self.far[band] = overlap[band] / gaps
             self.near.append((span, fit._cast(overlap[band, span] * close)))
@@ -180,15 +180,18 @@ class DiagonalFit(Fit):
         xp, k, candidates = self.xp, self.k, self.candidates
         moments, means = self.system.moments(chunk)
         moments = self._into(self._cast(moments))
-        own, slopes = moments[:k], self._slopes(moments) if len(candidates.mixed) else None
+        projected, slopes = moments[:k], self._slopes(moments) if len(candidates.mixed) else None
         for test in self.errors:
             values, squares = test.read(chunk, means)
             values = self._cast(values)
             products = self._into(values) if test.operator is None else test.operator @ values
-            far, near = test.far @ own, xp.concat([block @ own[span] for span, block in test.near])
+            far, near = (
+                test.far @ projected,
+                xp.concat([block @ projected[span] for span, block in test.near]),
+            )
             far -= products[:k]
-            far *= own
-            near *= own
+            far *= projected
+            near *= projected
             errors = (2 * self.gains @ far + self.gains**2 @ near + self._cast(squares))[candidates.places]
             if slopes is not None:
                 change = xp.reshape(test.on_moments @ moments, slopes.shape)

@@ -99,8 +99,8 @@ class KernelRidge(SpectralRidge):
         rows -= xp.astype(leaning, cast.dtype, copy=False) @ cast[fold.left_out]
         tested, solvers = _consecutive([inner.test for inner in fold.inner]), []
         # No fold's residuals take more rows than its block did, so they can overwrite the blocks in turn.
-        for own, block, part, scale in zip(blocks, _consecutive(blocks), tested, scales, strict=True):
-            schur = taken_block(maker, own, own) - leaning[block] @ cross[:, block]
+        for inner_rows, block, part, scale in zip(blocks, _consecutive(blocks), tested, scales, strict=True):
+            schur = taken_block(maker, inner_rows, inner_rows) - leaning[block] @ cross[:, block]
             solver = positive_inverse(schur)[: part.stop - part.start]
             rows[part] = xp.astype(solver * float(scale), cast.dtype, copy=False) @ rows[block]
             solvers.append(xp.vecdot(solver, solver))
@@ -159,9 +159,11 @@ class KernelRidge(SpectralRidge):
             advance(len(share) / len(jobs))
             if weights is None:
                 return found
-            own = [weights[number] for _, number in share]
+            job_weights = [weights[number] for _, number in share]
             return np.add.reduceat(
-                found * np.concatenate(own), [part.start for part in _consecutive(own)], axis=1
+                found * np.concatenate(job_weights),
+                [part.start for part in _consecutive(job_weights)],
+                axis=1,
             )
 
         per_share = min(ceil(len(jobs) / thread_count()), max(held, len(self.folds)))
@@ -196,7 +198,10 @@ class KernelRidge(SpectralRidge):
 
         def weights_of(fold: int) -> dict[tuple[int, int], Array]:
             needed = np.array([alpha for alpha in np.unique(chosen[fold]) if (fold, alpha) not in found])
-            made = {(fold, alpha): one @ self.basis.mT for alpha, one in self._outer_operators(fold, needed)}
+            made = {
+                (fold, alpha): operator @ self.basis.mT
+                for alpha, operator in self._outer_operators(fold, needed)
+            }
             for weights in made.values():
                 weights[:, self._index(self.folds[fold].left_out)] = 0.0
             return made

@@ -46,8 +46,8 @@ class RefittedRidge(ColumnRidge):
         xp, n = array_namespace(predictors), predictors.shape[0]
         # In these units, no square leaves float32's range.
         self.scale = float(xp.linalg.vector_norm(predictors)) / n**0.5 or 1.0
-        own = predictors[:, :0] if covariates is None else covariates.values
-        self.space = space(predictors / self.scale, own, folds, intercept=intercept)
+        covariate_values = predictors[:, :0] if covariates is None else covariates.values
+        self.space = space(predictors / self.scale, covariate_values, folds, intercept=intercept)
         super().__init__(predictors, folds, alphas, intercept=intercept, height=max(self.space.size, n // 8))
         distinct, places = distinct_penalties(alphas, covariates)
         on_covariates = np.empty(0) if covariates is None else covariates.penalties[:, 1]
@@ -73,7 +73,7 @@ class RefittedRidge(ColumnRidge):
         jobs = validations_by_fit(self.folds)
 
         def prepare(job: list[Validation]) -> tuple[Fit, list[Validation]]:
-            fit = self.fit(job[0].inner.train, [one.inner.test for one in job], targets)
+            fit = self.fit(job[0].inner.train, [validation.inner.test for validation in job], targets)
             advance(0.5 / len(jobs))
             return fit, job
 

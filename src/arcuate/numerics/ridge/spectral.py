@@ -240,10 +240,10 @@ class SpectralRidge(ColumnRidge):
 
     def _held_out_errors(self, fold: int, alphas: list[int]) -> Iterator[tuple[int, Array]]:
         """For each penalty, shape (n_left_out, n): turns ``UᵀY`` into the errors at the rows that a fold lacks."""
-        xp, own = self.xp, self.basis[self._index(self.folds[fold].left_out)]
+        xp, left_out = self.xp, self.basis[self._index(self.folds[fold].left_out)]
         for stack in slices(len(alphas), self._n_stacked):
-            scaled = own * xp.stack([self._unexplained(alpha) for alpha in alphas[stack]])[:, None]
-            yield from zip(alphas[stack], positive_inverse(scaled @ own.mT) @ scaled, strict=True)
+            scaled = left_out * xp.stack([self._unexplained(alpha) for alpha in alphas[stack]])[:, None]
+            yield from zip(alphas[stack], positive_inverse(scaled @ left_out.mT) @ scaled, strict=True)
 
     def _operator_of(self, fold: int, errors: Array) -> Array:
         """Shape (n_test, n): turns ``UᵀY`` into a fold's predictions, less the training mean."""
@@ -265,11 +265,13 @@ class SpectralRidge(ColumnRidge):
             rotated[columns] = beside(targets[:, columns], basis).mT @ basis
 
         def of_fold(number: int) -> None:
-            test, own = self.folds[number].test, chosen[:, number].ravel()
-            found = xp.empty((len(own), len(test)), dtype=dtype, device=basis.device)
+            test, penalties = self.folds[number].test, chosen[:, number].ravel()
+            found = xp.empty((len(penalties), len(test)), dtype=dtype, device=basis.device)
             # Small integers sort in one pass.
-            order = beside(np.argsort(own.astype(np.min_scalar_type(own.max())), kind="stable"), basis)
-            counts = np.bincount(own)
+            order = beside(
+                np.argsort(penalties.astype(np.min_scalar_type(penalties.max())), kind="stable"), basis
+            )
+            counts = np.bincount(penalties)
             for candidate, exact in self._outer_operators(number, np.flatnonzero(counts)):
                 operator = xp.astype(exact, dtype, copy=False)
                 places = order[counts[:candidate].sum() :][: counts[candidate]]

@@ -55,8 +55,8 @@ class CovariateSpectralRidge(SpectralRidge):
     ) -> Callable[[Array, slice], None]:
         """A function that fills in what the covariates change in a chunk's losses: ``bᵀEᵀEb - 2bᵀEᵀe``."""
         xp, cast = self.xp, partial(self.xp.astype, copy=False)
-        validations = [one for step in steps for one in step.pair.validations]
-        found = [one for step in steps for one in self._validated(makers.values, step)]
+        validations = [validation for step in steps for validation in step.pair.validations]
+        found = [validated for step in steps for validated in self._validated(makers.values, step)]
         readers, overlaps, squares = (xp.stack(part, axis=1) for part in zip(*found, strict=True))
         weights = np.zeros((len(self.folds), len(validations)))
         for place, (inner, outer) in enumerate(validations):
@@ -88,8 +88,8 @@ class CovariateSpectralRidge(SpectralRidge):
             raise NotImplementedError
         losses = np.zeros((len(self.places), len(self.folds), targets.shape[1]), targets.dtype)
         plain = self._plain_losses(targets, advance, None, partial(self._changes, losses[self.n_plain :]))
-        for own, place in zip(losses, self.places, strict=True):
-            own += plain[place]
+        for loss, place in zip(losses, self.places, strict=True):
+            loss += plain[place]
         return losses
 
     def _outer_operators(self, fold: int, candidates: IntArray) -> Iterator[tuple[int, Array]]:

@@ -192,10 +192,10 @@ class _OverRows(System):
         return taken_block(self.kernel, rows, self.train)
 
     def equations(self) -> Equations:
-        block, own = self._block(self.train), self.covariates[self.train]
+        block, covariates = self._block(self.train), self.covariates[self.train]
         self.means = self.xp.sum(block, axis=0) * self.weight
         gram = self._centred(block)
-        return Equations(gram, self.xp.concat([own, own.mT @ own]), gram @ own)
+        return Equations(gram, self.xp.concat([covariates, covariates.mT @ covariates]), gram @ covariates)
 
     def moments(self, chunk: Chunk) -> tuple[Array, Array]:
         xp, values = self.xp, chunk.values[self.train]

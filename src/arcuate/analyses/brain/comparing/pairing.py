@@ -57,11 +57,11 @@ def _shared_recordings(first: _Side, second: _Side) -> tuple[IntArray, IntArray]
     for name in SITE:
         if (name in first.recordings.names) != (name in second.recordings.names):
             raise InputError(f"Only one of the results has a score for each {name}. Run both alike.")
-    sites = [[own[1:] for own in side.recordings] for side in (first, second)]
+    sites = [[label[1:] for label in side.recordings] for side in (first, second)]
     if not (shared := set(sites[0]) & set(sites[1])):
         raise InputError(f"The results share no {' and '.join(first.recordings.names[1:])}. Run both alike.")
-    ours, theirs = ([own for own in side.recordings if own[1:] in shared] for side in (first, second))
-    if unpaired := sorted({own[0] for own in set(ours) ^ set(theirs)}):
+    ours, theirs = ([label for label in side.recordings if label[1:] in shared] for side in (first, second))
+    if unpaired := sorted({label[0] for label in set(ours) ^ set(theirs)}):
         raise InputError(
             f"The results are not about the same participants: only one has {listed(unpaired)}. Run both on the "
             "same responses."
@@ -76,7 +76,7 @@ def _same_stimuli(first: _Side, second: _Side, same_responses: bool) -> IntArray
         return np.arange(counts[0])
     key = "texts" if all("texts" in side.result.stimulus_scores for side in (first, second)) else "ids"
     ours, theirs = (pd.Series(side.array(key)) for side in (first, second))
-    ours, theirs = (pd.MultiIndex.from_arrays([own, own.groupby(own).cumcount()]) for own in (ours, theirs))
+    ours, theirs = (pd.MultiIndex.from_arrays([ids, ids.groupby(ids).cumcount()]) for ids in (ours, theirs))
     places = theirs.get_indexer(ours)
     if counts[0] != counts[1] or (places < 0).any():
         raise InputError(
@@ -94,12 +94,12 @@ def _check_folds(
     first: _Side, second: _Side, ours: IntArray, theirs: IntArray, stimuli: IntArray, metric: str
 ) -> None:
     names = first.recordings.get_level_values("participant")[ours]
-    for name, one, other in zip(names, ours, theirs, strict=True):
-        tested = ~np.isnan(first.array(metric)[one]).all(axis=0)
+    for name, place, other in zip(names, ours, theirs, strict=True):
+        tested = ~np.isnan(first.array(metric)[place]).all(axis=0)
         if (tested == np.isnan(second.array(metric)[other]).all(axis=0)[stimuli]).any():
             raise InputError(f'The results do not test the same stimuli of "{name}". {SAME_FOLDS}')
         if "folds" in first.result.stimulus_scores and not _are_one_partition(
-            first.array("folds")[one], second.array("folds")[other, stimuli]
+            first.array("folds")[place], second.array("folds")[other, stimuli]
         ):
             raise InputError(f'The results do not have the same folds for "{name}". {SAME_FOLDS}')
     held_out = [
@@ -153,7 +153,9 @@ def compared(*results: Any) -> dict[str, Any]:
         results[1].participants.sha256[theirs]
     )
     stimuli = _same_stimuli(first, second, same_responses)
-    metrics = [name for name in results[0].scores if all(name in own.stimulus_scores for own in results)]
+    metrics = [
+        name for name in results[0].scores if all(name in result.stimulus_scores for result in results)
+    ]
     _check_folds(first, second, ours, theirs, stimuli, metrics[0])
 
     def chance(metric: str) -> np.ndarray:
@@ -174,7 +176,9 @@ def compared(*results: Any) -> dict[str, Any]:
             for name in metrics
         },
         # Where the responses drift differently, the longer stretches are the safe ones.
-        min(first.array("groups"), second.array("groups")[stimuli], key=lambda own: len(np.unique(own))),
+        min(
+            first.array("groups"), second.array("groups")[stimuli], key=lambda groups: len(np.unique(groups))
+        ),
         max(side.array("overlap").item() for side in (first, second)),
         chance={name: chance(name) for name in metrics},
     )

@@ -173,14 +173,14 @@ def _decode_cohort(
                 return ranking.pairwise_accuracy()
             return ranking.ranked(single=single), ranking.nearest(N_EXAMPLES, N_NEAREST)
 
-        targets = TargetSets([one.targets for one in observed], method.move)
+        targets = TargetSets([observation.targets for observation in observed], method.move)
         for decoders in cohort:
             chosen, scores = decoders.decode(targets, score, advance)
-            for job, found, alphas, one in zip(chunk, scores, chosen.T, observed, strict=True):
+            for job, found, alphas, observation in zip(chunk, scores, chosen.T, observed, strict=True):
                 if job.for_verdict:
                     decoders.scores["beyond_controls"][job.number, rows] = found
                 else:
-                    decoders.record(job.number, found[0], alphas, one)
+                    decoders.record(job.number, found[0], alphas, observation)
                     decoders.scores["nearest"][job.number] = np.where(found[1] < 0, -1, rows[found[1]])
                 if job.base:
                     kept = decoders.scores["covariates_kept"]
@@ -283,8 +283,8 @@ def _decoded(block: Block, method: Method, advance: Advance) -> Iterator[Scored]
     jobs = _jobs(representations, block.wanted, block.bases)
     sets = _sets(jobs, representations, method, len(orders))
     solvers = (
-        _Decoders(one, method, sets, shape, len(orders))
-        for one in block.recordings(partial(_predictors, block))
+        _Decoders(recording, method, sets, shape, len(orders))
+        for recording in block.recordings(partial(_predictors, block))
     )
     regresses = any(job.base for job in jobs)
 
@@ -295,5 +295,8 @@ def _decoded(block: Block, method: Method, advance: Advance) -> Iterator[Scored]
     for batch in batched_by_size(solvers, lambda decoders: decoders.ridge.held_bytes, SOLVERS_BYTES):
         for cohort in cohorts(batch, preparation):
             _decode_cohort(cohort, representations, jobs, orders, advance)
-        yield from [Scored(one.facts, one.arrays | {"alphas": one.alphas}, one.scores) for one in batch]
+        yield from [
+            Scored(decoders.facts, decoders.arrays | {"alphas": decoders.alphas}, decoders.scores)
+            for decoders in batch
+        ]
         batch.clear()

@@ -131,7 +131,10 @@ def decoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
         Metric("r2", "R²", higher_is_better=True, decimals=3),
     ]
     scores = at_peak_lags(Scores({**tables, "summary": summary}, provenance, metrics))
-    chance = [f"{span(summary[f'chance_{one.column}'], one.decimals)} for {one.phrase}" for one in metrics]
+    chance = [
+        f"{span(summary[f'chance_{metric.column}'], metric.decimals)} for {metric.phrase}"
+        for metric in metrics
+    ]
     people = scores.people
     caption = f"Held-out scores of {people}. {PLAIN_WORDS} Chance is {joined(chance)}."
     headline, sections = headline_and_sections(scores, caption)

@@ -28,13 +28,13 @@ def _penalties(part: Part, places: np.ndarray, decoders: pd.DataFrame) -> tuple[
     first_stimuli = [
         np.unique(fold, return_index=True)[1][int(UNSEEN in fold) :] for fold in part.by_recording["fold"]
     ]
-    by_fold = [own[:, stimuli] for own, stimuli in zip(places, first_stimuli, strict=True)]
+    by_fold = [of_recording[:, stimuli] for of_recording, stimuli in zip(places, first_stimuli, strict=True)]
     chosen, n_folds = np.concatenate(by_fold, axis=None), part.recordings.n_folds.to_numpy().repeat(n_sets)
     table = repeated(
         decoders,
         n_folds,
         fold=np.concatenate([np.arange(count) for count in n_folds]),
-        alpha=np.concatenate([grid[own] for grid, own in zip(grids, by_fold, strict=True)], axis=None),
+        alpha=np.concatenate([grid[folds] for grid, folds in zip(grids, by_fold, strict=True)], axis=None),
         lowest=(chosen == 0) & (grids.shape[1] > 1),
         highest=(chosen == grids.shape[1] - 1) & (grids.shape[1] > 1),
     )

@@ -72,10 +72,13 @@ def _weights(
 def _decoder(recordings: list[ReducedRecording[NDArray[Any]]], block: Block, method: Method) -> Trained:
     """All of a participant's regions and lags make one decoder, on the rows that all of them have."""
     first, name = recordings[0], recordings[0].label["participant"]
-    places, columns = np.concatenate([one.voxels.index for one in recordings]), block.reader.columns[name]
-    rows, responses = reduce(np.intersect1d, [one.rows for one in recordings]), first.reduced
+    places, columns = (
+        np.concatenate([recording.voxels.index for recording in recordings]),
+        block.reader.columns[name],
+    )
+    rows, responses = reduce(np.intersect1d, [recording.rows for recording in recordings]), first.reduced
     if len(recordings) > 1:
-        responses = np.hstack([one.reduced[np.isin(one.rows, rows)] for one in recordings])
+        responses = np.hstack([recording.reduced[np.isin(recording.rows, rows)] for recording in recordings])
         usable = np.flatnonzero(screen(responses).usable)
         order = usable[columns.arrangement(places[usable])]
         if not len(order):
@@ -96,7 +99,8 @@ def _decoder(recordings: list[ReducedRecording[NDArray[Any]]], block: Block, met
         regions=np.full(len(places), ""),
     )
     counts = {
-        key: sum(one.counts[key] for one in recordings) for key in ("n_voxels_missing", "n_voxels_constant")
+        key: sum(recording.counts[key] for recording in recordings)
+        for key in ("n_voxels_missing", "n_voxels_constant")
     }
     counts |= {"n_stimuli": len(rows), "n_voxels": len(places)}
     counts["n_stimuli_unseen"] = len(block.representations.stimuli) - len(rows)
@@ -107,7 +111,7 @@ def train_decoders(block: Block, method: Method) -> dict[str, Trained]:
     """For the block's first representation. A participant who has none of the regions is absent."""
     found, recordings = {}, block.recordings(_usable, with_voxels=True)
     with progress_bar("Training", len(block.participants)) as advance:
-        for name, own in groupby(recordings, lambda one: one.label["participant"]):
-            found[name] = _decoder(list(own), block, method)
+        for name, theirs in groupby(recordings, lambda recording: recording.label["participant"]):
+            found[name] = _decoder(list(theirs), block, method)
             advance(1)
     return found

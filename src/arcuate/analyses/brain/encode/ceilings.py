@@ -45,14 +45,17 @@ def read_ceiling(ceiling: Any) -> str | dict[str | None, FloatArray]:
     if isinstance(words, list | tuple) and all(isinstance(word, str) and "=" in word for word in words):
         ceiling = dict(word.rsplit("=", 1) for word in words)
     named = (
-        {str(name): own for name, own in ceiling.items()} if isinstance(ceiling, Mapping) else {None: ceiling}
+        {str(name): value for name, value in ceiling.items()}
+        if isinstance(ceiling, Mapping)
+        else {None: ceiling}
     )
     try:
-        given: dict[Any, FloatArray] = {name: np.asarray(own, dtype=float) for name, own in named.items()}
+        given: dict[Any, FloatArray] = {name: np.asarray(value, dtype=float) for name, value in named.items()}
     except (TypeError, ValueError):
         given = {}
     if not given or any(
-        own.ndim > 1 or not (own > 0).any() or (own < 0).any() or (own > 1).any() for own in given.values()
+        values.ndim > 1 or not (values > 0).any() or (values < 0).any() or (values > 1).any()
+        for values in given.values()
     ):
         raise InputError(
             "A ceiling is the r that a perfect model would reach, above 0 and at most 1. Give one number, or one "
@@ -122,11 +125,11 @@ def _shared_reliabilities(
     Two halves of the others each predict its voxels, on the analysis's folds, so voxels need not correspond.
     """
     kernels: dict[str, FloatArray] = {}
-    for one in read():
-        name, values = one.label["participant"], one.reduced.values
-        prepared_voxels(one, method)
+    for recording in read():
+        name, values = recording.label["participant"], recording.reduced.values
+        prepared_voxels(recording, method)
         kernel = kernels.setdefault(name, np.zeros((n_stimuli, n_stimuli), dtype=np.float32))
-        kernel[np.ix_(one.rows, one.rows)] += (values * one.reduced.weights) @ values.T
+        kernel[np.ix_(recording.rows, recording.rows)] += (values * recording.reduced.weights) @ values.T
     check_shared_ceiling(len(kernels))
 
     @lru_cache(maxsize=2)
@@ -181,11 +184,11 @@ def agreements(part: Part, inputs: Inputs, options: EncodeOptions) -> FloatArray
     means, found = np.stack([voxels.mean for voxels in part.details]), np.full(len(part.details), np.nan)
     for site, members in by_site(part.recordings):
         for place in members if "region" in site else []:
-            own, others = means[place], means[members[members != place]]
-            shared = ~np.isnan(own) & ~np.isnan(others).all(axis=0)
+            ours, others = means[place], means[members[members != place]]
+            shared = ~np.isnan(ours) & ~np.isnan(others).all(axis=0)
             if shared.sum() >= FEWEST_REPEATED:
                 theirs = np.nanmean(others[:, shared], axis=0)
-                found[place] = np.mean(own[shared] * (theirs - theirs.mean())) / (theirs.std() or np.nan)
+                found[place] = np.mean(ours[shared] * (theirs - theirs.mean())) / (theirs.std() or np.nan)
     return found
 
 
@@ -216,8 +219,8 @@ def _voxel_agreements(inputs: Inputs, options: EncodeOptions) -> dict[str, Float
         sums, counts = (in_columns_of(first.copy(data=whole), responses) for whole in (total, count))
         assert sums is not None
         assert counts is not None
-        own, shared = np.nan_to_num(responses.values), np.isfinite(responses.values) & (counts > 1)
-        sides = [own * shared, (sums - own) / np.maximum(counts - 1, 1) * shared]
+        present, shared = np.nan_to_num(responses.values), np.isfinite(responses.values) & (counts > 1)
+        sides = [present * shared, (sums - present) / np.maximum(counts - 1, 1) * shared]
         ours, theirs = (
             (side - side.sum(axis=0) / np.maximum(shared.sum(axis=0), 1)) * shared for side in sides
         )

@@ -92,13 +92,13 @@ class _Slab:
         self.parts, self.method, self.split = parts, method, parts[0][0].split
         self.rows, self.folds = self.split.rows, self.split.folds
         voxels = [(member.recording.reduced, columns) for member, columns in parts]
-        blocks = [own.values[:, columns] for own, columns in voxels]
+        blocks = [part.values[:, columns] for part, columns in voxels]
         self.responses = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
         widths = np.array([block.shape[1] for block in blocks])
         self.owners, self.starts = np.arange(len(blocks)).repeat(widths), np.cumsum(widths) - widths
         # Sums with the first are a recording's plain means over its voxels, and with the second its weighted ones.
-        self.shares = 1 / np.array([len(own.weights) for own, _ in voxels])[self.owners]
-        self.weights = self.shares * np.concatenate([own.weights[columns] for own, columns in voxels])
+        self.shares = 1 / np.array([len(part.weights) for part, _ in voxels])[self.owners]
+        self.weights = self.shares * np.concatenate([part.weights[columns] for part, columns in voxels])
 
     def features(self, vectors: NDArray[Any], order: IntArray | None = None) -> FloatArray:
         taken = vectors[self.rows if order is None else order[self.rows]]
@@ -171,8 +171,10 @@ class _Slab:
         )
         null = np.concatenate(r).reshape(len(draws), -1)
         self._add("null", (number, draws), self._by_part(null * self.weights))
-        for (member, columns), own in zip(self.parts, np.split(null, self.starts[1:], axis=1), strict=True):
-            member.nulls.add(number, draws, columns, own, member.voxels["r"][number, columns])
+        for (member, columns), member_null in zip(
+            self.parts, np.split(null, self.starts[1:], axis=1), strict=True
+        ):
+            member.nulls.add(number, draws, columns, member_null, member.voxels["r"][number, columns])
 
     def permute(self, number: int, vectors: NDArray[Any], orders: IntArray, advance: Advance) -> None:
         """Where folds follow the groups of all stimuli, shuffled responses are only more voxels for one ridge."""
@@ -227,7 +229,9 @@ def _slabs(members: list[Encoders], method: Method) -> Iterator[_Slab]:
     """Predictions are held for one slab at a time, so memory does not grow with the voxels."""
     width = _slab_width(len(members[0].split.rows))
     parts = [
-        (one, columns) for one in members for columns in slices(len(one.recording.reduced.weights), width)
+        (member, columns)
+        for member in members
+        for columns in slices(len(member.recording.reduced.weights), width)
     ]
     for batch in batched_by_size(parts, lambda part: len(part[0].recording.reduced.weights[part[1]]), width):
         yield _Slab(batch, method)
@@ -240,7 +244,9 @@ def _encode_slab(slab: _Slab, block: Block, orders: IntArray, advance: Advance) 
     advance, base = share_of(advance, share / max(n_fits, 1)), None
     # With the default penalties, the fit of a base that is one representation is that representation's own.
     single = {
-        own[0]: own for own in block.bases.values() if len(own) == 1 and slab.method.options.alphas is None
+        numbers[0]: numbers
+        for numbers in block.bases.values()
+        if len(numbers) == 1 and slab.method.options.alphas is None
     }
     bases = single | block.bases
     for number in sorted(block.wanted, key=lambda number: bases.get(number, ())):
@@ -304,7 +310,7 @@ def _encoded(block: Block, options: EncodeOptions, advance: Advance) -> Iterator
     for number, batch in enumerate(batches):
         if number == 0:
             _check_room_for_table(batch, block)
-        for members in cohorts(batch, lambda one: shared_fit(one.split)):
+        for members in cohorts(batch, lambda encoders: shared_fit(encoders.split)):
             _check_room_for_fits(max(members, key=lambda one: len(one.recording.reduced.weights)), block)
             for slab in _slabs(members, method):
                 _encode_slab(slab, block, orders, advance)

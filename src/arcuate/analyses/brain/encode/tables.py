@@ -88,7 +88,10 @@ def _tables(part: Part, inputs: Inputs, options: EncodeOptions) -> dict[str, pd.
             part,
             encoders,
             "r",
-            [{"reliability": own} if isinstance(own, np.ndarray) else {} for own in reliability],
+            [
+                {"reliability": of_voxels} if isinstance(of_voxels, np.ndarray) else {}
+                for of_voxels in reliability
+            ],
         ),
         "participants": part.recordings.merge(bounds.assign(ceiling=ceilings).drop(columns="reliability")),
     }

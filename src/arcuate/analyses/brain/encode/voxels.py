@@ -58,11 +58,11 @@ def standardised_voxels(
 
     def fill(columns: slice) -> None:
         block = screened_block(responses, screening, columns)
-        own = slice(places[columns.start], places[columns.start] + block.shape[1])
-        means[own] = block.mean(axis=0)
-        block -= means[own]
-        spreads[own] = np.sqrt(np.einsum("ij,ij->j", block, block) / len(block))
-        values[:, own] = block / np.where(spreads[own] > 0, spreads[own], 1)
+        filled = slice(places[columns.start], places[columns.start] + block.shape[1])
+        means[filled] = block.mean(axis=0)
+        block -= means[filled]
+        spreads[filled] = np.sqrt(np.einsum("ij,ij->j", block, block) / len(block))
+        values[:, filled] = block / np.where(spreads[filled] > 0, spreads[filled], 1)
 
     over_columns(fill, responses.shape)
     weights = spreads**2 if by_variance else np.ones(len(spreads))

@@ -26,8 +26,8 @@ def _fitted(
     vectors: NDArray[Any], responses: FloatArray, split: Split, method: Method
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The weights on the features as they were given, the prediction at their mean, and the penalties."""
-    own, standardize = vectors[split.rows], method.options.standardize
-    features = split.centred(centred_units(own, standardize=standardize))
+    trained_on, standardize = vectors[split.rows], method.options.standardize
+    features = split.centred(centred_units(trained_on, standardize=standardize))
     # With `test`, these are the weights that made the held-out predictions.
     fold = split.folds[0] if method.options.test is not None else whole_fold(split)
     grid, chosen = method.penalties(features), np.zeros(responses.shape[1], dtype=int)
@@ -42,11 +42,11 @@ def _fitted(
         features, responses = features[fold.train], responses[fold.train]
     weights, scales = (
         ridge_weights(features, responses, grid[chosen]),
-        unit_scales(own, standardize=standardize),
+        unit_scales(trained_on, standardize=standardize),
     )
-    offset = (vectors.mean(axis=0, dtype=float) - own.mean(axis=0, dtype=float)) / scales - features.mean(
-        axis=0
-    )
+    offset = (
+        vectors.mean(axis=0, dtype=float) - trained_on.mean(axis=0, dtype=float)
+    ) / scales - features.mean(axis=0)
     baseline = responses.mean(axis=0, dtype=float) + offset.astype(np.float32) @ weights
     weights /= scales[:, None]
     return weights, baseline, grid[chosen]
@@ -60,11 +60,11 @@ def _of_cohort(
     responses = split.detrended(np.hstack(blocks) if len(blocks) > 1 else blocks[0])
     fits, start = [_fitted(vectors, responses, split, method) for vectors in matrices], 0
     for voxels in (member.reduced for member in members):
-        own = slice(start, start := start + len(voxels.means))
+        columns = slice(start, start := start + len(voxels.means))
         for weights, *_ in fits:
-            weights[:, own] *= voxels.spreads
+            weights[:, columns] *= voxels.spreads
         yield [
-            (weights[:, own], baseline[own] * voxels.spreads + voxels.means, alphas[own])
+            (weights[:, columns], baseline[columns] * voxels.spreads + voxels.means, alphas[columns])
             for weights, baseline, alphas in fits
         ]
 
@@ -84,25 +84,27 @@ def train_encoders(block: Block, method: Method) -> dict[str, Trained]:
     parts: dict[str, list[tuple[dict[str, Any], NDArray[Any], list[tuple[FloatArray, ...]]]]] = {}
     recordings = block.recordings(standardised_voxels, with_voxels=True)
     with progress_bar("Training", len(block.participants)) as advance:
-        for batch in batched_by_size(recordings, lambda one: one.reduced.values.nbytes, RESPONSES_BYTES):
-            for members in cohorts(batch, lambda one: shared_fit(method.split(one))):
-                for one, fits in zip(members, _of_cohort(members, matrices, method), strict=True):
-                    facts = one.label | one.counts | method.split(one).facts
+        for batch in batched_by_size(
+            recordings, lambda recording: recording.reduced.values.nbytes, RESPONSES_BYTES
+        ):
+            for members in cohorts(batch, lambda recording: shared_fit(method.split(recording))):
+                for recording, fits in zip(members, _of_cohort(members, matrices, method), strict=True):
+                    facts = recording.label | recording.counts | method.split(recording).facts
                     parts.setdefault(facts["participant"], []).append(
-                        (facts, one.voxels.index.to_numpy(), fits)
+                        (facts, recording.voxels.index.to_numpy(), fits)
                     )
-                    advance(one.share)
+                    advance(recording.share)
             batch.clear()
 
     def joined(name: str) -> Trained:
         facts, places, fits = zip(*parts.pop(name), strict=True)
-        regions = np.repeat([own.get("region", "") for own in facts], list(map(len, places)))
+        regions = np.repeat([fact.get("region", "") for fact in facts], list(map(len, places)))
         columns, every = block.reader.columns[name], np.concatenate(places)
         if not len(order := columns.arrangement(every)):
             raise InputError(f'No voxel of "{name}" is usable at every lag. Choose fewer --lags.')
         maps = []
         for number, vectors in enumerate(matrices):
-            blocks = zip(*(own[number] for own in fits), strict=True)
+            blocks = zip(*(fit[number] for fit in fits), strict=True)
             weights, baseline, alphas = (_in_order(own, order) for own in blocks)
             maps.append(
                 LinearMap(

@@ -60,7 +60,9 @@ def decoded(decoder: Decoder, responses: Any, participant: str | None) -> dict[s
         coords = row_coords(stimuli_of(matrix.drop_vars(list(OF_THE_RECORDING), errors="ignore")))
         vectors = decoded_vectors(matrix, fitted, name)
         found[name] = xr.DataArray(vectors, coords | decoder.recipe.unit_coords, ("stimulus", "unit"))
-        found[name].attrs["decoder"] = next(key for key, own in decoder.maps.items() if own is fitted)
+        found[name].attrs["decoder"] = next(
+            key for key, linear_map in decoder.maps.items() if linear_map is fitted
+        )
     return found
 
 

@@ -27,13 +27,13 @@ WHOLE = "all"
 def means_by(labels: pd.DataFrame, fitted: LinearMap) -> LinearMap:
     """The map onto the mean of the outputs that share a row of `labels`, in order of appearance."""
     members = list(labels.groupby(list(labels), sort=False).indices.values())
-    members.sort(key=lambda own: own[0])
-    distinct = labels.iloc[[own[0] for own in members]].reset_index(drop=True)
+    members.sort(key=lambda columns: columns[0])
+    distinct = labels.iloc[[columns[0] for columns in members]].reset_index(drop=True)
     return replace(
         fitted,
         columns=Columns(distinct, {}, len(distinct)),
-        weights=np.stack([fitted.weights[:, own].mean(axis=1) for own in members], axis=1),
-        baseline=np.array([fitted.baseline[own].mean() for own in members]),
+        weights=np.stack([fitted.weights[:, columns].mean(axis=1) for columns in members], axis=1),
+        baseline=np.array([fitted.baseline[columns].mean() for columns in members]),
     )
 
 
@@ -45,9 +45,12 @@ def by_region(fitted: LinearMap) -> LinearMap:
 
 def predicted(encoder: Encoder, texts: Any, by: str, running: Running) -> dict[str, xr.DataArray]:
     check_choice("by", by, ["voxel", "region"])
-    maps = {name: by_region(own) if by == "region" else own for name, own in encoder.maps.items()}
+    maps = {
+        name: by_region(linear_map) if by == "region" else linear_map
+        for name, linear_map in encoder.maps.items()
+    }
     parts: dict[str, list[np.ndarray]] = {name: [] for name in maps}
-    tables, n_rows, n_columns = [], 0, sum(len(own.baseline) for own in maps.values())
+    tables, n_rows, n_columns = [], 0, sum(len(linear_map.baseline) for linear_map in maps.values())
     for batch in batches_of(texts, encoder.recipe, running):
         rows = as_rows(batch, encoder.recipe)
         n_rows += len(rows)
@@ -59,13 +62,13 @@ def predicted(encoder: Encoder, texts: Any, by: str, running: Running) -> dict[s
             "Pass --by=region, give fewer texts at a time",
         )
         tables.append(stimuli_of(rows))
-        for name, own in maps.items():
-            parts[name].append(own(rows.values))
+        for name, linear_map in maps.items():
+            parts[name].append(linear_map(rows.values))
     coords, found = row_coords(None if tables[0] is None else pd.concat(tables)), {}
-    for name, own in maps.items():
+    for name, linear_map in maps.items():
         first, *others = parts.pop(name)
         values = np.concatenate([first, *others]) if others else first
-        found[name] = own.columns.labelled(values, "stimulus", coords).rename(
+        found[name] = linear_map.columns.labelled(values, "stimulus", coords).rename(
             {"voxel": by} if by != "voxel" else {}
         )
     return found

@@ -38,21 +38,21 @@ def write_fitted(recipe: Recipe, maps: Mapping[str, LinearMap], path: Path) -> N
                 )
         return described
 
-    def of_participant(number: int, own: LinearMap) -> dict[str, Any]:
-        labels = {name: column.to_numpy() for name, column in own.columns.labels.items()}
+    def of_participant(number: int, linear_map: LinearMap) -> dict[str, Any]:
+        labels = {name: column.to_numpy() for name, column in linear_map.columns.labels.items()}
         return {
             "map": packed(
-                str(number), {name: value for name, value in vars(own).items() if name != "columns"}
+                str(number), {name: value for name, value in vars(linear_map).items() if name != "columns"}
             ),
             "labels": packed(f"{number}.labels", labels),
-            "space": own.columns.space,
-            "n_given": own.columns.n_given,
+            "space": linear_map.columns.space,
+            "n_given": linear_map.columns.n_given,
         }
 
     header = {
         "recipe": packed("recipe", vars(recipe)),
         "participants": {
-            name: of_participant(number, own) for number, (name, own) in enumerate(maps.items())
+            name: of_participant(number, linear_map) for number, (name, linear_map) in enumerate(maps.items())
         },
     }
     metadata = {"format": FORMAT, "format_version": FORMAT_VERSION, "model": json.dumps(header, default=str)}
@@ -80,8 +80,8 @@ def read_fitted(path: Path) -> tuple[Recipe, dict[str, LinearMap]]:
         header = json.loads(metadata["model"])
         return Recipe(**unpacked(header["recipe"])), {
             name: LinearMap(
-                columns=Columns(pd.DataFrame(unpacked(own["labels"])), own["space"], own["n_given"]),
-                **unpacked(own["map"]),
+                columns=Columns(pd.DataFrame(unpacked(stored["labels"])), stored["space"], stored["n_given"]),
+                **unpacked(stored["map"]),
             )
-            for name, own in header["participants"].items()
+            for name, stored in header["participants"].items()
         }

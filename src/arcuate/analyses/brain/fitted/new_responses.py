@@ -31,7 +31,7 @@ def as_in_training(recipe: Recipe, brain: Brain, **options: Any) -> RegressionOp
         raise InputError(
             f"The model was trained on {kinds[not brain.takes]}, and these are {kinds[bool(brain.takes)]}."
         )
-    intervals = [take.interval for own in brain.takes.values() for take in own]
+    intervals = [take.interval for hearings in brain.takes.values() for take in hearings]
     if "interval" in timing and not np.allclose(intervals, timing["interval"], rtol=1e-3):
         raise InputError(
             f"The model was trained on samples {timing['interval']:g} s apart, and these are {intervals[0]:g} s "
@@ -67,7 +67,7 @@ def maps_for(brain: Brain, maps: Mapping[str, LinearMap], participant: str | Non
 
 
 def _keys(columns: Columns) -> pd.DataFrame:
-    coords = {str(name): ("voxel", own.to_numpy()) for name, own in columns.labels.items()}
+    coords = {str(name): ("voxel", column.to_numpy()) for name, column in columns.labels.items()}
     return column_labels(xr.DataArray(np.empty(len(columns.labels)), coords, ["voxel"]))
 
 
@@ -93,7 +93,7 @@ def places_in(responses: xr.DataArray, known: Columns, name: str) -> IntArray:
     if ("lag" in ours) != ("lag" in theirs):
         raise InputError(f'Of the model and the responses of "{name}", only one has lags. {SAME_VOXELS}')
     if list(ours) != list(theirs):
-        ours, theirs = (own.labels.filter(["voxel", "lag"]) for own in (known, given))
+        ours, theirs = (columns.labels.filter(["voxel", "lag"]) for columns in (known, given))
     elif "vertex" not in ours and "affine" in known.space and "affine" in given.space:
         theirs = _on_grid(theirs, given.space["affine"], known.space["affine"])
     elif "voxel" not in ours and known.space != given.space:
@@ -108,8 +108,8 @@ def places_in(responses: xr.DataArray, known: Columns, name: str) -> IntArray:
             f"cannot be matched. {SAME_VOXELS}"
         )
     wanted, present = (
-        pd.MultiIndex.from_frame(own.astype({"voxel": str} if "voxel" in own else {}))
-        for own in (ours, theirs)
+        pd.MultiIndex.from_frame(labels.astype({"voxel": str} if "voxel" in labels else {}))
+        for labels in (ours, theirs)
     )
     if wanted.equals(present):
         return theirs.index.to_numpy()

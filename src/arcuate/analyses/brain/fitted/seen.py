@@ -22,9 +22,9 @@ def _phrases(words: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]
     texts, phrases, members = np.array(caseless(words.text), object), [], []
     for rows in words.groupby(passage_codes(words), sort=False).indices.values():
         for first in range(max(len(rows) - PHRASE, 0) + 1):
-            own = rows[first : first + PHRASE]
-            phrases.append(" ".join(texts[own]))
-            members.append(np.resize(own, PHRASE))
+            phrase_rows = rows[first : first + PHRASE]
+            phrases.append(" ".join(texts[phrase_rows]))
+            members.append(np.resize(phrase_rows, PHRASE))
     return text_hashes(phrases), np.array(members)
 
 
@@ -52,9 +52,9 @@ def samples_after(
 ) -> BoolArray:
     """The samples that any of these words reaches, at any of the delays."""
     reached = np.zeros(len(samples), dtype=bool)
-    for story, own in words.groupby(stories_of(words).to_numpy(), sort=False):
+    for story, story_words in words.groupby(stories_of(words).to_numpy(), sort=False):
         rows = np.flatnonzero(samples.story == story)
-        times, spoken = samples.time.to_numpy()[rows], np.sort(midpoints(own))
+        times, spoken = samples.time.to_numpy()[rows], np.sort(midpoints(story_words))
         earliest, latest = times - max(delays) - interval, times - min(delays) + interval
         reached[rows] = np.searchsorted(spoken, latest, side="right") > np.searchsorted(spoken, earliest)
     return reached

@@ -67,16 +67,18 @@ def _trained(
     """The fields of a fitted model, and the facts for its provenance."""
     given = inputs.features()
     _check_single(given.arrays)
-    takes = [take for own in inputs.brain.takes.values() for take in own]
+    takes = [take for hearings in inputs.brain.takes.values() for take in hearings]
     inputs = arranged(replace(inputs, load=lambda _: given.arrays), options)
     block = Block(inputs, options)
     trained = train(block, Method(options=options, ordering=block.ordering))
-    check_regions({name for own in block.reader.regions.values() for name in own}, options)
-    people = pd.DataFrame([facts for own in trained.values() for facts in own.facts]).drop(
+    check_regions({name for regions in block.reader.regions.values() for name in regions}, options)
+    people = pd.DataFrame([facts for person in trained.values() for facts in person.facts]).drop(
         columns=OUTER_FACTS
     )
-    maps = {name: own.maps[0] for name, own in trained.items()}
-    people["alpha"] = people.participant.map({name: np.median(own.alphas) for name, own in maps.items()})
+    maps = {name: person.maps[0] for name, person in trained.items()}
+    people["alpha"] = people.participant.map(
+        {name: np.median(linear_map.alphas) for name, linear_map in maps.items()}
+    )
     timing = inputs.brain.attrs.get("timing", {}) | {"rows": row_kind(inputs.stimuli)}
     recipe = Recipe.of(given, timing | ({"start": takes[0].start} if takes else {}))
     facts = block.representations.facts() | {"brain": {"sha256": recording_hashes(people)}}

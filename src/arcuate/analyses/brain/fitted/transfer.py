@@ -72,8 +72,8 @@ def _encoded(
     sites = fitted.columns.labels.filter(["lag"])
     if (fitted.regions != "").any():
         sites = sites.assign(region=np.where(fitted.regions == "", NO_REGION, fitted.regions))
-    for site, own in by_site(sites):
-        present = own[places[own] >= 0]
+    for site, site_columns in by_site(sites):
+        present = site_columns[places[site_columns] >= 0]
         values = responses.values[np.ix_(new, places[present])]
         if (
             not len(present)
@@ -91,7 +91,7 @@ def _encoded(
         )
         r, r2 = scores.by_stimulus(np.full(len(columns), 1 / len(columns)), np.zeros(1, dtype=int))[:, 0]
         voxels = fitted.columns.labels.iloc[columns].assign(**site, r=scores.r, r2=scores.r2)
-        facts = site | {"n_voxels": len(columns), "n_voxels_absent": len(own) - len(columns)}
+        facts = site | {"n_voxels": len(columns), "n_voxels_absent": len(site_columns) - len(columns)}
         yield _Scored(facts, split.rows, {"r": r, "r2": r2}, {"r": 0, "r2": 0}, voxels)
 
 
@@ -165,7 +165,7 @@ def transferred(
         )
     score, samples = _decoded if fitted.decodes else _encoded, {}
     found: list[tuple[str, Order, _Scored]] = []
-    for name, own in maps_for(inputs.brain, fitted.maps, asked["participant"]).items():
+    for name, linear_map in maps_for(inputs.brain, fitted.maps, asked["participant"]).items():
         responses = align(
             with_presentation(inputs.brain.matrix(name)),
             stimuli,
@@ -175,11 +175,11 @@ def transferred(
         samples[name] = sample_of(responses.values)
         check_no_copy(name, samples)
         order = ordering.of_participant(name, responses, np.arange(responses.shape[1]))
-        if not (scored := list(score(name, responses, vectors, own, order, new))):
+        if not (scored := list(score(name, responses, vectors, linear_map, order, new))):
             raise InputError(
                 f'"{name}" has usable responses to fewer than {FEWEST_STIMULI} new {recipe.rows}. Leave them out.'
             )
-        found += [(name, order, one) for one in scored]
+        found += [(name, order, site) for site in scored]
     return _tables(found, recipe, known, withheld, ordering.grouping.clusters) | {
         "provenance": new_provenance(
             "transfer",
@@ -203,29 +203,29 @@ def _tables(
 ) -> dict[str, pd.DataFrame]:
     people = pd.DataFrame(
         {"participant": name}
-        | one.facts
+        | site.facts
         | {
-            "n_stimuli": len(one.rows),
+            "n_stimuli": len(site.rows),
             "n_stimuli_trained_on": int(known.sum()),
             "n_withheld": int(withheld.sum()),
         }
         | order.facts
-        for name, order, one in found
+        for name, order, site in found
     )
     first = found[0][2]
     values = {metric: np.full((len(found), 1, len(known)), np.nan) for metric in first.values}
-    for number, (*_, one) in enumerate(found):
-        for metric, shares in one.values.items():
-            values[metric][number, 0, one.rows] = shares
+    for number, (*_, site) in enumerate(found):
+        for metric, shares in site.values.items():
+            values[metric][number, 0, site.rows] = shares
     scored = StimulusScores(
         people.filter(["participant", *SITE]),
         pd.DataFrame([{"model": ""} | recipe.labels | {"model": recipe.name}]),
         values,
         shared_stretches(groups, found[0][1].places, people.reach.tolist()),
         overlap=DRIFT_OVERLAP if median_high(people.reach) else 1.0,
-        chance={metric: np.array([[one.chance[metric]] for *_, one in found], float) for metric in values},
+        chance={metric: np.array([[site.chance[metric]] for *_, site in found], float) for metric in values},
     )
-    voxels = pd.concat([one.voxels.assign(participant=name) for name, _, one in found], ignore_index=True)
+    voxels = pd.concat([site.voxels.assign(participant=name) for name, _, site in found], ignore_index=True)
     return {
         "scores": score_table(scored),
         "summary": summary_table(scored, seed=0),

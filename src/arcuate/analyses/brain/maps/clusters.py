@@ -32,13 +32,13 @@ def _codes(places: pd.DataFrame, space: Space) -> IntArray:
     meshes, codes = meshes_of(space), np.zeros(len(places), dtype=int)
     structures = places.get("structure", pd.Series("", places.index)).astype(str)
     for name, rows in structures.groupby(structures.to_numpy()).indices.items():
-        own = places.iloc[rows]
+        part = places.iloc[rows]
         if name in meshes:
-            found = _on_mesh(own.vertex.to_numpy(), meshes[name][1], space["vertices"][name])
+            found = _on_mesh(part.vertex.to_numpy(), meshes[name][1], space["vertices"][name])
         elif name in space.get("vertices", {}):
-            found = pd.factorize(own.get("region", own.structure))[0]
+            found = pd.factorize(part.get("region", part.structure))[0]
         else:
-            found = _in_volume(own[AXES].to_numpy(), space["grid"])
+            found = _in_volume(part[AXES].to_numpy(), space["grid"])
         codes[rows] = codes.max() + 1 + found
     return codes
 
@@ -60,12 +60,14 @@ def _located(spread: Spread, members: IntArray, heights: np.ndarray) -> dict[str
     return found
 
 
-def _clusters(one: Map, column: str, sign: int) -> Iterator[dict[str, Any]]:
-    rows = one.rows[one.passes(column) & (sign * (one.rows[column] - CHANCE.get(column, 0)) > 0)]
+def _clusters(brain_map: Map, column: str, sign: int) -> Iterator[dict[str, Any]]:
+    rows = brain_map.rows[
+        brain_map.passes(column) & (sign * (brain_map.rows[column] - CHANCE.get(column, 0)) > 0)
+    ]
     if rows.empty:
         return
     spread, values, p_values = (
-        spread_out(rows, one.space),
+        spread_out(rows, brain_map.space),
         rows[column].to_numpy(),
         rows[TESTS[column]].to_numpy(),
     )
@@ -78,8 +80,8 @@ def _clusters(one: Map, column: str, sign: int) -> Iterator[dict[str, Any]]:
             "peak": values[peak],
             "p_familywise": p_values[spread.rows[members]].min(),
             **{
-                name: own.iloc[peak]
-                for name, own in rows.filter(["n_participants", "region", "parcel"]).items()
+                name: labels.iloc[peak]
+                for name, labels in rows.filter(["n_participants", "region", "parcel"]).items()
             },
             **_located(spread, members, heights),
         }
@@ -88,10 +90,10 @@ def _clusters(one: Map, column: str, sign: int) -> Iterator[dict[str, Any]]:
 def cluster_table(maps: Iterable[Map]) -> pd.DataFrame:
     """A row for each cluster, or each parcel, that passes; the highest of each map first."""
     found = []
-    for one in maps:
-        for column in one.tested:
-            own = [cluster for sign in (1, -1) for cluster in _clusters(one, column, sign)]
-            own.sort(key=lambda cluster: -abs(cluster["peak"]))
-            labels = {"participant": one.participant or GROUP, **one.labels, "map": column}
-            found += [labels | {"cluster": number} | cluster for number, cluster in enumerate(own, 1)]
+    for brain_map in maps:
+        for column in brain_map.tested:
+            clusters = [cluster for sign in (1, -1) for cluster in _clusters(brain_map, column, sign)]
+            clusters.sort(key=lambda cluster: -abs(cluster["peak"]))
+            labels = {"participant": brain_map.participant or GROUP, **brain_map.labels, "map": column}
+            found += [labels | {"cluster": number} | cluster for number, cluster in enumerate(clusters, 1)]
     return pd.DataFrame(found)

@@ -15,19 +15,21 @@ from arcuate.data.formats.map_files import lost_files, spread_out, write_map
 def write_maps(tables: Mapping[str, Any], provenance: Mapping[str, Any], folder: Path) -> None:
     """One file for each participant, model and column. A number keeps apart names that a file cannot hold."""
     stems: set[str] = set()
-    for one in chain(*(maps_in(tables, provenance, of_group=kind) for kind in (True, False))):
-        if lost_files(one.space | {"anatomy": []}):
+    for brain_map in chain(*(maps_in(tables, provenance, of_group=kind) for kind in (True, False))):
+        if lost_files(brain_map.space | {"anatomy": []}):
             continue
         folder.mkdir(exist_ok=True)
-        stem = re.sub(r"[^\w-]+", "-", f"{one.participant or GROUP}_{one.description}")[:150].strip("-")
+        stem = re.sub(r"[^\w-]+", "-", f"{brain_map.participant or GROUP}_{brain_map.description}")[
+            :150
+        ].strip("-")
         stem += f"-{len(stems)}" if stem.casefold() in stems else ""
         stems.add(stem.casefold())
-        columns = {name: one.rows[name].to_numpy() for name in VALUES if name in one.rows}
-        if one.participant is None:
+        columns = {name: brain_map.rows[name].to_numpy() for name in VALUES if name in brain_map.rows}
+        if brain_map.participant is None:
             columns |= {
-                f"{name}_thresholded": np.where(one.passes(name), columns[name], np.nan)
-                for name in one.tested
+                f"{name}_thresholded": np.where(brain_map.passes(name), columns[name], np.nan)
+                for name in brain_map.tested
             }
-        spread = spread_out(one.rows, one.space)
+        spread = spread_out(brain_map.rows, brain_map.space)
         for name, values in columns.items():
             write_map(spread, values, folder, f"{stem}_{name}")

@@ -55,11 +55,13 @@ class _Group:
         total, has_score = None, ~np.isnan(scores)
         for owner, rows, maps in zip(self.owners, self.rows, self.part.null_maps, strict=True):
             for run in runs:
-                if not maps or (own := maps[run]) is None:
+                if not maps or (null_maps := maps[run]) is None:
                     return None
-                total = np.zeros((len(self.places), own.shape[1]), np.float32) if total is None else total
+                total = (
+                    np.zeros((len(self.places), null_maps.shape[1]), np.float32) if total is None else total
+                )
                 kept = has_score[owner, rows]
-                total[rows[kept]] += own if kept.all() else own[kept]
+                total[rows[kept]] += null_maps if kept.all() else null_maps[kept]
         assert total is not None
         total /= len(runs) * has_score.sum(axis=0, dtype=np.float32).clip(min=1)[:, None]
         return total
@@ -96,7 +98,7 @@ def _difference(group: _Group, metric: str, runs: IntArray, others: IntArray, se
 
 
 def _best_layers(group: _Group, metric: str, layers: pd.Series, runs: Sequence[IntArray]) -> dict[str, Any]:
-    means = np.stack([_mean(group.scores(metric, own)) for own in runs])
+    means = np.stack([_mean(group.scores(metric, layer_runs)) for layer_runs in runs])
     best, highest = np.nan_to_num(means, nan=-np.inf).argmax(axis=0), np.fmax.reduce(means)
     return {"best_layer": np.where(np.isnan(highest), np.nan, layers.to_numpy(dtype=float)[best])}
 
@@ -107,7 +109,10 @@ def group_table(
     """A row for each place and each model's last layer and step; and each such map's labels with its reference's."""
     group, numbers = _Group(part), np.flatnonzero(~are_controls(part.labels))
     cells, members = cells_of(part.labels.iloc[numbers].drop(columns="control", errors="ignore"))
-    runs, references = [numbers[own] for own in members], nearest(cells, candidates(cells, options.reference))
+    runs, references = (
+        [numbers[member] for member in members],
+        nearest(cells, candidates(cells, options.reference)),
+    )
     sweeps = {
         int(cell): sweep for sweep in distinct_rows(cells, without=["layer", "depth"])[1] for cell in sweep
     }
@@ -115,15 +120,17 @@ def group_table(
     for cell in np.flatnonzero(are_final(cells)).tolist():
         scores = {metric: group.scores(metric, runs[cell]) for metric in metrics}
         columns: dict[str, Any] = {"n_participants": _counts(scores[metrics[0]])}
-        columns |= {metric: _mean(own) for metric, own in scores.items()}
+        columns |= {metric: _mean(values) for metric, values in scores.items()}
         columns |= _tests(group, metrics, runs[cell], chance, options.seed)
         if (reference := references[cell]) != cell:
             columns |= _difference(group, metrics[0], runs[cell], runs[reference], options.seed)
             compared.append(
-                {name: _plain(cells.iloc[own]) for name, own in [("model", cell), ("reference", reference)]}
+                {name: _plain(cells.iloc[row]) for name, row in [("model", cell), ("reference", reference)]}
             )
         if len(sweep := sweeps[cell]) > 1 and cells.layer.dtype.kind in "iuf":
-            columns |= _best_layers(group, metrics[0], cells.layer.iloc[sweep], [runs[one] for one in sweep])
+            columns |= _best_layers(
+                group, metrics[0], cells.layer.iloc[sweep], [runs[layer] for layer in sweep]
+            )
         tables.append(repeated(cells.iloc[[cell]], np.array([len(group.places)]), **group.places, **columns))
     return pd.concat(tables, ignore_index=True), compared
 
@@ -131,6 +138,6 @@ def group_table(
 def _plain(labels: pd.Series) -> dict[str, Any]:
     """As JSON can hold them."""
     return {
-        str(name): None if pd.isna(value) else getattr(value, "item", lambda own=value: own)()
+        str(name): None if pd.isna(value) else getattr(value, "item", lambda kept=value: kept)()
         for name, value in labels.items()
     }

@@ -33,10 +33,10 @@ def full_space(participant: str, provenance: Mapping[str, Any]) -> Space | None:
     templates = provenance["inputs"]["brain"].get("templates", {})
     space = provenance.get("spaces", {}).get(participant)
     is_average = "n_averaged" in provenance.get("timing", {})
-    own: Space = next(iter(templates.values()), {}) if is_average else templates.get(participant, {})
-    if space is None or (space.get("format") == "parcels" and "atlas" not in own):
+    template: Space = next(iter(templates.values()), {}) if is_average else templates.get(participant, {})
+    if space is None or (space.get("format") == "parcels" and "atlas" not in template):
         return None
-    return {"format": "nifti", **space, **own}
+    return {"format": "nifti", **space, **template}
 
 
 @dataclass(frozen=True)
@@ -97,14 +97,14 @@ def maps_in(tables: Mapping[str, Any], provenance: Mapping[str, Any], *, of_grou
             scores.describe(row, without=["region"]),
         )
         everyone: Any = [(None, rows)] if of_group else rows.groupby("participant", sort=False)
-        for participant, own in everyone:
+        for participant, their_rows in everyone:
             space = full_space(participant or next(iter(provenance["spaces"])), provenance)
-            if space and own[own.columns.intersection(list(CHANCE))].notna().any(axis=None):
+            if space and their_rows[their_rows.columns.intersection(list(CHANCE))].notna().any(axis=None):
                 yield Map(
                     participant,
                     {name: row[name] for name in names},
                     description,
-                    _by_place(own),
+                    _by_place(their_rows),
                     space,
                     scores.alpha,
                 )

@@ -104,8 +104,8 @@ def _search(
         for centres, scores in _scores(search, spheres, some, advance):
             observed[owners[places == OBSERVED], centres] = scores[places == OBSERVED]
             for number in np.unique(owners[places != OBSERVED]).tolist():
-                own = (owners == number) & (places != OBSERVED)
-                nulls.add(number, places[own], centres, scores[own], observed[number, centres])
+                permuted = (owners == number) & (places != OBSERVED)
+                nulls.add(number, places[permuted], centres, scores[permuted], observed[number, centres])
     return observed
 
 

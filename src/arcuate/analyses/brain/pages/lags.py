@@ -144,7 +144,7 @@ def draw_lags(scores: Scores) -> Figure:
 
 def draw_layers_by_lags(scores: Scores) -> Figure:
     table, headline = scores.last(scores.summary, "step").dropna(subset="layer"), scores.metrics[0]
-    name, others = headline.column, [one for one in scores.labels if one not in ("lag", "layer")]
+    name, others = headline.column, [label for label in scores.labels if label not in ("lag", "layer")]
     parts = [part for _, part in table.groupby(others, dropna=False, sort=False) if part.layer.nunique() > 1][
         :MOST_PICTURES
     ]

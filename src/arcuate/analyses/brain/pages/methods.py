@@ -39,7 +39,7 @@ def _timing_method(scores: Scores) -> str:
     if "delays" in timing:
         parts.append(
             "Each vector was placed at its word's midpoint, delayed by "
-            f"{joined(f'{one:g}' for one in timing['delays'])} s, and resampled to the samples, "
+            f"{joined(f'{delay:g}' for delay in timing['delays'])} s, and resampled to the samples, "
             f"{timing['interval']:g} s apart, with a three-lobed Lanczos filter. Samples were kept from each "
             "story's first word plus the longest delay to its last plus the shortest."
         )
@@ -62,9 +62,9 @@ def _sample_sizes(people: pd.DataFrame, n_stimuli: int) -> str:
     """The participants and stimuli that each region really has, where that is not all of them."""
     everyone = people.participant.nunique()
     regions: dict[str, list[str]] = {}
-    for region, own in people.groupby(people.get("region", pd.Series("", people.index)), sort=False):
-        if len(own) < everyone or (own.n_stimuli < n_stimuli).any():
-            size = f"{counted(len(own), 'participant')} with {span(own.n_stimuli, 0)} stimuli"
+    for region, members in people.groupby(people.get("region", pd.Series("", people.index)), sort=False):
+        if len(members) < everyone or (members.n_stimuli < n_stimuli).any():
+            size = f"{counted(len(members), 'participant')} with {span(members.n_stimuli, 0)} stimuli"
             regions.setdefault(size, []).append(str(region))
     parts = [size + (f" in {joined(names)}" if any(names) else "") for size, names in regions.items()]
     return f"Because of missing data, there were {'; '.join(parts)}. " if parts else ""

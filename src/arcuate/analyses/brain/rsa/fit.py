@@ -220,16 +220,18 @@ def brain_distances(
     """`reduced` holds each recording's inner products."""
     everyone = []
     shared: dict[bytes, Pairs] = {}
-    for one in recordings:
-        used, pairs, facts = _chosen_pairs(one.order, one.rows)
+    for recording in recordings:
+        used, pairs, facts = _chosen_pairs(recording.order, recording.rows)
         pairs = shared.setdefault(b"".join(array.tobytes() for array in pairs.arrays), pairs)
-        gram = one.reduced if used.all() else one.reduced[np.ix_(used, used)]
+        gram = recording.reduced if used.all() else recording.reduced[np.ix_(used, used)]
         if facts["detrended"]:
-            places = one.order.places[one.rows[used]]
+            places = recording.order.places[recording.rows[used]]
             gram = without_trend(without_trend(gram, places).T, places)
         ready = geometry.of_gram(gram, pairs)
         everyone.append(
-            BrainDistances(one.label, one.counts | facts, one.order, one.rows[used], pairs, ready)
+            BrainDistances(
+                recording.label, recording.counts | facts, recording.order, recording.rows[used], pairs, ready
+            )
         )
     return everyone
 
@@ -250,7 +252,7 @@ def _against_cohort(
 ) -> tuple[FloatArray, FloatArray]:
     """Shares of shape (n_cohort, n_numbers, n_seen), and correlations of shape (n_orders, n_cohort, n_numbers)."""
     rows, pairs = cohort[0].rows, cohort[0].pairs.mask
-    brains = np.stack([one.distances for one in cohort])
+    brains = np.stack([member.distances for member in cohort])
 
     def models_at(taken: IntArray) -> FloatArray:
         return np.stack(
@@ -332,7 +334,10 @@ def _against_brains(block: Block, geometry: Geometry, advance: Callable[[float],
         )
     else:
         everyone = brain_distances(block.recordings(geometry.of_responses), geometry)
-    representations, orders = block.representations, block.exchanges(one.order for one in everyone)
+    representations, orders = (
+        block.representations,
+        block.exchanges(recording.order for recording in everyone),
+    )
     n, groups = len(representations.stimuli), block.ordering.grouping.clusters
     shares = np.full((len(everyone), len(representations), n), np.nan)
     null = np.empty((len(orders), *shares.shape[:2]))
@@ -343,10 +348,10 @@ def _against_brains(block: Block, geometry: Geometry, advance: Callable[[float],
             shares[np.ix_(places, np.array(numbers), cohort[0].rows)] = found
             null[:, places[:, None], numbers] = permuted
             advance(len(block.participants) * len(places) * len(numbers) / len(everyone) / len(block.wanted))
-    for place, one in enumerate(everyone):
+    for place, recording in enumerate(everyone):
         yield Scored(
-            one.label | one.counts,
-            {"place": one.order.places, "own_group": groups},
+            recording.label | recording.counts,
+            {"place": recording.order.places, "own_group": groups},
             {"rho": shares[place], "chance_rho": np.zeros(len(representations)), "null": null[:, place].T},
-            details=(one.rows, one.pairs.mask, one.distances),
+            details=(recording.rows, recording.pairs.mask, recording.distances),
         )

@@ -66,6 +66,8 @@ def _agreements(part: Part, *, ranked: bool) -> FloatArray:
             places, distances = pairs_of(member)
             if (shared := count[places] > 1).sum() >= FEWEST_PAIRS:
                 others = (total[places[shared]] - distances[shared]) / (count[places[shared]] - 1)
-                own, theirs = (correlation_ready(side, ranked=ranked) for side in (distances[shared], others))
-                found[member] = own @ theirs
+                ours, theirs = (
+                    correlation_ready(side, ranked=ranked) for side in (distances[shared], others)
+                )
+                found[member] = ours @ theirs
     return found
