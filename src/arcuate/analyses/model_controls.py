@@ -45,12 +45,15 @@ def make_controls(
     for models in by_checkpoint.values():
         first = arrays[models[0]]
         stem = str(first["pretrained"].values.flat[0]) if "pretrained" in first.coords else models[0]
-        running = {"device": recipe.device, "trust_remote_code": any(one in recipe.trusted for one in models)}
+        running = {
+            "device": recipe.device,
+            "trust_remote_code": any(name in recipe.trusted for name in models),
+        }
         for kind in recipe.kinds:
             short = f"{stem.rsplit('/', 1)[-1]}, {kind}"
             name = f"{models[0]}, {kind} control" if short in features or short in arrays else short
             control = _control(
-                kind, [arrays[one] for one in models], representations.stimuli, recipe, running
+                kind, [arrays[name] for name in models], representations.stimuli, recipe, running
             )
             features[name] = control.assign_coords(control=kind)
             for model in models:

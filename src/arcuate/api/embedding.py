@@ -115,7 +115,8 @@ class AblationOptions(Options):
         super().__post_init__()
         if isinstance(self.ablate, Mapping):  # Plain lists can be recorded and hashed.
             plain = {
-                str(key): own.tolist() if hasattr(own, "tolist") else own for key, own in self.ablate.items()
+                str(key): parts.tolist() if hasattr(parts, "tolist") else parts
+                for key, parts in self.ablate.items()
             }
             object.__setattr__(self, "ablate", plain)
 

@@ -69,7 +69,7 @@ def _means(model: Transformer, parts: Sequence[Part], sequences: Sequence[Tokens
         layers, widths = sorted({part.layer for part in parts if part.site == site}), list[int]()
         sums = in_batches(model, sequences, partial(_sums, model, site, layers, widths))
         total = torch.as_tensor(np.sum([values for _, values in sums], axis=0, dtype=np.float64))
-        means |= {(site, n): own / n_tokens for n, own in zip(layers, total.split(widths), strict=True)}
+        means |= {(site, n): summed / n_tokens for n, summed in zip(layers, total.split(widths), strict=True)}
     for part in parts:
         if part.site == "mlp" and (part.index or 0) >= (count := len(means[part.site, part.layer])):
             raise InputError(f"{model.name} has no {part.name}. That layer's units are U0 to U{count - 1}.")
@@ -81,7 +81,7 @@ def _sums(
 ) -> Tensor:
     """The layers' sums over tokens, end to end. Their `widths` are filled in."""
     # A token that sentences share counts once for each.
-    rows, counts = np.unique(np.concatenate([own for _, own in members]), return_counts=True)
+    rows, counts = np.unique(np.concatenate([member_rows for _, member_rows in members]), return_counts=True)
     weights = torch.as_tensor(counts, dtype=torch.float32, device=model.device)
     sums = read_site(model, batch, rows, layers, lambda values: weights @ values.float(), site)
     widths[:] = map(len, sums)

@@ -42,7 +42,7 @@ def pool_ranges(
         starts = np.cumsum([0, *map(len, bags[:-1])])
         means = partial(_bag_means, *(torch.as_tensor(a, device=model.device) for a in (bag_rows, starts)))
         by_layer = zip(layers, read_site(model, batch, needed, layers, means, site), strict=True)
-        return torch.stack(_equally_wide(model, [by_head(model, site, *own) for own in by_layer]))
+        return torch.stack(_equally_wide(model, [by_head(model, site, *pair) for pair in by_layer]))
 
     work = for_each_variant(model, ablations, sequences, pooled, None if site == "states" else min(layers))
     for members, vectors in in_batches(model, sequences, work):

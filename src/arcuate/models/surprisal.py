@@ -170,23 +170,23 @@ def _tables_of_words(
         pieces[window.words] = window.pieces[:, 1] - window.pieces[:, 0]
     if omitted_too:
         return [(pd.DataFrame({"surprisal": values[0], "pieces": pieces}), pd.DataFrame(), pd.DataFrame())]
-    own = np.flatnonzero(rows >= 0)[np.argsort(rows[rows >= 0])]
+    in_table = np.flatnonzero(rows >= 0)[np.argsort(rows[rows >= 0])]
     table = table.rename(columns={name: f"stimulus_{name}" for name in ("word", "surprisal", "pieces")})
 
     def of_variant(surprisal: NDArray[np.float64]) -> _Tables:
-        words = table.assign(surprisal=surprisal, pieces=pieces[own]).rename(columns={"text": "word"})
+        words = table.assign(surprisal=surprisal, pieces=pieces[in_table]).rename(columns={"text": "word"})
         parts = words.assign(
             text=table[BEFORE] + table.text, scored=words.surprisal.where(words.pieces > 0, 0)
         )
         sentences = parts.groupby(list(words.filter(["story", "sentence"])), sort=False).agg(
-            text=("text", lambda own: "".join(own).strip()),
+            text=("text", lambda forms: "".join(forms).strip()),
             surprisal=("surprisal", "sum"),
             mean_surprisal=("scored", "mean"),
             words=("text", "size"),
         )
         return words.drop(columns=[BEFORE, PLACE]).reset_index(), sentences.reset_index(), pd.DataFrame()
 
-    return list(map(of_variant, values[:, own]))
+    return list(map(of_variant, values[:, in_table]))
 
 
 def _tables(
@@ -198,14 +198,14 @@ def _tables(
     of_words = np.concatenate(list(map(np.add, map(_word_ranges, texts, split.spans), firsts)))
     words = split.rows()[["sentence", "position", "word"]].rename(columns={"sentence": "stimulus"})
     words, pieces = words.reset_index(drop=True), np.diff(of_words).ravel()
-    by_word, counts = _sums(values, of_words, np.nan), np.array([len(own) for own in split.forms])
+    by_word, counts = _sums(values, of_words, np.nan), np.array([len(forms) for forms in split.forms])
     # A word that lies within its neighbour's piece was scored there, and still counts as a word.
     means = (
         pd.DataFrame(np.where(pieces > 0, by_word, 0).T).groupby(np.arange(len(texts)).repeat(counts)).mean()
     )
     totals = pd.DataFrame(values.T).groupby(np.arange(len(texts)).repeat(np.diff(firsts))).sum(min_count=1)
 
-    places = [(row, name, own[row]) for row in range(len(texts)) for name, own in spans.items()]
+    places = [(row, name, of_region[row]) for row in range(len(texts)) for name, of_region in spans.items()]
     ids, written = list(stimuli.index), list(stimuli.text)
     of_regions = [firsts[row] + _region_range(texts[row], written[row], span) for row, _, span in places]
     regions = pd.DataFrame(
@@ -269,7 +269,9 @@ def _text_of(reading: Reading, model: Transformer, start: Ids) -> _Text:
     if model.template is not None:  # Its beginning is context.
         is_read[: is_read.argmax()] = True
     offsets = offsets[is_read] - reading.start
-    own = np.flatnonzero(offsets[:, 1] > 0)
+    places = np.flatnonzero(offsets[:, 1] > 0)
     return _Text(
-        (*start, *np.array(reading.tokenized.tokens.ids)[is_read].tolist()), own + len(start), offsets[own]
+        (*start, *np.array(reading.tokenized.tokens.ids)[is_read].tolist()),
+        places + len(start),
+        offsets[places],
     )

@@ -39,18 +39,20 @@ def token_surprisals(
     read = [Tokens(sequences[index][: -1 if boundaries is None else None]) for index in scorable]
 
     def score(batch: Batch, members: Members) -> torch.Tensor:
-        rows = np.concatenate([own for _, own in members])
-        following = [(*sequences[scorable[member]][1:], 0)[: len(own)] for member, own in members]
+        rows = np.concatenate([member_rows for _, member_rows in members])
+        following = [
+            (*sequences[scorable[member]][1:], 0)[: len(member_rows)] for member, member_rows in members
+        ]
         return _surprisals_at(model, batch, rows, np.concatenate(following), boundaries)
 
     work = for_each_variant(model, ablations, list(map(Tokens, sequences)), score)
     for members, values in in_batches(model, read, work):
-        ends = np.cumsum([len(own) for _, own in members])
-        for (member, _), own in zip(members, np.split(values, ends[:-1], axis=2), strict=True):
+        ends = np.cumsum([len(member_rows) for _, member_rows in members])
+        for (member, _), of_member in zip(members, np.split(values, ends[:-1], axis=2), strict=True):
             ids, result = sequences[scorable[member]], results[scorable[member]]
-            result[:, 1:] = own[:, 0, : len(ids) - 1]
+            result[:, 1:] = of_member[:, 0, : len(ids) - 1]
             if boundaries is not None:
-                of_the_space = own[:, 1] * np.append(boundaries[list(ids[1:])], True)
+                of_the_space = of_member[:, 1] * np.append(boundaries[list(ids[1:])], True)
                 result += of_the_space
                 result[:, 1:] -= of_the_space[:, :-1]
     return results
@@ -85,7 +87,7 @@ def masked_surprisals(
         read += [Tokens((*ids[:start], *[mask] * (stop - start), *ids[stop:])) for start, stop in ranges]
 
     def score(batch: Batch, members: Members) -> torch.Tensor:
-        rows = np.array([own[places[member][1]] for member, own in members])
+        rows = np.array([member_rows[places[member][1]] for member, member_rows in members])
         targets = np.array(
             [sequences[index][start] for index, start in (places[member] for member, _ in members)]
         )
@@ -93,9 +95,9 @@ def masked_surprisals(
 
     work = for_each_variant(model, ablations, list(map(Tokens, sequences)), score)
     for members, values in in_batches(model, read, work):
-        for (member, _), own in zip(members, values.T, strict=True):
+        for (member, _), surprisal in zip(members, values.T, strict=True):
             index, start = places[member]
-            results[index][:, start] = own
+            results[index][:, start] = surprisal
     return results
 
 

@@ -63,5 +63,5 @@ def word_vectors(
                 f"and {model.name} reads 1 to {model.window:,}."
             )
     ranges = [encoded.token_ranges(of_text) for encoded, of_text in zip(tokenized, spans, strict=True)]
-    for indices, vectors in pool_ranges(model, [one.tokens for one in tokenized], ranges, layers):
+    for indices, vectors in pool_ranges(model, [encoded.tokens for encoded in tokenized], ranges, layers):
         yield indices, vectors[0, :, 0]

@@ -64,7 +64,14 @@ def restricted(folds: list[Fold], trained: BoolArray, tested: BoolArray) -> list
     kept = []
     for fold in folds:
         outer = within(fold, np.arange(len(trained)), tested)
-        inner = [within(one, outer.train, trained) for one in fold.inner]
+        inner = [within(validation, outer.train, trained) for validation in fold.inner]
         if len(outer.test):
-            kept.append(replace(outer, inner=tuple(one for one in inner if len(one.test) and len(one.train))))
+            kept.append(
+                replace(
+                    outer,
+                    inner=tuple(
+                        validation for validation in inner if len(validation.test) and len(validation.train)
+                    ),
+                )
+            )
     return kept

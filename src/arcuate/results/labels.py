@@ -39,7 +39,7 @@ def varying(table: pd.DataFrame, labels: Sequence[str]) -> list[str]:
 
 def draw_heads(axes: Axes, grid: pd.DataFrame, label: str, **colouring: Any) -> None:
     """`grid` has layers as its index and heads as its columns."""
-    layers, heads = (np.arange(own.min(), own.max() + 1) for own in (grid.index, grid.columns))
+    layers, heads = (np.arange(numbers.min(), numbers.max() + 1) for numbers in (grid.index, grid.columns))
     values = grid.reindex(index=layers, columns=heads).to_numpy(dtype=float)
     mesh = axes.pcolormesh(heads, layers, values, shading="nearest", **colouring)
     axes.set(xlabel="Head", ylabel="Layer")

@@ -90,8 +90,8 @@ def _emptied(value: Any, word: str) -> Any:
     """Without the rows of the tables that have this word in their name, also in a study's results."""
     if isinstance(value, dict):
         return {
-            name: own[:0] if isinstance(own, pd.DataFrame) and word in name else _emptied(own, word)
-            for name, own in value.items()
+            name: part[:0] if isinstance(part, pd.DataFrame) and word in name else _emptied(part, word)
+            for name, part in value.items()
         }
     return replace(value, **_emptied(vars(value), word)) if isinstance(value, Result) else value
 

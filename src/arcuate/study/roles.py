@@ -53,9 +53,12 @@ def _readout(result: ClassifyResult) -> Iterator[Answer]:
         source = result.provenance["inputs"]["features"][row["model"]].get("source", row["model"])
         measure = "in other conditions than trained" if view.selection() else "agent or patient, at best"
         yield Answer("Readout", measure, source, _estimate(row, "accuracy"))
-        for one in [] if view.selection() else view.baselines(row):
+        for baseline in [] if view.selection() else view.baselines(row):
             yield Answer(
-                "Readout", f"from {BASELINES[one['control']]}", source, number(one["control_score"], 2)
+                "Readout",
+                f"from {BASELINES[baseline['control']]}",
+                source,
+                number(baseline["control_score"], 2),
             )
 
 
@@ -106,10 +109,12 @@ def role_answers(results: Mapping[str, Result]) -> Table | None:
     names = names if len(set(names.values())) == len(names) else {source: source for source in names}
     wide = table[["route", "measure"]].drop_duplicates()
     for source, name in names.items():
-        own = table[table.source == source].drop(columns="source").rename(columns={"cell": name})
-        wide = wide.merge(own, how="left", on=["route", "measure"])
+        of_source = table[table.source == source].drop(columns="source").rename(columns={"cell": name})
+        wide = wide.merge(of_source, how="left", on=["route", "measure"])
     units = [
-        one.provenance["options"]["unit"] for one in results.values() if isinstance(one, SurprisalResult)
+        result.provenance["options"]["unit"]
+        for result in results.values()
+        if isinstance(result, SurprisalResult)
     ]
     wide = wide.fillna(NO_VALUE).rename(columns={"route": "Route", "measure": "Measure"})
     return Table(wide, CAPTION.format(unit=units[-1] if units else "nats"))

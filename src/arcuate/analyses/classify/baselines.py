@@ -42,17 +42,23 @@ def make_baselines(
     """As `make_controls`."""
     features: dict[str, xr.DataArray] = {}
     names: dict[str, dict[str, str]] = {model: {} for model in representations.arrays}
-    places = {model: _places(representations.stimuli, own) for model, own in representations.arrays.items()}
+    places = {
+        model: _places(representations.stimuli, array) for model, array in representations.arrays.items()
+    }
     for kind in (kind for kind in options.control_kinds if kind not in OF_A_MODEL):
-        for model, own in places.items():
-            if own is None and kind in as_names(options.controls):
+        for model, model_places in places.items():
+            if model_places is None and kind in as_names(options.controls):
                 raise InputError(f'The baseline "{kind}" needs the texts. Give --stimuli, or leave it out.')
-            if own is not None:
+            if model_places is not None:
                 first = next(
-                    name for name, other in places.items() if other is not None and np.array_equal(own, other)
+                    name
+                    for name, other in places.items()
+                    if other is not None and np.array_equal(model_places, other)
                 )
                 name = names[model][kind] = f"{kind} ({'baseline' if first == next(iter(places)) else first})"
-                units = np.hstack([_indicators(counts) for counts in own[: 1 if kind == "position" else 2]])
+                units = np.hstack(
+                    [_indicators(counts) for counts in model_places[: 1 if kind == "position" else 2]]
+                )
                 features[name] = xr.DataArray(units, {"control": kind}, ("stimulus", "unit"))
     followed = options.followed_models(inputs)
     recipe = Recipe(
@@ -63,7 +69,7 @@ def make_baselines(
         draws=options.draws,
     )
     made, more_names = make_controls(representations, followed, recipe)
-    return features | made, {model: own | more_names.get(model, {}) for model, own in names.items()}
+    return features | made, {model: kinds | more_names.get(model, {}) for model, kinds in names.items()}
 
 
 def _places(stimuli: pd.DataFrame, features: xr.DataArray) -> FloatArray | None:

@@ -49,8 +49,8 @@ def fit(inputs: Inputs, options: ClassifyOptions) -> Iterator[tuple[Cell, Summar
 
     def readout(number: int) -> Readout:
         centred = centred_units(representations.vectors(number)[task.rows], standardize=True)
-        own, parts = values[:1] if is_baseline[number] else values, []
-        for labels in np.split(own, range(at_once, len(own), at_once)):
+        label_sets, parts = values[:1] if is_baseline[number] else values, []
+        for labels in np.split(label_sets, range(at_once, len(label_sets), at_once)):
             targets = class_targets(labels, len(task.classes)) if task.classes else labels[..., None]
             parts.append(scored(task, labels, read_out(centred, targets, task.folds, RELATIVE_ALPHAS)))
         advance(1)

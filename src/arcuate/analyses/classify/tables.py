@@ -80,16 +80,16 @@ def _score(readout: Readout, task: Task) -> dict[str, float]:
     }
 
 
-def _difference(own: Readout, others: Sequence[Readout], task: Task) -> list[float]:
+def _difference(readout: Readout, others: Sequence[Readout], task: Task) -> list[float]:
     """Against the mean of the others, which are draws of one baseline."""
-    shares = own.shares - np.mean([other.shares for other in others], axis=0)
+    shares = readout.shares - np.mean([other.shares for other in others], axis=0)
     draws = sampling_noise(np.array([other.scores[0] for other in others]))
     found: Estimate = estimate(float(shares.mean()), [_noise(shares, task), draws])
     return [found.mean, found.low, found.high, found.p]
 
 
 def _corrected(table: pd.DataFrame, *family: str) -> pd.DataFrame:
-    corrected = table.groupby(list(family)).p.transform(lambda own: holm(own.to_numpy(dtype=float)))
+    corrected = table.groupby(list(family)).p.transform(lambda p_values: holm(p_values.to_numpy(dtype=float)))
     return table.assign(p_familywise=corrected)
 
 
@@ -103,17 +103,19 @@ def readout_tables(
 ) -> dict[str, pd.DataFrame]:
     is_control = are_controls(labels)
     models, controls = (labels[mask].dropna(axis=1, how="all") for mask in (~is_control, is_control))
-    scores = pd.DataFrame([_score(one, task) for one in readouts]).assign(n_stimuli=int(task.tested.sum()))
-    own = _corrected(models.join(scores), "model")
+    scores = pd.DataFrame([_score(readout, task) for readout in readouts]).assign(
+        n_stimuli=int(task.tested.sum())
+    )
+    of_models = _corrected(models.join(scores), "model")
     if len(readouts[0].scores) > 1:
-        for _, numbers in own.groupby("model").groups.items():
+        for _, numbers in of_models.groupby("model").groups.items():
             every = np.stack([readouts[number].scores for number in numbers], axis=1)
-            own.loc[numbers, "p_permutation"] = permutation_p(every[1:], every[0])
+            of_models.loc[numbers, "p_permutation"] = permutation_p(every[1:], every[0])
             largest = every[1:].max(axis=1, keepdims=True)
-            own.loc[numbers, "p_permutation_familywise"] = permutation_p(largest, every[0])
-            own.loc[numbers, "shuffled"] = every[1:].mean(axis=0)
+            of_models.loc[numbers, "p_permutation_familywise"] = permutation_p(largest, every[0])
+            of_models.loc[numbers, "shuffled"] = every[1:].mean(axis=0)
     return {
-        "scores": own,
+        "scores": of_models,
         "controls": (controls if len(controls) else models.iloc[:0].assign(control=""))
         .join(scores)
         .reset_index(drop=True),
@@ -140,7 +142,7 @@ def _against_baselines(
     numbers, rows = [], []
     for number, model in zip(models.index, models.model, strict=True):
         for kind, name in baselines[model].items():
-            level = np.mean([one.scores[0] for one in best[name]])
+            level = np.mean([readout.scores[0] for readout in best[name]])
             numbers.append(number)
             rows.append([kind, level, *_difference(readouts[number], best[name], task)])
     found = pd.DataFrame(rows, columns=["control", "control_score", *DIFFERENCE])

@@ -87,19 +87,22 @@ class Task:
         generator, values = np.random.default_rng(seed), np.tile(self.values, (count, 1))
         parts = 4 * self.fold_numbers + 2 * self.trained + self.tested
         for rows in (np.flatnonzero(parts == part) for part in np.unique(parts)):
-            own = self.values[rows]
+            in_fold = self.values[rows]
             _, firsts, groups, sizes = np.unique(
                 self.groups[rows], return_index=True, return_inverse=True, return_counts=True
             )
-            places, is_of_groups = np.lexsort([groups, sizes[groups]]), (own == own[firsts][groups]).all()
+            places, is_of_groups = (
+                np.lexsort([groups, sizes[groups]]),
+                (in_fold == in_fold[firsts][groups]).all(),
+            )
             for shuffled in values:
                 turns = generator.permutation(len(sizes))
                 if is_of_groups and not self.is_running:
-                    shuffled[rows] = own[firsts][turns][groups]
+                    shuffled[rows] = in_fold[firsts][turns][groups]
                 else:
                     # Groups of equal size change places. Words keep their order, and other rows do not.
                     inside = np.arange(len(rows)) if self.is_running else generator.random(len(rows))
-                    shuffled[rows[places]] = own[np.lexsort([inside, turns[groups], sizes[groups]])]
+                    shuffled[rows[places]] = in_fold[np.lexsort([inside, turns[groups], sizes[groups]])]
         return values
 
 

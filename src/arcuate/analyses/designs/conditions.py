@@ -37,7 +37,7 @@ class Conditions:
             [_words(" ".join(levels)), _words(" ".join(f"{key}={value}" for key, value in levels.items()))]
             for _, levels in self.levels.iterrows()
         ]
-        matches = [at for at, own in enumerate(ways) if _words(asked) in own]
+        matches = [at for at, spellings in enumerate(ways) if _words(asked) in spellings]
         return matches[0] if len(matches) == 1 else None
 
     def design(self, among: Sequence[str]) -> Design | None:

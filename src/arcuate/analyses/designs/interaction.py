@@ -16,7 +16,9 @@ Levels = Mapping[str, Mapping[str, str]]
 def crossed_levels(levels: pd.DataFrame) -> Levels:
     """In plain values, for the provenance. Empty unless there are two factors."""
     crossed = levels[(levels != "").all(axis=1)]
-    return {str(factor): own.to_dict() for factor, own in crossed.items()} if levels.shape[1] == 2 else {}
+    return (
+        {str(factor): column.to_dict() for factor, column in crossed.items()} if levels.shape[1] == 2 else {}
+    )
 
 
 def draw_interaction(axes: Axes, summary: pd.DataFrame, levels: Levels) -> dict[str, Line2D]:
@@ -28,10 +30,14 @@ def draw_interaction(axes: Axes, summary: pd.DataFrame, levels: Levels) -> dict[
     ticks, colour, lines = list(dict.fromkeys(places.values())), colours(kinds.values()), {}
     shifts = np.linspace(-0.04, 0.04, len(colour)) * (len(colour) - 1)
     for (kind, ink), shift in zip(colour.items(), shifts, strict=True):
-        own = summary[summary.condition.map(kinds) == kind]
-        own = own.assign(x=[ticks.index(places[name]) + shift for name in own.condition]).sort_values("x")
-        axes.vlines(own.x, own.low, own.high, color=ink, linewidth=1)
-        lines[f"{apart}: {kind}".replace("_", " ")] = axes.plot(own.x, own.centre, "o-", color=ink, ms=4)[0]
+        points = summary[summary.condition.map(kinds) == kind]
+        points = points.assign(
+            x=[ticks.index(places[name]) + shift for name in points.condition]
+        ).sort_values("x")
+        axes.vlines(points.x, points.low, points.high, color=ink, linewidth=1)
+        lines[f"{apart}: {kind}".replace("_", " ")] = axes.plot(
+            points.x, points.centre, "o-", color=ink, ms=4
+        )[0]
     axes.set_xticks(range(len(ticks)), [tick.replace("_", " ") for tick in ticks])
     axes.set(xlim=(-0.4, len(ticks) - 0.6), xlabel=along.replace("_", " ").capitalize())
     return lines

@@ -30,11 +30,13 @@ class SharedWords:
             for text, unspaced in zip(texts.ravel(), are_unspaced(texts.ravel()), strict=True)
         ]
         words = [
-            sorted(set(WORD.findall(" ".join(own).casefold())))
-            for own in np.array(versions, dtype=object).reshape(texts.shape)
+            sorted(set(WORD.findall(" ".join(version).casefold())))
+            for version in np.array(versions, dtype=object).reshape(texts.shape)
         ]
-        columns, self._words = pd.factorize(np.array([word for own in words for word in own], dtype=object))
-        rows = np.repeat(np.arange(len(words)), [len(own) for own in words])
+        columns, self._words = pd.factorize(
+            np.array([word for of_version in words for word in of_version], dtype=object)
+        )
+        rows = np.repeat(np.arange(len(words)), [len(of_version) for of_version in words])
         self._has = sparse.csr_array((np.ones(len(rows)), (rows, columns)), (len(words), len(self._words)))
         self._constructions = [mask for mask in constructions if mask.sum() >= FEWEST_ITEMS]
         self._overlaps: dict[bytes, Overlap | None] = {}
@@ -59,6 +61,9 @@ class SharedWords:
     def _kinds(self, items: Mask) -> tuple[Mask, Mask]:
         """The words of the frame, and the others that at least two of these items have."""
         recurs = self._has[items].sum(axis=0) > 1
-        parts = [items, *(own for mask in self._constructions if (own := mask & items).sum() >= FEWEST_ITEMS)]
+        parts = [
+            items,
+            *(members for mask in self._constructions if (members := mask & items).sum() >= FEWEST_ITEMS),
+        ]
         common = np.any([self._has[part].sum(axis=0) > FRAME_SHARE * part.sum() for part in parts], axis=0)
         return recurs & common, recurs & ~common

@@ -66,8 +66,8 @@ def control_sentences(pairs: PairsView, row: Row) -> list[str]:
                 )
         # A bag of words has a role index of 0 by construction.
         if kind == "untrained":
-            roles = [one for one in differences if one["family"] == ROLE_INDEX]
-            sentences += [_against(_role_name(one), one, " with random weights") for one in roles]
+            roles = [comparison for comparison in differences if comparison["family"] == ROLE_INDEX]
+            sentences += [_against(_role_name(role), role, " with random weights") for role in roles]
     return sentences
 
 

@@ -75,8 +75,8 @@ def check(inputs: Inputs, options: SurprisalOptions) -> list[str]:
 def fit(inputs: Inputs, options: SurprisalOptions) -> Iterator[tuple[Cell, list[Found]]]:
     for cell, measures in inputs.once(_planned, options).items():
         found = [measure() for measure in measures]
-        facts = [{"start_token": one.start_token, "context_cut": 0} | one.facts for one in found]
-        yield cell, [vars(one) | {"facts": own} for one, own in zip(found, facts, strict=True)]
+        facts = [{"start_token": draw.start_token, "context_cut": 0} | draw.facts for draw in found]
+        yield cell, [vars(draw) | {"facts": its_facts} for draw, its_facts in zip(found, facts, strict=True)]
 
 
 def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: SurprisalOptions) -> Summary:
@@ -85,24 +85,25 @@ def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: SurprisalOptio
         {"model": model.series or model.name} | ({"step": model.step} if model.series else {})
         for model in inputs.models
     ]
-    found = [[_in_unit(one, options) for one in cells[Cell(model=model.name)]] for model in inputs.models]
-    trained = [own[0] for own in found]
+    found = [[_in_unit(draw, options) for draw in cells[Cell(model=model.name)]] for model in inputs.models]
+    trained = [of_model[0] for of_model in found]
     tables = {
-        name: _stacked(labels, [one[name] for one in trained]) for name in ("words", "sentences", "regions")
+        name: _stacked(labels, [variant[name] for variant in trained])
+        for name in ("words", "sentences", "regions")
     }
     if item_column(inputs.stimuli) and not are_words(inputs.stimuli):
         tables |= {name: _with_items(tables[name], inputs.stimuli) for name in ("words", "regions")}
     measured = _measured(labels, trained)
     tables |= preference_tables(suites, measured, options)
     # Checkpoints share the draws of their last one.
-    draws = {label["model"]: own[1:] for label, own in zip(labels, found, strict=True)}
+    draws = {label["model"]: of_model[1:] for label, of_model in zip(labels, found, strict=True)}
     tables["controls"] = _controls(suites, draws, options)
 
     last, facts = inputs.models[-1], trained[-1]["facts"]
     read = trained[-1]["sentences"].iloc[: len(measured.values[WHOLE])]
     described: dict[str, Any] = {
         "inputs": {"stimuli": {"sha256": table_hash(read.filter(["stimulus", "text", SKIPPED]))}},
-        "models": {label["model"]: one["facts"] for label, one in zip(labels, trained, strict=True)},
+        "models": {label["model"]: variant["facts"] for label, variant in zip(labels, trained, strict=True)},
         "labels": list(measured.labels),
         "suites": {suite.name: suite.facts() for suite in suites},
         "untested": note,
@@ -134,42 +135,44 @@ def _stacked(labels: Sequence[Mapping[str, Any]], tables: Sequence[pd.DataFrame]
     every = stack_labels([pd.DataFrame([label]) for label in labels])
     every = every if every.model.nunique() > 1 else every.drop(columns="model")
     table = pd.concat(tables, ignore_index=True).rename(columns={name: f"stimulus_{name}" for name in every})
-    return every.loc[every.index.repeat([len(own) for own in tables])].reset_index(drop=True).join(table)
+    return every.loc[every.index.repeat([len(part) for part in tables])].reset_index(drop=True).join(table)
 
 
 def _with_items(table: pd.DataFrame, stimuli: pd.DataFrame) -> pd.DataFrame:
     """With the columns of each row's stimulus, other than its text and its regions."""
-    own = [
+    carried = [
         name
         for name in stimuli.columns.drop("text")
         if not (PART.fullmatch(str(name)) or FORMULA.fullmatch(str(name)))
     ]
-    columns = stimuli[own].rename(columns={name: f"stimulus_{name}" for name in table})
+    columns = stimuli[carried].rename(columns={name: f"stimulus_{name}" for name in table})
     return table.join(columns, on="stimulus") if len(table) else table
 
 
 def _measured(labels: Sequence[Mapping[str, Any]], found: Sequence[Found]) -> Measured:
     variants, values = [], []
-    for label, one in zip(labels, found, strict=True):
-        sentences, regions = one["sentences"], one["regions"]
-        ablated = list(sentences["ablated"].unique()) if one["facts"].get("is_sweep") else []
+    for label, variant in zip(labels, found, strict=True):
+        sentences, regions = variant["sentences"], variant["regions"]
+        ablated = list(sentences["ablated"].unique()) if variant["facts"].get("is_sweep") else []
         variants.append(pd.DataFrame([{**label, "ablated": name} for name in ablated] or [dict(label)]))
         parts = {WHOLE: sentences, **(dict(iter(regions.groupby("region"))) if len(regions) else {})}
         values.append(
-            {name: own.surprisal.to_numpy().reshape(len(variants[-1]), -1).T for name, own in parts.items()}
+            {name: part.surprisal.to_numpy().reshape(len(variants[-1]), -1).T for name, part in parts.items()}
         )
-    joined = {name: np.hstack([own[name] for own in values]) for name in values[0]}
+    joined = {name: np.hstack([of_variant[name] for of_variant in values]) for name in values[0]}
     return Measured(stack_labels(variants), joined, found[0]["facts"].get("at", WHOLE))
 
 
 def _controls(
     suites: Sequence[Suite], draws: Mapping[str, Sequence[Found]], options: SurprisalOptions
 ) -> pd.DataFrame:
-    runs = [(model, run, one) for model, own in draws.items() for run, one in enumerate(own, start=1)]
+    runs = [
+        (model, run, draw) for model, of_model in draws.items() for run, draw in enumerate(of_model, start=1)
+    ]
     if not runs:
         return pd.DataFrame(columns=["model"], dtype=str)
     labels = [{"model": model, "control": "untrained", "run": run} for model, run, _ in runs]
-    measured = _measured(labels, [one for *_, one in runs])
+    measured = _measured(labels, [draw for *_, draw in runs])
     tables = [
         accuracy_table(suite, judge(suite, measured, options.unit)).assign(suite=suite.name)
         for suite in suites

@@ -149,9 +149,10 @@ def labelled(frames: Sequence[pd.DataFrame], labels: pd.DataFrame) -> pd.DataFra
         return labels.iloc[:0]
     table = pd.concat(frames, ignore_index=True).sort_values("table", kind="stable", ignore_index=True)
     suites = table.pop("suite")
-    own = labels.iloc[table.pop("table")].reset_index(drop=True)
+    repeated = labels.iloc[table.pop("table")].reset_index(drop=True)
     return pd.concat(
-        [own, *([suites] if suites.ne("").any() else []), table.replace([np.inf, -np.inf], np.nan)], axis=1
+        [repeated, *([suites] if suites.ne("").any() else []), table.replace([np.inf, -np.inf], np.nan)],
+        axis=1,
     )
 
 
@@ -165,7 +166,9 @@ def preference_tables(
             parts[name].append(frame.assign(suite=suite.name))
     if not suites and len(values := measured.values[measured.critical]) > 1:
         measures.append(Measure("", "surprisal", ["mean"], values[:, None]))
-    parts["comparisons"] = [part for one in measures for part in _compared(one, measured.labels, options)]
+    parts["comparisons"] = [
+        part for measure in measures for part in _compared(measure, measured.labels, options)
+    ]
     return {name: labelled(frames, measured.labels) for name, frames in parts.items()}
 
 
@@ -173,8 +176,8 @@ def _compared(measure: Measure, labels: pd.DataFrame, options: SurprisalOptions)
     """Each variant against its reference. p is corrected over a model's variants by max-t."""
     among = candidates(labels, options.reference)
     matches = nearest(labels, among)
-    for _, own in labels.drop(index=among.index).groupby("model", sort=False):
-        numbers = own.index.to_numpy()
+    for _, variants in labels.drop(index=among.index).groupby("model", sort=False):
+        numbers = variants.index.to_numpy()
         differences = measure.scores[..., numbers] - measure.scores[..., matches[numbers]]
         test = paired_test(differences, measure.overlap)
         p = max_t_p(

@@ -56,8 +56,10 @@ def write_values(array: xr.DataArray, stem: Path) -> list[Path]:
     with draft_in(stem.parent) as draft:
         write_map(spread_out(places, space), array.values.ravel(), draft, stem.name)
         files = {
-            own: stem.with_name(own.name) for own in sorted(draft.iterdir()) if own.name.startswith(stem.name)
+            file: stem.with_name(file.name)
+            for file in sorted(draft.iterdir())
+            if file.name.startswith(stem.name)
         }
         if taken := [path for path in files.values() if path.exists()]:
             raise InputError(f"{taken[0]} is there already. Remove it, or choose another name.")
-        return [own.replace(path) for own, path in files.items()]
+        return [file.replace(path) for file, path in files.items()]

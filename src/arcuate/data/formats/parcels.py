@@ -78,7 +78,8 @@ def _load(
         codes = _by_position(len(columns), regions, recording.name, atlas)
     else:
         names, aside = (
-            [re.sub(r"^(\d+)\.0$", r"\1", str(one)) for one in own] for own in (columns, recording.aside)
+            [re.sub(r"^(\d+)\.0$", r"\1", str(title)) for title in titles]
+            for titles in (columns, recording.aside)
         )
         # The columns that were not chosen still show how all are numbered.
         stem = names[0].rstrip("0123456789")

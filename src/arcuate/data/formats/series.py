@@ -322,11 +322,11 @@ def _joined(everything: Sequence[RecordedTake]) -> xr.DataArray:
 
 
 def _check_no_copy(everything: Sequence[RecordedTake], parts: Sequence[np.ndarray]) -> None:
-    for (first, one), (second, other) in combinations(zip(everything, parts, strict=True), 2):
+    for (first, values), (second, other) in combinations(zip(everything, parts, strict=True), 2):
         if (
             first.take.story == second.take.story
-            and all(np.array_equal(*rows, equal_nan=True) for rows in zip(one, other, strict=False))
-            and np.isfinite(one[: len(other)]).any()
+            and all(np.array_equal(*rows, equal_nan=True) for rows in zip(values, other, strict=False))
+            and np.isfinite(values[: len(other)]).any()
         ):
             raise InputError(
                 f'Two runs of "{first.take.story}" have identical values ({first.name} and {second.name}), so one is '

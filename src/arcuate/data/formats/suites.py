@@ -70,7 +70,7 @@ def syntaxgym_items(suite: dict[str, Any], path: Path) -> pd.DataFrame:
             for item in suite["items"]
             for condition in item["conditions"]
         ]
-        formulas = [_formula(one) for one in suite.get("predictions", [])]
+        formulas = [_formula(prediction) for prediction in suite.get("predictions", [])]
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         cause = f"a part lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(
@@ -103,7 +103,7 @@ def _sentence(regions: list[dict[str, Any]]) -> dict[str, str]:
         return _SPACE_BEFORE_MARK.sub("", " ".join(words.split()))
 
     ordered = sorted(regions, key=lambda region: int(region["region_number"]))
-    parts = {f"region_{int(one['region_number'])}": spelt(one["content"] or "") for one in ordered}
+    parts = {f"region_{int(region['region_number'])}": spelt(region["content"] or "") for region in ordered}
     if len(parts) < len(regions):
         raise ValueError("a sentence has two regions of one number")
     return {"text": spelt(" ".join(parts.values())), **parts}

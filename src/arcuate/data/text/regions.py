@@ -49,7 +49,7 @@ class Regions:
 
     def bare_spans(self) -> list[Span]:
         """Without the punctuation around them."""
-        return [without_punctuation(*own) for own in zip(self.rows.text, self.spans, strict=True)]
+        return [without_punctuation(*pair) for pair in zip(self.rows.text, self.spans, strict=True)]
 
     def texts(self) -> list[str]:
         paired = zip(self.rows.text, self.bare_spans(), strict=True)
@@ -90,8 +90,8 @@ def find_regions(stimuli: pd.DataFrame, at: str | Sequence[str], *, may_be_empty
             f'With several columns for --at, a column "{AT}" says which one a row is about, and the stimuli have '
             "such a column already. Rename it."
         )
-    own = [spans[column][owner] for column, owner in zip(rows[AT], owners, strict=True)]
-    return Regions(rows, owners, own, columns)
+    row_spans = [spans[column][owner] for column, owner in zip(rows[AT], owners, strict=True)]
+    return Regions(rows, owners, row_spans, columns)
 
 
 def part_spans(stimuli: pd.DataFrame) -> dict[str, list[Span]]:
@@ -101,11 +101,11 @@ def part_spans(stimuli: pd.DataFrame) -> dict[str, list[Span]]:
     spans: dict[str, list[Span]] = {name: [] for name in cells}
     for row, text in enumerate(stimuli.text if cells else []):
         stop = 0
-        for name, own in cells.items():
-            start = len(text) - len(text[stop:].lstrip()) if own[row] else stop
-            if not text.startswith(own[row], start):
+        for name, strings in cells.items():
+            start = len(text) - len(text[stop:].lstrip()) if strings[row] else stop
+            if not text.startswith(strings[row], start):
                 return {}
-            stop = start + len(own[row])
+            stop = start + len(strings[row])
             spans[name].append((start, stop))
         if text[stop:].strip():
             return {}

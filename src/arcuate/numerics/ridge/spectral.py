@@ -132,7 +132,7 @@ class SpectralRidge(ColumnRidge):
         return self._indices[key]
 
     def _slice_or_index(self, rows: IntArray) -> Any:
-        return own if isinstance(own := as_slice(rows), slice) else self._index(rows)
+        return span if isinstance(span := as_slice(rows), slice) else self._index(rows)
 
     def _unexplained(self, alpha: int) -> Array:
         return float(self.alphas[alpha]) / (self.variances + float(self.alphas[alpha]))

@@ -109,9 +109,9 @@ class PredictorSpace:
         xp = array_namespace(values)
 
         def products(rows: IntArray) -> Array:
-            own = as_slice(rows)
-            taken = xp.astype(values[own], columns.dtype, copy=False)
-            sums = xp.concat([columns[own].mT @ taken, xp.einsum("ij,ij->j", taken, taken)[None]])
+            span = as_slice(rows)
+            taken = xp.astype(values[span], columns.dtype, copy=False)
+            sums = xp.concat([columns[span].mT @ taken, xp.einsum("ij,ij->j", taken, taken)[None]])
             return xp.astype(sums, xp.float64, copy=False)
 
         return RowSums(self.blocks, products)

@@ -144,9 +144,11 @@ class _Slab:
         """The predictions, with each fold's training mean and in the responses' units."""
         for (member, columns), start in zip(self.parts, self.starts, strict=True):
             voxels, kept = member.recording.reduced, member.voxels["predictions"][number, :, columns]
-            own = slice(start, start + kept.shape[1])
+            in_slab = slice(start, start + kept.shape[1])
             for fold in self.folds:
-                whole = encoded.predictions[fold.test, own] + self.responses[fold.train, own].mean(axis=0)
+                whole = encoded.predictions[fold.test, in_slab] + self.responses[fold.train, in_slab].mean(
+                    axis=0
+                )
                 kept[self.rows[fold.test]] = whole * voxels.spreads[columns] + voxels.means[columns]
 
     def record(self, number: int, encoded: Encoded, alphas: FloatArray, scores: Scores | None) -> None:
@@ -200,8 +202,8 @@ def _slab_width(n_rows: int) -> int:
 
 def _check_room_for_table(batch: list[Encoders], block: Block) -> None:
     """Of all participants, if they have as many voxels as the first ones."""
-    n_read = max(1.0, sum(one.recording.share for one in batch))
-    n_voxels = round(sum(len(one.recording.reduced.weights) for one in batch) / n_read)
+    n_read = max(1.0, sum(encoders.recording.share for encoders in batch))
+    n_voxels = round(sum(len(encoders.recording.reduced.weights) for encoders in batch) / n_read)
     n_people, n_sets = len(block.inputs.brain), len(block.wanted)
     check_memory(
         f"The table of {n_people:,} participants by {n_sets:,} representations by {n_voxels:,} voxels",
@@ -306,12 +308,16 @@ def _encoded(block: Block, options: EncodeOptions, advance: Advance) -> Iterator
         _encoders(recording, method, shape, metrics_of(options), len(orders), block)
         for recording in recordings
     )
-    batches = batched_by_size(prepared, lambda one: one.recording.reduced.values.nbytes, RESPONSES_BYTES)
+    batches = batched_by_size(
+        prepared, lambda encoders: encoders.recording.reduced.values.nbytes, RESPONSES_BYTES
+    )
     for number, batch in enumerate(batches):
         if number == 0:
             _check_room_for_table(batch, block)
         for members in cohorts(batch, lambda encoders: shared_fit(encoders.split)):
-            _check_room_for_fits(max(members, key=lambda one: len(one.recording.reduced.weights)), block)
+            _check_room_for_fits(
+                max(members, key=lambda member: len(member.recording.reduced.weights)), block
+            )
             for slab in _slabs(members, method):
                 _encode_slab(slab, block, orders, advance)
         yield from [_scored(encoders, method) for encoders in batch]

@@ -23,9 +23,9 @@ Kept = dict[str, dict[str, xr.DataArray]]
 def _like(features: xr.DataArray, arrays: list[xr.DataArray]) -> xr.DataArray:
     """An array for each of a model's representations, as one with its layers and other labels."""
     dims, first = features.dims[:-2], arrays[0]
-    own = {name: coord.variable for name, coord in features.coords.items() if set(coord.dims) <= set(dims)}
+    labels = {name: coord.variable for name, coord in features.coords.items() if set(coord.dims) <= set(dims)}
     values = np.stack([array.values for array in arrays]).reshape(*features.shape[:-2], *first.shape)
-    return xr.DataArray(values, {**own, **first.coords}, (*dims, *first.dims), attrs=first.attrs)
+    return xr.DataArray(values, {**labels, **first.coords}, (*dims, *first.dims), attrs=first.attrs)
 
 
 def _by_model(
@@ -34,7 +34,7 @@ def _by_model(
     """`arrays` has, for each participant, one for each representation."""
     rows = part.labels.groupby("model", sort=False).indices
     return {
-        model: {name: _like(array, [own[row] for row in rows[model]]) for name, own in arrays.items()}
+        model: {name: _like(array, [theirs[row] for row in rows[model]]) for name, theirs in arrays.items()}
         for model, array in features.items()
     }
 
@@ -44,13 +44,14 @@ def _predictions(part: Part, inputs: Inputs) -> dict[str, list[xr.DataArray]]:
     found, coords = {}, row_coords(part.stimuli)
     for name, members in part.recordings.groupby("participant", sort=False).indices.items():
         columns = Columns.of(inputs.brain.matrix(name))
-        places = np.concatenate([part.voxels[one].pop("columns")[0] for one in members])
+        places = np.concatenate([part.voxels[member].pop("columns")[0] for member in members])
         values: NDArray[Any] = np.concatenate(
-            [part.voxels[one].pop("predictions") for one in members], axis=2
+            [part.voxels[member].pop("predictions") for member in members], axis=2
         )
         order = columns.arrangement(places)
         found[name] = [
-            columns.taken(places[order]).labelled(own[:, order], "stimulus", coords) for own in values
+            columns.taken(places[order]).labelled(predicted[:, order], "stimulus", coords)
+            for predicted in values
         ]
     return found
 
@@ -68,10 +69,10 @@ def _weights(part: Part, inputs: Inputs, options: EncodeOptions) -> dict[str, li
 
     return {
         name: [
-            one.columns.labelled(one.weights, "unit", units_of(model))
-            for one, model in zip(own.maps, part.labels.model, strict=False)
+            linear_map.columns.labelled(linear_map.weights, "unit", units_of(model))
+            for linear_map, model in zip(person.maps, part.labels.model, strict=False)
         ]
-        for name, own in trained.items()
+        for name, person in trained.items()
     }
 
 

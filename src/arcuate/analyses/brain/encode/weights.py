@@ -105,7 +105,7 @@ def train_encoders(block: Block, method: Method) -> dict[str, Trained]:
         maps = []
         for number, vectors in enumerate(matrices):
             blocks = zip(*(fit[number] for fit in fits), strict=True)
-            weights, baseline, alphas = (_in_order(own, order) for own in blocks)
+            weights, baseline, alphas = (_in_order(arrays, order) for arrays in blocks)
             maps.append(
                 LinearMap(
                     columns=columns.taken(every[order]),
