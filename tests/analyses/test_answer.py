@@ -77,3 +77,19 @@ def test_small_scores_keep_their_digits():
         "0.00",
     )
     assert interval(-0.00001, 0.00042) == "[−0.00001, 0.00042]"
+
+
+@pytest.mark.parametrize("analyse", [arcuate.encode, arcuate.decode, arcuate.rsa, arcuate.train_encoder])
+def test_responses_in_the_place_of_the_features_are_refused(analyse):
+    vectors = np.random.default_rng(0).normal(size=(ROWS, 4))
+    brain = arcuate.simulate_brain(vectors, participants=2, voxels=5)
+
+    with pytest.raises(arcuate.InputError, match="participants were given as the features"):
+        analyse(brain=vectors, features=brain)
+
+
+def test_participants_may_still_be_compared_with_each_other():
+    brain = arcuate.simulate_brain(np.random.default_rng(0).normal(size=(24, 4)), participants=2, voxels=5)
+
+    assert set(arcuate.rsa(brain).scores.model) <= set(brain)
+    assert set(arcuate.rsa(dict(brain), brain[next(iter(brain))]).scores.model) == set(brain)

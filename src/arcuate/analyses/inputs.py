@@ -15,6 +15,7 @@ from arcuate.data.account import features_account, stimuli_account
 from arcuate.data.brain import Brain, as_brain
 from arcuate.data.columns import are_words
 from arcuate.data.labelled import stimuli_of
+from arcuate.errors import InputError
 from arcuate.models.opening import NamedModel, distinctly_named, name_each_step
 from arcuate.models.word_rows import table_of
 
@@ -57,6 +58,11 @@ class Inputs:
 
     @classmethod
     def of_features(cls, features: FeaturesLike, brain: BrainLike | None = None) -> Inputs:
+        if isinstance(features, Brain) and brain is not None and not isinstance(brain, Brain):
+            raise InputError(
+                "The participants were given as the features, and something else as the brain. Name the two, as in "
+                "brain=responses, features=vectors. To use participants as models, give features=dict(responses)."
+            )
         tables = map(stimuli_of, named_arrays(features).values())
         responses = None if brain is None else as_brain(brain, next(filter(are_words, tables), None))
         ordered = as_representations(features, responses)
