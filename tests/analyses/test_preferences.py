@@ -213,3 +213,30 @@ def test_the_interval_of_independent_items_is_wilsons(count):
     share = count / 40
     found = Proportion.of(share, share * (1 - share) / 40, 1e9, 40, 40).interval()
     assert found == pytest.approx(proportion_confint(count, 40, method="wilson"))
+
+
+@pytest.fixture(scope="module")
+def agreement():
+    heads = ["key", "label", "friend", "author", "pilot", "door", "road", "farmer"]
+    nouns = ["cabinet", "bottle", "actor", "book", "plane", "house", "town", "field"]
+    rows = [
+        (head, grammar, attractor, f"The {head} near the {noun}{ending} {verb} old.", verb)
+        for head, noun in zip(heads, nouns, strict=True)
+        for grammar, verb in [("good", "is"), ("bad", "are")]
+        for attractor, ending in [("singular", ""), ("plural", "s")]
+    ]
+    return pd.DataFrame(rows, columns=["item", "grammar", "attractor", "text", "verb"])
+
+
+AT_THE_VERB = {"at": "verb", "within": ["grammar", "attractor"], "permutations": 999}
+
+
+def test_a_sweep_names_the_ablation_that_matters_even_if_it_helps(agreement):
+    result = surprisal(
+        MASKED, agreement, predictions="good plural < bad plural", ablate="heads", **AT_THE_VERB
+    )
+
+    margins = result.comparisons.query("measure == 'margin'").set_index("ablated")
+    assert margins.difference["L2.H0"] > 10 * -margins.difference.min() > 0
+    assert "that of L2.H0" in result.page().findings[0]
+    assert result.page().findings[0].endswith("from 0.00 to 1.00.")

@@ -52,10 +52,14 @@ def ablation_findings(view: SurprisalView) -> list[str]:
     for model in view.models:
         if not len(effects := main_effects(view, model)):
             continue
-        row, clear = effects.iloc[0].to_dict(), int((effects.p_familywise <= ALPHA).sum())
+        clear = effects[effects.p_familywise <= ALPHA]
+        row = max(
+            (clear if len(clear) else effects).to_dict("records"), key=lambda own: abs(own["difference"])
+        )
         text = (
-            f"In {view.names[model]}, {clear or 'none'} of {counted(len(effects), 'ablation')} clearly "
-            f"{'changes' if clear < 2 else 'change'} {_measure(view, row)}; the worst is {row['ablated']}, by "
+            f"In {view.names[model]}, {len(clear) or 'none'} of {counted(len(effects), 'ablation')} clearly "
+            f"{'changes' if len(clear) < 2 else 'change'} {_measure(view, row)}; the largest "
+            f"{'such ' if len(clear) else ''}change is that of {row['ablated']}, by "
             f"{number(row['difference'], 2)} {view.unit} {interval(row['low'], row['high'], 2)}"
         )
         if row["measure"] == "margin":
@@ -70,6 +74,12 @@ def ablation_findings(view: SurprisalView) -> list[str]:
     return findings
 
 
+def _compared(view: SurprisalView, row: Row) -> str:
+    if row["measure"] == "accuracy":
+        return f"accuracy for {view.subject(row, 'of')}"
+    return f"mean surprisal ({view.unit})"
+
+
 def model_findings(view: SurprisalView) -> list[str]:
     """How each model differs from the reference, where one measure says it all."""
     if not len(table := view.final(view.tables["comparisons"])):
@@ -80,7 +90,7 @@ def model_findings(view: SurprisalView) -> list[str]:
     return [
         f"{view.names[row['model']]} differs from {view.names.get(row['reference'], row['reference'])} by "
         f"{number(row['difference'], 2)} {interval(row['low'], row['high'], 2)} in "
-        f"{'accuracy' if row['measure'] == 'accuracy' else f'mean surprisal ({view.unit})'}, "
+        f"{_compared(view, row)}, "
         f"{p_clause(row['p_familywise'])}."
         for row in table[~table.model.duplicated(keep=False)].to_dict("records")
     ]
