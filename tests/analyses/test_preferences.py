@@ -240,3 +240,20 @@ def test_a_sweep_names_the_ablation_that_matters_even_if_it_helps(agreement):
     assert margins.difference["L2.H0"] > 10 * -margins.difference.min() > 0
     assert "that of L2.H0" in result.page().findings[0]
     assert result.page().findings[0].endswith("from 0.00 to 1.00.")
+
+
+def test_the_answer_says_where_it_looked_and_which_way_the_effects_go(agreement):
+    result = surprisal(MASKED, agreement, base="good singular", **AT_THE_VERB)
+
+    sentences = result.sentences.query("grammar == 'bad' and attractor == 'plural'")
+    assert result.page().title.endswith('at "verb"')
+    assert result.page().findings[-1].endswith(f"{sentences.region_surprisal.mean():.2f} for bad plural.")
+    assert '"verb"' in result.plot("conditions").axes[0].get_ylabel()
+
+
+def test_factors_that_are_left_out_or_named_alone_get_a_way_out(agreement):
+    assert "within" in surprisal(MASKED, agreement[:4]).page().notes[0]
+    assert not surprisal(MASKED, agreement[::4]).page().notes
+    for option in ({"predictions": "good < bad"}, {"base": "good"}):
+        with pytest.raises(InputError, match="give a level of each"):
+            surprisal(MASKED, agreement, **option, **AT_THE_VERB)

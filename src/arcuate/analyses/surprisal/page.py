@@ -34,6 +34,7 @@ def surprisal_page(tables: Tables, provenance: Mapping[str, Any]) -> Page:
     if provenance["suites"]:
         count = sum(suite["items"] for suite in provenance["suites"].values())
         title = f"Preferences among the versions of {counted(count, 'item')}"
+        title += f', at "{view.options["at"]}"' if view.options["at"] else ""
         findings, headline = preferences.preference_findings(view), preferences.preference_headline(view)
         sections, notes = preferences.preference_sections(view), [*preferences.preference_notes(view), *notes]
         methods = f"{_method(view)} {preferences.preference_method(view)}"
@@ -44,7 +45,7 @@ def surprisal_page(tables: Tables, provenance: Mapping[str, Any]) -> Page:
         )
         findings, headline = [_mean_finding(view, model) for model in view.models], _first_stimuli(view)
         sections = _word_sections(view)
-    findings = [*ablations, *findings, *model_findings(view)]
+    findings = [*ablations, *findings, *model_findings(view), *preferences.mean_findings(view)]
     return Page(
         title=title,
         findings=findings[:MOST_FINDINGS],

@@ -12,10 +12,10 @@ from arcuate.analyses.designs.interaction import draw_interaction
 from arcuate.analyses.surprisal.tables import ALL
 from arcuate.analyses.surprisal.view import Row, SurprisalView
 from arcuate.results.page import Chart, Section, Table
-from arcuate.results.phrases import counted, interval, joined, number, p_value, span
+from arcuate.results.phrases import counted, interval, joined, number, p_value, plain_name, some_of, span
 from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure, step_axis
 
-MOST_TOLD, MOST_DRAWN, MOST_PANELS = 3, 70, 4
+MOST_TOLD, MOST_DRAWN, MOST_PANELS, MOST_MEANS = 3, 70, 4, 6
 
 
 def _untrained(view: SurprisalView, row: Row) -> list[float]:
@@ -59,6 +59,19 @@ def preference_findings(view: SurprisalView) -> list[str]:
         ]
         findings.append(f"Effects on the surprisal of {view.names[str(model)]}: {'; '.join(effects)}.")
     return findings
+
+
+def mean_findings(view: SurprisalView) -> list[str]:
+    """The means say which way a factor's effect goes. Without accuracies, they are the headline table."""
+    if view.has_suites or not view.options["within"] or not len(view.tables["accuracy"]):
+        return []
+    return [
+        f"The mean surprisal of {view.names[str(model)]}, in {view.unit}, is "
+        + joined(f"{number(row['surprisal'], 2)} for {row['condition']}" for row in rows.to_dict("records"))
+        + "."
+        for model, rows in view.final(view.tables["means"]).groupby("model", sort=False)
+        if len(rows) <= MOST_MEANS
+    ]
 
 
 def _leading(view: SurprisalView, rows: pd.DataFrame) -> dict[str, Any]:
@@ -141,7 +154,7 @@ def draw_conditions(view: SurprisalView) -> Figure:
     means = view.final(view.tables["means"]).rename(columns={"surprisal": "centre"})
     means, models = means[means.suite == suite] if suite else means, view.models[:MOST_PANELS]
     figure = new_figure(min(1.5 + 2 * len(models), 7.2), 3.2)
-    lines = {}
+    lines, at = {}, f' at "{plain_name(view.options["at"])}"\n' if view.options["at"] else " "
     for model, axes in zip(models, figure.subplots(1, len(models), squeeze=False)[0], strict=True):
         own = means[means.model == model]
         if facts["levels"]:
@@ -152,7 +165,7 @@ def draw_conditions(view: SurprisalView) -> Figure:
                 axes, own.assign(condition=own.condition.str.replace("_", " ")), {}, unmarked
             )
         axes.set_title(view.names[model])
-        axes.set_ylabel(f"Surprisal ({view.unit}; higher is less expected)" if model == models[0] else "")
+        axes.set_ylabel(f"Surprisal{at}({view.unit}; higher is less expected)" if model == models[0] else "")
     if lines:
         add_legend(figure, lines)
     return figure
@@ -206,10 +219,12 @@ def preference_notes(view: SurprisalView) -> list[str]:
     if not len(accuracy):
         return [*notes, "For an accuracy, name the condition that should be preferred as the base."]
     if len(tied := accuracy[accuracy.ties > accuracy.n_items / 10]):
-        row = tied.iloc[0].to_dict()
+        counts = dict.fromkeys(
+            f"{counted(row['ties'], 'item')} for {view.subject(row)}" for row in tied.to_dict("records")
+        )
         notes.append(
-            f"For {view.subject(row)}, {counted(row['ties'], 'item')} had equal surprisals. A causal model cannot "
-            "tell versions apart before the place where they differ."
+            f"Some items had equal surprisals: {some_of(counts)}. A causal model cannot tell versions apart "
+            "before the place where they differ."
         )
     return notes
 

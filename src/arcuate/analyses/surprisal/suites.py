@@ -28,6 +28,8 @@ from arcuate.numerics.arrays import IntArray
 from arcuate.numerics.shared_words import Overlap
 from arcuate.options import as_names
 
+NO_CONDITIONS = 'To compare the versions of each item, add a column "condition", or name the columns of factors with --within.'
+
 
 @dataclass(frozen=True)
 class Suite:
@@ -63,10 +65,14 @@ class Suite:
 
 def plan_suites(stimuli: pd.DataFrame, options: SurprisalOptions) -> tuple[list[Suite], str]:
     """Also a note. Stimuli that are no design get their surprisal all the same, unless a test was asked for."""
-    has_items = not are_words(stimuli) and item_column(stimuli) and find_column(stimuli, "condition")
     if not options.asks_for_items:
+        if are_words(stimuli) or (item := item_column(stimuli)) is None:
+            return [], ""
+        if find_column(stimuli, "condition") is None:
+            has_versions = stimuli[item].duplicated().any()
+            return [], NO_CONDITIONS if has_versions else ""
         try:
-            return _suites(stimuli, options) if has_items else [], ""
+            return _suites(stimuli, options), ""
         except InputError as error:
             return [], f"The conditions were not compared. {error}"
     if are_words(stimuli):
@@ -103,10 +109,7 @@ def _suite(name: str, stimuli: pd.DataFrame, places: IntArray, options: Surprisa
     parts = part_spans(own) if any(term.region not in (None, WHOLE) for term in terms) else {}
     for term in terms:
         if conditions.find(term.condition) is None:
-            raise InputError(
-                f'A prediction names "{term.condition}", and the conditions are {listed(conditions.names, 20)}. '
-                "Put a space on each side of a minus."
-            )
+            raise _no_condition("A prediction", term.condition, conditions)
         if term.region not in (None, WHOLE) and f"region_{term.region}" not in parts:
             raise InputError(
                 f'A prediction names region {term.region}. That needs a column "region_{term.region}", and all '
@@ -115,6 +118,19 @@ def _suite(name: str, stimuli: pd.DataFrame, places: IntArray, options: Surprisa
     texts, planned = cells_of(own, "text", conditions.rows), plan_contrasts(design, options.contrasts)
     rows = places[conditions.rows]
     return Suite(name, conditions, rows, texts, design, planned, predictions, source, options.shared_words)
+
+
+def _no_condition(asker: str, name: str, conditions: Conditions) -> InputError:
+    way_out = "Name one of those."
+    if (conditions.levels == name).any(axis=None):
+        way_out = (
+            "That is a level of one factor: give a level of each. The ANOVA tests each factor's own effect."
+        )
+    elif "-" in name and asker != "--base":
+        way_out = "Name one of those, and put a space on each side of a minus."
+    return InputError(
+        f'{asker} names "{name}", and the conditions are {listed(conditions.names, 20)}. {way_out}'
+    )
 
 
 def _predictions(
@@ -127,9 +143,7 @@ def _predictions(
     if (first := conditions.find(options.base)) is None:
         if options.base == SurprisalOptions.base:
             return [], "base"
-        raise InputError(
-            f'--base names "{options.base}", and the conditions are {listed(conditions.names, 20)}.'
-        )
+        raise _no_condition("--base", options.base, conditions)
     base, others = conditions.names[first], np.delete(conditions.names, first).tolist()
     return [
         Prediction(f"{base} < {other}", Operation("<", Term(base), Term(other))) for other in others
