@@ -180,7 +180,15 @@ def test_participants_in_their_own_spaces_have_no_group_map(placed):
     result = encode(brain, VECTORS, **QUICK)
 
     assert result.group_map.empty
-    assert "no group map" in result.page().sections[-1].blocks[-1]
+    assert 'no group map, since "P0" is not known to share a space with "P1"' in " ".join(str(result).split())
+
+
+@pytest.mark.parametrize("count", [18, 19])
+def test_too_few_permutations_are_not_reported_as_no_effect(placed, count):
+    page = encode(placed(responses(0, block(), 3)), VECTORS, permutations=count, **QUICK).page()
+
+    assert ("are too few" if count == 18 else "above chance in 8 of 120") in page.findings[-1]
+    assert any("no p can reach" in note for note in page.notes) == (count == 18)
 
 
 def test_the_command_gives_the_same_group_map_from_its_cache(files, command):

@@ -51,6 +51,12 @@ def are_one_space(first: Space, other: Space) -> bool:
     )
 
 
+def in_other_spaces(spaces: Mapping[str, Space | None]) -> list[str]:
+    """The participants who are not known to share the first one's space."""
+    (_, first), *others = spaces.items()
+    return [name for name, other in others if not (first and other and are_one_space(first, other))]
+
+
 def in_millimetres(indices: np.ndarray, affine: Any) -> np.ndarray:
     """From rows of i, j and k to rows of x, y and z."""
     return indices @ np.asarray(affine)[:3, :3].T + np.asarray(affine)[:3, 3]

@@ -82,6 +82,11 @@ class Scores:
         return counted(self.tables["participants"].participant.nunique(), self.participant)
 
     @property
+    def has_too_few_permutations(self) -> bool:
+        count = self.provenance["options"].get("permutations", 0)
+        return bool(count) and 1 / (count + 1) > self.alpha
+
+    @property
     def alpha(self) -> float:
         return float(self.provenance["options"]["significance"])
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.brain.maps.listing import CHANCE, FEWEST_TO_FLIP, GROUP, Map, maps_in
+from arcuate.analyses.brain.maps.listing import CHANCE, FEWEST_TO_FLIP, GROUP, Map, full_space, maps_in
 from arcuate.analyses.brain.maps.pictures import Picture, anatomy_of, can_draw, draw_map
 from arcuate.data.formats.anatomy import FSAVERAGE, MNI
 from arcuate.data.formats.map_files import lost_files, meshes_of, spread_out
-from arcuate.data.spaces import AXES
+from arcuate.data.spaces import AXES, in_other_spaces
+from arcuate.errors import listed
 from arcuate.results.page import MOST_FINDINGS, Chart, Page, Section, Table
 from arcuate.results.phrases import counted, number, p_value
 from arcuate.results.scores import Scores
@@ -190,11 +191,24 @@ def _why_untested(scores: Scores) -> str:
     return "The maps have no threshold. For a corrected one, add --permutations 200 or more."
 
 
+def _why_no_group(scores: Scores) -> list[str]:
+    people = scores.tables["participants"].participant.unique()
+    spaces = {name: full_space(name, scores.provenance) for name in people}
+    if not (others := in_other_spaces(spaces)):
+        return []
+    return [
+        f'There is no group map, since "{people[0]}" is not known to share a space with {listed(others)}. All would '
+        "need one grid and affine, one surface or one atlas."
+    ]
+
+
 def _finding(scores: Scores, one: Map) -> str:
     count, start = (
         counted(int(one.rows[one.metric].notna().sum()), *_unit(one)),
         f"In the map of {_whose(scores, one)}",
     )
+    if scores.has_too_few_permutations:
+        return f"{start}, the permutations are too few for any of {count} to pass {_threshold(one)}."
     clusters = _clusters(scores, one, one.metric)
     if clusters.empty:
         return f"{start}, {one.description} is above chance in none of {count} ({_threshold(one)})."
@@ -236,8 +250,6 @@ def _remarks(scores: Scores, maps: list[Map]) -> Iterator[str]:
     space = spread_out(one.rows, one.space).space
     kind = {"nifti": "NIfTI images", "cifti": "CIFTI files", "gifti": "GIFTI files"}[space["format"]]
     yield f"The folder maps holds the scores of each model's last layer as {kind}."
-    if one.participant is not None and people > 1:
-        yield "There is no group map: all participants would need one grid and affine, one surface or one atlas."
     if (
         people < FEWEST_TO_FLIP
         and one.tested
@@ -270,7 +282,8 @@ def with_maps(page: Page, tables: Mapping[str, Any], provenance: Mapping[str, An
     ):
         rest = Section("More on the maps", sections[-1].blocks[1:])
         sections = [Section("Where in the brain", charts[:1], is_open=True), rest, *page.sections]
-    page = replace(page, sections=sections, methods=f"{page.methods} {_methods(scores, maps)}".strip())
+    methods = f"{page.methods} {_methods(scores, maps)}".strip()
+    page = replace(page, sections=sections, methods=methods, notes=[*page.notes, *_why_no_group(scores)])
     if not maps[0].tested:
         return replace(page, notes=[*page.notes, _why_untested(scores)])
     findings = [*page.findings[: MOST_FINDINGS - 1], _finding(scores, maps[0])]

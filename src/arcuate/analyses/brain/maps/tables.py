@@ -13,7 +13,7 @@ from arcuate.analyses.brain.options import BrainOptions
 from arcuate.analyses.brain.parts import Part
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.steps import Summary
-from arcuate.data.spaces import are_one_space
+from arcuate.data.spaces import in_other_spaces
 
 
 def with_map_tables(
@@ -32,8 +32,8 @@ def with_map_tables(
         "spaces": {name: one.space for name, one in zip(people, part.sites, strict=True) if one and one.space}
     }
     provenance = facts | {"inputs": {"brain": inputs.brain.attrs}, "options": vars(options)}
-    first, *others = (full_space(name, provenance) for name in people.unique())
-    if first and others and all(other and are_one_space(first, other) for other in others):
+    spaces = {name: full_space(name, provenance) for name in people.unique()}
+    if len(spaces) > 1 and not in_other_spaces(spaces):
         tables["group_map"], facts["compared_maps"] = group_table(part, metrics, CHANCE[metrics[0]], options)
     if "p" in tables["voxels"]:
         tables["clusters"] = cluster_table(

@@ -1,5 +1,6 @@
 """What an analysis of models against brains found beside its answer, and what a reader must know of it."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -230,6 +231,11 @@ def score_notes(scores: Scores) -> list[str]:
     if "p" in summary and summary.p.isna().all():
         notes.append(
             "There is no permutation p: too few groups are of equal size, and free of others' texts, to be exchanged."
+        )
+    elif "p" in summary and scores.has_too_few_permutations:
+        notes.append(
+            f"With so few permutations, no p can reach α = {scores.alpha}, however strong the effect. Pass "
+            f"--permutations {math.ceil(10 / scores.alpha)} or more."
         )
     if "step" in summary and len(
         single := summary.model[summary.step.notna() & (summary.n_runs == 1)].unique()
