@@ -93,3 +93,14 @@ def test_participants_may_still_be_compared_with_each_other():
 
     assert set(arcuate.rsa(brain).scores.model) <= set(brain)
     assert set(arcuate.rsa(dict(brain), brain[next(iter(brain))]).scores.model) == set(brain)
+
+
+def test_two_opposite_participants_do_not_agree_and_r_stays_in_its_range():
+    rng = np.random.default_rng(0)
+    vectors, noise = rng.normal(size=(ROWS, 1)), rng.normal(size=(2, ROWS, 1))
+    opposite = {"A": vectors + 0.2 * noise[0], "B": -vectors + 0.2 * noise[1]}
+    regions = {name: pd.DataFrame(values, columns=["area"]) for name, values in opposite.items()}
+
+    assert "do not agree" in " ".join(arcuate.encode(regions, vectors, cv=4, region="all").page().findings)
+    summary = arcuate.encode(opposite | {"B": noise[1]}, vectors, cv=4).summary
+    assert (summary.r_low.item(), summary.r_high.item()) == (-1, 1)

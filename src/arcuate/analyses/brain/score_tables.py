@@ -22,8 +22,10 @@ from arcuate.numerics.permutation import holm, permutation_p
 from arcuate.options import as_names
 
 P_COLUMNS = ["p", "p_holm", "p_final", "p_sweep", "p_these_participants"]
-# What a metric can be, where an interval is cut. Correlations and R² only have an upper end that matters.
+# What a metric can be, where an interval is cut. R² only has an upper end.
 RANGES = {
+    "r": (-1, 1),
+    "rho": (-1, 1),
     "pairwise_accuracy": (0, 1),
     "rank": (0, np.inf),
     "mse": (0, np.inf),

@@ -260,6 +260,10 @@ def _ceiling(scores: Scores, leader: Row) -> str:
         share = leader["r"] / leader["ceiling"]
         return f"Its correlation is {share:.0%} of the noise ceiling ({number(leader['ceiling'], 2)})."
     if "agreement" in people and people.agreement.notna().any():
+        if not people.agreement.mean() > 0:
+            return (
+                f"The {scores.participant}s do not agree with each other ({number(people.agreement.mean())})."
+            )
         return (
             f"The {scores.participant}s agree with each other at {number(people.agreement.mean())}, which a perfect "
             "model would at least reach."
