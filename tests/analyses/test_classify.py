@@ -188,3 +188,18 @@ def test_rows_without_a_label_are_left_out_and_counted(labelled):
     result = classify(labelled(np.random.default_rng(0).normal(size=(120, 3)), y=values), label="y")
     assert result.scores.n_stimuli.item() == 113
     assert "7 rows had no" in " ".join(result.page().notes)
+
+
+def test_the_report_says_where_accuracy_hides_what_was_learnt(labelled):
+    vectors = np.random.default_rng(2).normal(size=(120, 4))
+    rating, is_rare = np.digitize(vectors[:, 0], [-1, -0.5, 0, 0.5, 1]), vectors[:, 0] > 1.2
+    features = labelled(vectors, rating=rating, rare=is_rare, half=np.arange(120) % 2)
+
+    rated, rare, half = (
+        classify(features, label=name, controls="none") for name in ("rating", "rare", "half")
+    )
+
+    assert "near miss" in str(rated.page().notes)
+    assert not classify(features, label="rating", kind="class", controls="none").page().notes
+    assert f"{rare.scores.balanced_accuracy.item():.3f}" in str(rare)
+    assert "Balanced" not in str(half)

@@ -22,6 +22,8 @@ from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure
 
 ALPHA = 0.05
 MOST_MODELS, MOST_ROWS = 4, 40
+#: How many times an equal share the commonest class must have, for balanced accuracy to be shown.
+UNBALANCED = 1.2
 BASELINES = {
     "position": "position",
     "length": "position with length",
@@ -53,6 +55,11 @@ class ReadoutView:
     def heading(self) -> str:
         return "Accuracy" if self.task["classes"] else "Correlation, r"
 
+    @property
+    def is_unbalanced(self) -> bool:
+        count = len(self.task["classes"])
+        return bool(count) and self.best[0]["chance"] > UNBALANCED / count
+
     @cached_property
     def names(self) -> dict[str, str]:
         return model_names(self.tables["scores"])
@@ -81,7 +88,7 @@ class ReadoutView:
         if self.task["classes"] and row["high"] < self.task["rarest_share"]:
             return "below chance, so the readout learnt something that the test reverses"
         if not row["p_familywise"] <= ALPHA:
-            return "not clearly above chance"
+            return "not clearly above chance" + (" after correction" if row["p"] <= ALPHA else "")
         sides: dict[str, list[str]] = {"above": [], "not clearly above": []}
         for one in self.baselines(row):
             is_above = one["difference"] > 0 and not one["p_familywise"] > ALPHA
@@ -127,6 +134,8 @@ def _table(view: ReadoutView, rows: list[Row], caption: str) -> Table:
             {"Where": place_of(row, view.swept)} if view.swept else {}
         )
         found |= {view.heading: number(row[view.metric]), "95% interval": interval(row["low"], row["high"])}
+        if view.is_unbalanced:
+            found["Balanced"] = number(row["balanced_accuracy"])
         found |= {one["control"].capitalize(): number(one["control_score"]) for one in view.baselines(row)}
         found["p"] = p_value(row["p_familywise"])
         return found | (
@@ -248,6 +257,12 @@ def _notes(view: ReadoutView) -> list[str]:
         notes.append(
             f'{counted(view.task["unlabelled"], "row")} had no "{view.task["label"]}", and took no part.'
         )
+    classes = pd.to_numeric(pd.Series(view.task["classes"]), errors="coerce")
+    if view.provenance["options"]["kind"] == "auto" and len(classes) > 2 and classes.notna().all():
+        notes.append(
+            f'The {len(classes)} values of "{view.task["label"]}" were taken as classes without an order, so a near '
+            "miss counts as wrong. For ratings or counts, pass --kind=number."
+        )
     lacking = [
         view.names[model] for model, own in view.provenance["controls"].items() if "untrained" not in own
     ]
@@ -298,6 +313,10 @@ def classify_page(tables: Tables, provenance: Mapping[str, Any]) -> Page:
         f" ({' or '.join(task['classes'])})" if 0 < len(task["classes"]) < 4 else ""
     )
     caption = f"Chance is {number(view.best[0]['chance'], 2)}, and p tests against it."
+    if view.is_unbalanced:
+        caption += (
+            " That is the share of the commonest class. Balanced accuracy is the mean of the classes' own."
+        )
     if view.swept:
         caption += (
             f" Models and baselines stand at their best {joined(view.swept)}, and p is corrected for that."
