@@ -89,10 +89,11 @@ def test_responses_in_the_place_of_the_features_are_refused(analyse):
 
 
 def test_participants_may_still_be_compared_with_each_other():
-    brain = arcuate.simulate_brain(np.random.default_rng(0).normal(size=(24, 4)), participants=2, voxels=5)
+    vectors = np.random.default_rng(0).normal(size=(24, 4))
+    brain = arcuate.simulate_brain(vectors, participants=2, voxels=5)
 
     assert set(arcuate.rsa(brain).scores.model) <= set(brain)
-    assert set(arcuate.rsa(dict(brain), brain[next(iter(brain))]).scores.model) == set(brain)
+    assert set(arcuate.rsa(dict(brain), vectors).scores.model) == set(brain)
 
 
 def test_two_opposite_participants_do_not_agree_and_r_stays_in_its_range():

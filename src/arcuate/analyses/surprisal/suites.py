@@ -28,7 +28,10 @@ from arcuate.numerics.arrays import IntArray
 from arcuate.numerics.shared_words import Overlap
 from arcuate.options import as_names
 
-NO_CONDITIONS = 'To compare the versions of each item, add a column "condition", or name the columns of factors with --within.'
+NO_CONDITIONS = (
+    'To compare the versions of each item, add a column "condition", or name the columns of its factors '
+    "with --within."
+)
 
 
 @dataclass(frozen=True)
