@@ -17,7 +17,7 @@ DRAWS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class ControlRecipe:
     """`kinds` are "untrained" and "static". The models in `trusted` may run their own code."""
 
     kinds: Sequence[str]
@@ -28,7 +28,7 @@ class Recipe:
 
 
 def make_controls(
-    representations: Representations, followed: Sequence[str], recipe: Recipe
+    representations: Representations, followed: Sequence[str], recipe: ControlRecipe
 ) -> tuple[dict[str, xr.DataArray], dict[str, dict[str, str]]]:
     """The controls' features by name, and for each model the name of each kind of its controls.
 
@@ -74,7 +74,7 @@ def _control(
     kind: str,
     followed: Sequence[xr.DataArray],
     stimuli: pd.DataFrame,
-    recipe: Recipe,
+    recipe: ControlRecipe,
     running: dict[str, Any],
 ) -> xr.DataArray:
     source, options = followed[0].attrs["source"], like(followed[0]) | running

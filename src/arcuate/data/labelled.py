@@ -43,9 +43,14 @@ def stimulus_coords(stimuli: pd.DataFrame) -> dict[str, Any]:
     return coords
 
 
+def row_coords(array: xr.DataArray) -> dict[str, np.ndarray]:
+    """The values of every coordinate that lies along `stimulus` alone."""
+    return {str(name): coord.values for name, coord in array.coords.items() if coord.dims == ("stimulus",)}
+
+
 def stimuli_of(array: xr.DataArray) -> pd.DataFrame | None:
     """The table that rides on an array's `stimulus` dimension, or None if its rows have no labels."""
-    columns = {str(name): coord.values for name, coord in array.coords.items() if coord.dims == ("stimulus",)}
+    columns = row_coords(array)
     if "stimulus" in columns:
         ids = pd.Index(columns.pop("stimulus").astype(str), name="stimulus")
     elif columns.keys() - OF_THE_RECORDING:

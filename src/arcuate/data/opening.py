@@ -22,7 +22,7 @@ from arcuate.data.formats.sidecars import sidecars_of, timing_in
 from arcuate.data.formats.sources import open_file, open_source
 from arcuate.data.formats.variables import Variable, open_variables
 from arcuate.data.formats.volumes import open_image
-from arcuate.data.labelled import as_labelled
+from arcuate.data.labelled import as_labelled, row_coords
 from arcuate.data.lags import LAG, as_columns
 from arcuate.data.matching import Missing
 from arcuate.data.recordings import ReadingOptions, Recording, label_table
@@ -146,7 +146,7 @@ def _recording(given: Any, name: str, options: ReadingOptions) -> Recording:
     matrix = as_columns(as_labelled(given, "voxel"))
     if matrix.ndim != 2:
         raise InputError(f"{name} has the dimensions {matrix.dims}. Keep stimulus, voxel and at most lag.")
-    labels = {key: coord.values for key, coord in matrix.coords.items() if coord.dims == ("stimulus",)}
+    labels = row_coords(matrix)
     bare: xr.DataArray = matrix.drop_vars(list(labels))
     load = lambda: bare.astype(np.result_type(bare.dtype, np.float32))  # noqa: E731
     return Recording(name, label_table(labels, len(matrix)), load, (), has_lags="lag" in matrix.coords)

@@ -23,7 +23,7 @@ _PART = re.compile(r"L(\d+|\*)\.(?:H(\d+|\*)|U(\d+)|(attention|mlp))", re.IGNORE
 
 
 @dataclass(frozen=True)
-class Part:
+class ModelPart:
     """At a `site` ("heads", "mlp" or "states") of a layer: one head or unit, some directions, or else all of it."""
 
     site: str
@@ -45,14 +45,14 @@ class Part:
 class Ablations:
     """The parts of each variant of the model. A sweep begins with the intact one."""
 
-    variants: Mapping[str, tuple[Part, ...]] = field(default_factory=lambda: {INTACT: ()})
+    variants: Mapping[str, tuple[ModelPart, ...]] = field(default_factory=lambda: {INTACT: ()})
 
     @property
     def is_sweep(self) -> bool:
         return len(self.variants) > 1
 
     @property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[ModelPart]:
         return [part for parts in self.variants.values() for part in parts]
 
     def facts(self) -> dict[str, str]:
@@ -92,7 +92,7 @@ def plan_ablations(model: Transformer, ablate: Any, deepest: int) -> Ablations:
     return Ablations({INTACT: ()} | named if is_sweep or not named else named)
 
 
-def _variants(model: Transformer, name: str, deepest: int) -> list[tuple[Part, ...]]:
+def _variants(model: Transformer, name: str, deepest: int) -> list[tuple[ModelPart, ...]]:
     spelt = "L*.H*" if name == "heads" else name
     choices = [_parts(model, word.strip(), deepest) for word in spelt.split("+")]
     if not 0 < np.prod([len(parts) for parts in choices], dtype=float) <= MOST_VARIANTS:
@@ -103,7 +103,7 @@ def _variants(model: Transformer, name: str, deepest: int) -> list[tuple[Part, .
     return list(product(*choices))
 
 
-def _parts(model: Transformer, word: str, deepest: int) -> list[Part]:
+def _parts(model: Transformer, word: str, deepest: int) -> list[ModelPart]:
     if not (found := _PART.fullmatch(word)):
         raise InputError(
             f'--ablate cannot be "{word[:40]}". Write L8.H3 for a head, L8.U120 for a unit of the MLP, L8.attention '
@@ -113,16 +113,16 @@ def _parts(model: Transformer, word: str, deepest: int) -> list[Part]:
     layers = range(1, deepest + 1) if layer == "*" else [int(layer)]
     if head is None:
         site = "heads" if (whole or "").lower() == "attention" else "mlp"
-        return [Part(site, number, None if whole else int(unit)) for number in layers]
+        return [ModelPart(site, number, None if whole else int(unit)) for number in layers]
     check_site(model, "heads", "--ablate")
     count = n_heads(model)
     if head != "*" and int(head) >= count:
         raise InputError(f"{model.name} has no {word}. A layer's heads are H0 to H{count - 1}.")
     heads = range(count) if head == "*" else [int(head)]
-    return [Part("heads", number, index) for number in layers for index in heads]
+    return [ModelPart("heads", number, index) for number in layers for index in heads]
 
 
-def _directions(model: Transformer, layer: Any, vectors: Any) -> Part:
+def _directions(model: Transformer, layer: Any, vectors: Any) -> ModelPart:
     width = model.text_config.hidden_size
     try:
         rows, number = np.atleast_2d(np.asarray(vectors, dtype=float)), int(str(layer))
@@ -135,7 +135,7 @@ def _directions(model: Transformer, layer: Any, vectors: Any) -> Part:
         )
     _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
     number += model.n_layers + 1 if number < 0 else 0
-    return Part("states", number, directions=axes[lengths > 1e-7 * lengths[0]])
+    return ModelPart("states", number, directions=axes[lengths > 1e-7 * lengths[0]])
 
 
 def n_heads(model: Transformer) -> int:

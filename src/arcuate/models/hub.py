@@ -34,7 +34,7 @@ class Checkpoint:
 
     @property
     def options(self) -> dict[str, Any]:
-        """Those of from_pretrained."""
+        """The keywords of from_pretrained."""
         return {"revision": self.revision or "main", "local_files_only": not self.online}
 
     def facts(self) -> dict[str, str]:
@@ -62,7 +62,7 @@ def find_tokenizer(tokenizer: str | os.PathLike[str]) -> Checkpoint:
 
 
 def commit_of(name: str) -> str | None:
-    """That of a model, an adapter or a tokenizer on the Hub."""
+    """The commit of a model, an adapter or a tokenizer on the Hub."""
     return _first_on_the_hub(name, CONFIG, ADAPTER_CONFIG, _TOKENIZER_CONFIG, "tokenizer.json")[0].revision
 
 

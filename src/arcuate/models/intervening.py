@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from arcuate.errors import InputError
-from arcuate.models.ablations import Ablations, Part, n_heads
+from arcuate.models.ablations import Ablations, ModelPart, n_heads
 from arcuate.models.forward import Batch, Tokens
 from arcuate.models.inference import Members, in_batches
 from arcuate.models.sites import blocks_of, read_site, reader_of
@@ -62,7 +62,7 @@ def _answer(output: Any, *_: Any, **__: Any) -> Any:
     return output
 
 
-def _means(model: Transformer, parts: Sequence[Part], sequences: Sequence[Tokens]) -> Means:
+def _means(model: Transformer, parts: Sequence[ModelPart], sequences: Sequence[Tokens]) -> Means:
     means: Means = {}
     n_tokens = sum(len(sequence.ids) for sequence in sequences)
     for site in dict.fromkeys(part.site for part in parts):
@@ -89,7 +89,7 @@ def _sums(
 
 
 @contextmanager
-def _replacing(model: Transformer, part: Part, mean: Tensor) -> Iterator[None]:
+def _replacing(model: Transformer, part: ModelPart, mean: Tensor) -> Iterator[None]:
     def replaced(values: Tensor) -> Tensor:
         if part.directions is not None:
             axes = torch.as_tensor(part.directions).to(values)

@@ -23,13 +23,13 @@ from arcuate.models.opening import Model
 from arcuate.models.prompting import start_id, with_chat_template
 from arcuate.models.static import StaticVectors
 from arcuate.models.stories import Window, read_words_in_context
-from arcuate.models.token_scores import Ids, Scores, masked_surprisals, token_surprisals, word_boundaries
+from arcuate.models.token_scores import Ids, TokenScores, masked_surprisals, token_surprisals, word_boundaries
 from arcuate.models.transformer import Transformer
 from arcuate.models.weights import language_class
 from arcuate.models.word_rows import Words, split_words, table_of
 
 #: A variant's words, sentences and regions.
-_Tables = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
+_SurprisalTables = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,11 @@ class Surprisals:
     facts: dict[str, Any]
 
 
-class _Text(NamedTuple):
-    """What is read for a stimulus. `own` are the places of its own tokens, and `offsets` their characters."""
+class _Stimulus(NamedTuple):
+    """What is read for a stimulus. `places` are those of its own tokens, and `offsets` their characters."""
 
     ids: Ids
-    own: NDArray[np.intp]
+    places: NDArray[np.intp]
     offsets: NDArray[np.int64]
 
 
@@ -161,8 +161,12 @@ def _sums(values: NDArray[np.float64], ranges: ArrayLike, empty: float) -> NDArr
 
 
 def _tables_of_words(
-    table: pd.DataFrame, windows: list[Window], rows: NDArray[np.int64], omitted_too: bool, scored: Scores
-) -> list[_Tables]:
+    table: pd.DataFrame,
+    windows: list[Window],
+    rows: NDArray[np.int64],
+    omitted_too: bool,
+    scored: TokenScores,
+) -> list[_SurprisalTables]:
     """Running text's words, with all their columns; and the sums over its sentences, or else its stories."""
     values, pieces = np.full((len(scored[0]), len(rows)), np.nan), np.zeros(len(rows), dtype=int)
     for window, tokens in zip(windows, scored, strict=True):
@@ -173,7 +177,7 @@ def _tables_of_words(
     in_table = np.flatnonzero(rows >= 0)[np.argsort(rows[rows >= 0])]
     table = table.rename(columns={name: f"stimulus_{name}" for name in ("word", "surprisal", "pieces")})
 
-    def of_variant(surprisal: NDArray[np.float64]) -> _Tables:
+    def of_variant(surprisal: NDArray[np.float64]) -> _SurprisalTables:
         words = table.assign(surprisal=surprisal, pieces=pieces[in_table]).rename(columns={"text": "word"})
         parts = words.assign(
             text=table[BEFORE] + table.text, scored=words.surprisal.where(words.pieces > 0, 0)
@@ -190,11 +194,13 @@ def _tables_of_words(
 
 
 def _tables(
-    split: Words, texts: list[_Text], spans: Mapping[str, list[Span]], scored: Scores
-) -> list[_Tables]:
+    split: Words, texts: list[_Stimulus], spans: Mapping[str, list[Span]], scored: TokenScores
+) -> list[_SurprisalTables]:
     """A word's or a region's surprisal is the sum over its pieces, and a sentence's over all that are scored."""
-    values = np.concatenate([tokens[:, text.own] for text, tokens in zip(texts, scored, strict=True)], axis=1)
-    firsts, stimuli = np.cumsum([0, *(len(text.own) for text in texts)]), split.stimuli
+    values = np.concatenate(
+        [tokens[:, text.places] for text, tokens in zip(texts, scored, strict=True)], axis=1
+    )
+    firsts, stimuli = np.cumsum([0, *(len(text.places) for text in texts)]), split.stimuli
     of_words = np.concatenate(list(map(np.add, map(_word_ranges, texts, split.spans), firsts)))
     words = split.rows()[["sentence", "position", "word"]].rename(columns={"sentence": "stimulus"})
     words, pieces = words.reset_index(drop=True), np.diff(of_words).ravel()
@@ -225,13 +231,13 @@ def _tables(
     ]
 
 
-def _word_ranges(text: _Text, spans: Sequence[Span]) -> NDArray[np.intp]:
+def _word_ranges(text: _Stimulus, spans: Sequence[Span]) -> NDArray[np.intp]:
     """A piece belongs to the word that it begins in, or that follows its space, so none counts twice."""
-    cuts = [0, *np.searchsorted(text.offsets[:, 0], [stop for _, stop in spans[:-1]]), len(text.own)]
+    cuts = [0, *np.searchsorted(text.offsets[:, 0], [stop for _, stop in spans[:-1]]), len(text.places)]
     return np.column_stack([cuts[:-1], cuts[1:]])
 
 
-def _region_range(text: _Text, written: str, span: Span) -> NDArray[np.intp]:
+def _region_range(text: _Stimulus, written: str, span: Span) -> NDArray[np.intp]:
     """The pieces that overlap a region, with any that is only the space before it."""
     start, stop = span
     if start == stop:
@@ -241,14 +247,16 @@ def _region_range(text: _Text, written: str, span: Span) -> NDArray[np.intp]:
     return np.array([min(after_space, overlapping), np.searchsorted(text.offsets[:, 0], stop)])
 
 
-def _masked_ranges(text: _Text, written: str) -> list[tuple[int, int]]:
+def _masked_ranges(text: _Stimulus, written: str) -> list[tuple[int, int]]:
     """Each piece with the later pieces of its word, which would give it away (Kauf and Ivanova 2023)."""
     starts, stops = text.offsets.T.tolist()
-    ends = [int(text.own[-1]) + 1]
+    ends = [int(text.places[-1]) + 1]
     for piece in range(len(starts) - 1, 0, -1):
         adjoins = starts[piece] == stops[piece - 1] and is_inside_word(written, starts[piece])
-        ends.append(ends[-1] if adjoins or starts[piece] < stops[piece - 1] else int(text.own[piece - 1]) + 1)
-    return list(zip(text.own.tolist(), ends[::-1], strict=True))
+        ends.append(
+            ends[-1] if adjoins or starts[piece] < stops[piece - 1] else int(text.places[piece - 1]) + 1
+        )
+    return list(zip(text.places.tolist(), ends[::-1], strict=True))
 
 
 def _start(model: Transformer) -> Ids:
@@ -261,7 +269,7 @@ def _start(model: Transformer) -> Ids:
     return (token,)
 
 
-def _text_of(reading: Reading, model: Transformer, start: Ids) -> _Text:
+def _text_of(reading: Reading, model: Transformer, start: Ids) -> _Stimulus:
     """A causal model reads `start` in place of the tokens that the tokenizer adds."""
     offsets = reading.tokenized.offsets
     # Added tokens are at (0, 0). A lone space's offsets may be empty too, but they lie further on.
@@ -270,7 +278,7 @@ def _text_of(reading: Reading, model: Transformer, start: Ids) -> _Text:
         is_read[: is_read.argmax()] = True
     offsets = offsets[is_read] - reading.start
     places = np.flatnonzero(offsets[:, 1] > 0)
-    return _Text(
+    return _Stimulus(
         (*start, *np.array(reading.tokenized.tokens.ids)[is_read].tolist()),
         places + len(start),
         offsets[places],

@@ -23,7 +23,7 @@ LOGIT_ROWS = 512
 SPACES = ("Ġ", "Ċ", "ĉ", "▁", " ", "\n", "\t", "<0x0A>")
 
 Ids = tuple[int, ...]
-Scores = list[NDArray[np.float64]]
+TokenScores = list[NDArray[np.float64]]
 
 
 def token_surprisals(
@@ -31,7 +31,7 @@ def token_surprisals(
     sequences: Sequence[Ids],
     ablations: Ablations = NO_ABLATION,
     boundaries: NDArray[np.bool_] | None = None,
-) -> Scores:
+) -> TokenScores:
     """A first token has none: NaN. With the `word_boundaries`, a space counts towards the word that it ends."""
     results = [np.full((len(ablations.variants), len(ids)), np.nan) for ids in sequences]
     scorable = [index for index, ids in enumerate(sequences) if len(ids) > 1]
@@ -78,7 +78,7 @@ def masked_surprisals(
     sequences: Sequence[Ids],
     masked: Sequence[Sequence[tuple[int, int]]],
     ablations: Ablations = NO_ABLATION,
-) -> Scores:
+) -> TokenScores:
     """Each (start, stop) range is masked in turn, and its first token is scored. Other tokens have NaN."""
     results = [np.full((len(ablations.variants), len(ids)), np.nan) for ids in sequences]
     mask, places, read = model.tokenizer.mask_token_id, [], []

@@ -25,7 +25,7 @@ WORKSPACE_BYTES = 800_000_000
 CACHED_VALUES, FEWEST_CACHED_COLUMNS = 400_000, 128
 
 
-def beside(values: Any, other: Array) -> Array:
+def placed_like(values: Any, other: Array) -> Array:
     """`values` as the same kind of array as `other`, on its device."""
     if isinstance(other, np.ndarray):  # which saves most of the time of a small step
         return np.asarray(values)

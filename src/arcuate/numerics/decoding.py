@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from arcuate.numerics.arrays import Array, FloatArray, IntArray, Outcome, beside, threaded_map
+from arcuate.numerics.arrays import Array, FloatArray, IntArray, Outcome, placed_like, threaded_map
 from arcuate.numerics.folds import Fold
 from arcuate.numerics.ranking import Ranking, Tests, Vectors
 from arcuate.numerics.ridge.columns import Advance, ColumnRidge, share_of, silently
@@ -76,7 +76,9 @@ def _blinded(
         slopes = np.zeros(covariates.shape[::-1])
         slopes[:, fold.train] = np.linalg.pinv(covariates[fold.train], rtol=1e-7)
         rows = tests.rows_of(number)
-        predictions[rows] -= leaning[rows] @ beside(slopes if columns is None else slopes @ columns, leaning)
+        predictions[rows] -= leaning[rows] @ placed_like(
+            slopes if columns is None else slopes @ columns, leaning
+        )
     return predictions
 
 
@@ -100,7 +102,7 @@ def _by_kernels(
         weights = ridge.xp.concat([fits[job] for job in enumerate(chosen[:, number].tolist())])
         if (covariates := targets.sets[number].covariates) is None:
             return weights
-        return _blinded(weights, weights @ beside(covariates, weights), covariates, None, tests)
+        return _blinded(weights, weights @ placed_like(covariates, weights), covariates, None, tests)
 
     return chosen, predictions_of
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
-from arcuate.numerics.arrays import SINGLE_ROUNDING, Array, FloatArray, IntArray, beside, on_host, slices
+from arcuate.numerics.arrays import SINGLE_ROUNDING, Array, FloatArray, IntArray, on_host, placed_like, slices
 from arcuate.numerics.folds import Fold, fold_of_rows
 
 # Cosines closer than this differ by rounding alone, and tie.
@@ -72,7 +72,9 @@ class Tests:
         self.numbers = self.fold_of_stimuli[self.truths]
         self.ends = np.cumsum([len(fold.test) for fold in folds])
         self.n_rivals = np.bincount(self.numbers)[self.numbers] - 1
-        self.codes = beside(self.fold_of_stimuli.astype(np.int16 if len(folds) < 2**15 else np.int32), means)
+        self.codes = placed_like(
+            self.fold_of_stimuli.astype(np.int16 if len(folds) < 2**15 else np.int32), means
+        )
 
     def rows_of(self, number: int) -> slice:
         return slice(int(self.ends[number]) - len(self.folds[number].test), int(self.ends[number]))
@@ -115,7 +117,7 @@ class Ranking:
         xp = self.xp
         products *= scales
         truth = products[np.arange(len(true_columns)), true_columns][:, None]
-        margin = xp.astype(beside(margins[rows, None], products), products.dtype)
+        margin = xp.astype(placed_like(margins[rows, None], products), products.dtype)
         return xp.astype(products > truth + margin, xp.int8) + xp.astype(products >= truth - margin, xp.int8)
 
     def _accuracy(self, halves_in_fold: FloatArray) -> FloatArray:
@@ -129,12 +131,12 @@ class Ranking:
         for number, fold in enumerate(tests.folds):
             right, scales = (
                 self.vectors.right.mT[fold.test].mT,
-                beside(self.scales[number, fold.test], self.centres),
+                placed_like(self.scales[number, fold.test], self.centres),
             )
             places = np.arange(len(fold.test))
             for part in slices(len(places), PRODUCTS_HELD // len(places) + 1):
                 rows = tests.rows_of(number).start + places[part]
-                products = self.predictions[rows] @ right - beside(self.offsets[rows, None], right)
+                products = self.predictions[rows] @ right - placed_like(self.offsets[rows, None], right)
                 if self.pooled is not None:
                     products -= self.pooled[fold.test]
                 halves = self._compared(products, rows, places[part], scales, self.ties)
@@ -146,7 +148,7 @@ class Ranking:
         tests, found = self.tests, np.full((n_examples, 1 + count), -1)
         rows = np.unique((np.arange(n_examples) + 0.5) * len(tests.truths) // n_examples).astype(int)
         products = (
-            on_host(self.predictions[beside(rows, self.centres)] @ self.vectors.right)
+            on_host(self.predictions[placed_like(rows, self.centres)] @ self.vectors.right)
             - self.offsets[rows, None]
         )
         products = (products if self.pooled is None else products - on_host(self.pooled)) * self.scales[
@@ -171,11 +173,11 @@ class Ranking:
             ) * np.float64(unit)
         else:
             change = on_host(xp.vecdot(exact, exact - 2 * self.vectors.right.mT[truths]))
-        products -= xp.astype(beside(self.offsets[rows, None] / unit, right), dtype)
+        products -= xp.astype(placed_like(self.offsets[rows, None] / unit, right), dtype)
         if self.pooled is not None:
             products -= xp.astype(self.pooled / unit, dtype)
         largest = self.scales.max() or 1.0
-        scales = xp.astype(beside(self.scales / largest, right), dtype)[numbers]
+        scales = xp.astype(placed_like(self.scales / largest, right), dtype)[numbers]
         halves = self._compared(products, rows, truths, scales, margins / unit / largest)
         same_fold = tests.codes == tests.codes[truths][:, None]
         counts = [xp.sum(part, axis=1, dtype=xp.int32) for part in (halves, halves * same_fold, halves & 1)]

@@ -117,10 +117,8 @@ def embedded(plan: Plan, model: str, stimuli: pd.DataFrame, given: Mapping[str, 
     """Each of several checkpoints has a task of its own, so a run that has gone on costs only its new ones."""
     options = EmbedOptions(**given)
     checkpoints = planned_steps(plan, model)
-    last, keys = (
-        checkpoints[-1].named,
-        [_embedding(plan, checkpoint, stimuli, options) for checkpoint in checkpoints],
-    )
+    last = checkpoints[-1].named
+    keys = [_embedding(plan, checkpoint, stimuli, options) for checkpoint in checkpoints]
     name, steps = (
         last.series or last.name,
         [checkpoint.named.step for checkpoint in checkpoints if checkpoint.named.step is not None],

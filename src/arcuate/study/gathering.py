@@ -49,7 +49,7 @@ class PlannedInputs:
 
     @cached_property
     def identities(self) -> dict[str, Any]:
-        """Those of the features or of the models to run, by name."""
+        """The identities of the features or of the models to run, by name."""
         to_run = {model.named.name: model.weights or model.contents for model in self.models}
         return to_run | {name: entry.identity for name, entry in self.features.items()}
 

@@ -268,7 +268,7 @@ class Planner:
     def _sources(
         self, section: StudySection, embedding: Values, *, only_pretrained: bool = False
     ) -> dict[StudySection, Source]:
-        """Those that the section names. By default all, or all that are neither saved nor fine-tuned."""
+        """The sources that the section names. By default all, or all that are neither saved nor fine-tuned."""
         models, finetunings = self.study.of_kind("models"), self.study.of_kind(FINETUNE.name)
         chosen = (
             [table for table in models if "model" in table.values]

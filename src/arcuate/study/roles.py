@@ -42,24 +42,28 @@ def _estimate(row: Mapping[object, float], name: str) -> str:
 
 def _similarity(result: PairsResult) -> Iterator[Answer]:
     rows = result.roles[~are_controls(result.roles)] if len(result.roles) else result.roles
-    for row in rows[are_final(rows)].drop_duplicates("model").to_dict("records") if len(rows) else []:
-        source = result.provenance["inputs"]["features"][row["model"]].get("source", row["model"])
-        yield Answer("Similarity", "role index (below 0: word order)", source, _estimate(row, "role_index"))
+    if len(rows):
+        for row in rows[are_final(rows)].drop_duplicates("model").to_dict("records"):
+            source = result.provenance["inputs"]["features"][row["model"]].get("source", row["model"])
+            yield Answer(
+                "Similarity", "role index (below 0: word order)", source, _estimate(row, "role_index")
+            )
 
 
 def _readout(result: ClassifyResult) -> Iterator[Answer]:
     view = ReadoutView(vars(result), result.provenance)
-    for row in view.best if {name.lower() for name in view.task["classes"]} == {"agent", "patient"} else []:
-        source = result.provenance["inputs"]["features"][row["model"]].get("source", row["model"])
-        measure = "in other conditions than trained" if view.selection() else "agent or patient, at best"
-        yield Answer("Readout", measure, source, _estimate(row, "accuracy"))
-        for baseline in [] if view.selection() else view.baselines(row):
-            yield Answer(
-                "Readout",
-                f"from {BASELINES[baseline['control']]}",
-                source,
-                number(baseline["control_score"], 2),
-            )
+    if {name.lower() for name in view.task["classes"]} == {"agent", "patient"}:
+        for row in view.best:
+            source = result.provenance["inputs"]["features"][row["model"]].get("source", row["model"])
+            measure = "in other conditions than trained" if view.selection() else "agent or patient, at best"
+            yield Answer("Readout", measure, source, _estimate(row, "accuracy"))
+            for baseline in [] if view.selection() else view.baselines(row):
+                yield Answer(
+                    "Readout",
+                    f"from {BASELINES[baseline['control']]}",
+                    source,
+                    number(baseline["control_score"], 2),
+                )
 
 
 def _surprisal(result: SurprisalResult) -> Iterator[Answer]:

@@ -16,7 +16,7 @@ import xarray as xr
 from arcuate.analyses.brain.grouping import Grouping
 from arcuate.analyses.brain.presentation import joined_runs, presentation_ranks, shown_in_runs
 from arcuate.data.columns import is_running
-from arcuate.data.labelled import stimuli_of
+from arcuate.data.labelled import row_coords, stimuli_of
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import BoolArray, IntArray
 from arcuate.numerics.drift import Series
@@ -182,7 +182,7 @@ def are_sorted(features: np.ndarray, groups: IntArray) -> bool:
 
 def with_presentation(responses: xr.DataArray) -> xr.DataArray:
     """Note a participant's own order as `presented`, before the stimuli's columns replace their labels."""
-    labels = {name: coord.values for name, coord in responses.coords.items() if coord.dims == ("stimulus",)}
+    labels = row_coords(responses)
     table = pd.DataFrame(labels)
     ranks = None if is_running(table) else presentation_ranks(table)
     return responses if ranks is None else responses.assign_coords(presented=("stimulus", ranks))

@@ -8,7 +8,7 @@ import xarray as xr
 
 from arcuate.analyses.classify.options import OF_A_MODEL, ClassifyOptions
 from arcuate.analyses.inputs import Inputs
-from arcuate.analyses.model_controls import Recipe, like, make_controls
+from arcuate.analyses.model_controls import ControlRecipe, like, make_controls
 from arcuate.analyses.representations import Representations
 from arcuate.data.columns import are_words, row_codes
 from arcuate.data.labelled import stimuli_of
@@ -61,7 +61,7 @@ def make_baselines(
                 )
                 features[name] = xr.DataArray(units, {"control": kind}, ("stimulus", "unit"))
     followed = options.followed_models(inputs)
-    recipe = Recipe(
+    recipe = ControlRecipe(
         kinds=[kind for kind in options.control_kinds if kind in OF_A_MODEL],
         seed=options.seed,
         device=options.device,

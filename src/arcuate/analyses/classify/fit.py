@@ -8,7 +8,7 @@ from arcuate.analyses.brain.method import RELATIVE_ALPHAS
 from arcuate.analyses.classify.baselines import make_baselines
 from arcuate.analyses.classify.options import ClassifyOptions
 from arcuate.analyses.classify.tables import Readout, readout_tables, scored
-from arcuate.analyses.classify.task import Task, plan_task
+from arcuate.analyses.classify.task import ReadoutTask, plan_task
 from arcuate.analyses.inputs import Inputs
 from arcuate.analyses.references import conditions
 from arcuate.analyses.steps import Cell, Summary
@@ -23,7 +23,7 @@ from arcuate.progress import progress_bar
 MOST_TARGETS = 20_000_000
 
 
-def _task(inputs: Inputs, options: ClassifyOptions) -> Task:
+def _task(inputs: Inputs, options: ClassifyOptions) -> ReadoutTask:
     return plan_task(inputs.stimuli, options)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from arcuate.analyses.classify.task import Task
+from arcuate.analyses.classify.task import ReadoutTask
 from arcuate.analyses.references import candidates, nearest
 from arcuate.analyses.representations import are_controls
 from arcuate.analyses.steps import Reference
@@ -40,7 +40,7 @@ class Readout(NamedTuple):
     second: float
 
 
-def scored(task: Task, labels: FloatArray, predictions: FloatArray) -> Readout:
+def scored(task: ReadoutTask, labels: FloatArray, predictions: FloatArray) -> Readout:
     """`labels` has shape (n_sets, n_rows), and `predictions` a further axis of columns."""
     if task.classes:
         predicted, true = chosen_classes(predictions[:, task.tested]), labels[:, task.tested]
@@ -55,11 +55,11 @@ def scored(task: Task, labels: FloatArray, predictions: FloatArray) -> Readout:
     return Readout(fitted.r, shares[task.tested], predictions[0, task.tested, 0], float(fitted.r2[0]))
 
 
-def _noise(shares: FloatArray, task: Task) -> Noise:
+def _noise(shares: FloatArray, task: ReadoutTask) -> Noise:
     return stimulus_noise(group_deviations(shares[None], task.groups[task.tested]), task.overlap)
 
 
-def _score(readout: Readout, task: Task) -> dict[str, float]:
+def _score(readout: Readout, task: ReadoutTask) -> dict[str, float]:
     """p is that of being above chance, doubled so that it agrees with the interval."""
     score, noise, count = float(readout.scores[0]), _noise(readout.shares, task), len(readout.shares)
     if not task.classes:
@@ -80,7 +80,7 @@ def _score(readout: Readout, task: Task) -> dict[str, float]:
     }
 
 
-def _difference(readout: Readout, others: Sequence[Readout], task: Task) -> list[float]:
+def _difference(readout: Readout, others: Sequence[Readout], task: ReadoutTask) -> list[float]:
     """Against the mean of the others, which are draws of one baseline."""
     shares = readout.shares - np.mean([other.shares for other in others], axis=0)
     draws = sampling_noise(np.array([other.scores[0] for other in others]))
@@ -96,7 +96,7 @@ def _corrected(table: pd.DataFrame, *family: str) -> pd.DataFrame:
 def readout_tables(
     labels: pd.DataFrame,
     readouts: Sequence[Readout],
-    task: Task,
+    task: ReadoutTask,
     stimuli: pd.Index,
     baselines: Mapping[str, Mapping[str, str]],
     reference: Reference,
@@ -129,7 +129,7 @@ def _against_baselines(
     models: pd.DataFrame,
     controls: pd.DataFrame,
     readouts: Sequence[Readout],
-    task: Task,
+    task: ReadoutTask,
     baselines: Mapping[str, Mapping[str, str]],
 ) -> pd.DataFrame:
     """Each draw stands at its best layer or head, since a trained head has no counterpart among random ones."""
@@ -150,7 +150,7 @@ def _against_baselines(
 
 
 def _against_reference(
-    models: pd.DataFrame, readouts: Sequence[Readout], task: Task, reference: Reference
+    models: pd.DataFrame, readouts: Sequence[Readout], task: ReadoutTask, reference: Reference
 ) -> pd.DataFrame:
     among = candidates(models, reference)
     others = models.drop(index=among.index)
@@ -169,7 +169,7 @@ def _against_reference(
 
 
 def _predictions(
-    models: pd.DataFrame, readouts: Sequence[Readout], task: Task, stimuli: pd.Index
+    models: pd.DataFrame, readouts: Sequence[Readout], task: ReadoutTask, stimuli: pd.Index
 ) -> pd.DataFrame:
     def named(values: Any) -> Any:
         return np.array(task.classes, dtype=object)[values] if task.classes else values

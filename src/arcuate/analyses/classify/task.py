@@ -36,7 +36,7 @@ STRETCHES = 40
 
 
 @dataclass(frozen=True)
-class Task:
+class ReadoutTask:
     """All arrays but `rows` have an entry for each of those rows of the stimuli.
 
     `values` are numbers, or places among the `classes`.
@@ -106,7 +106,7 @@ class Task:
         return values
 
 
-def plan_task(stimuli: pd.DataFrame, options: ClassifyOptions) -> Task:
+def plan_task(stimuli: pd.DataFrame, options: ClassifyOptions) -> ReadoutTask:
     label = named_column(stimuli, options.label, "--label", "the table of stimuli")
     cells = as_labels(stimuli[label])
     labelled = ~cells.isin(NOT_GIVEN).to_numpy()
@@ -151,7 +151,7 @@ def plan_task(stimuli: pd.DataFrame, options: ClassifyOptions) -> Task:
             "name finer --groups, or pass --kind=class."
         )
     n_unlabelled = int((~labelled).sum())
-    return Task(
+    return ReadoutTask(
         label,
         classes,
         rows,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from arcuate.analyses.designs.design import naming_file
 from arcuate.analyses.inputs import Inputs
-from arcuate.analyses.model_controls import Recipe, make_controls
+from arcuate.analyses.model_controls import ControlRecipe, make_controls
 from arcuate.analyses.pairs.comparisons import against_controls, against_reference
 from arcuate.analyses.pairs.items import Items, arrange_items
 from arcuate.analyses.pairs.options import PairsOptions
@@ -40,7 +40,9 @@ def fit(inputs: Inputs, options: PairsOptions) -> Iterator[tuple[Cell, Summary]]
     matchups = {"comparisons": against_reference(representations.labels, options.reference)}
     followed = options.followed_models(inputs)
     trusted = followed if options.trust_remote_code else inputs.trusted
-    recipe = Recipe(kinds=options.control_kinds, seed=options.seed, device=options.device, trusted=trusted)
+    recipe = ControlRecipe(
+        kinds=options.control_kinds, seed=options.seed, device=options.device, trusted=trusted
+    )
     made, control_names = make_controls(representations, followed, recipe)
     for model in set(tokens) & set(control_names):
         tokens |= dict.fromkeys(control_names[model].values(), tokens[model])

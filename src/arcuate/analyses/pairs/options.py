@@ -19,7 +19,7 @@ CONTROLS = ("untrained", "static")
 
 @dataclass(frozen=True, kw_only=True)
 class PairsOptions(Shuffling):
-    """Those of the tests, and these.
+    """The options of `compare_pairs`, beside those of the tests.
 
     Parameters
     ----------

@@ -76,21 +76,22 @@ def _headline(pairs: PairsView) -> Table:
 
 
 def _finding(pairs: PairsView, row: Row) -> str:
-    def own(name: str, tables: Tables = pairs.main) -> list[Row]:
+    def rows_in(name: str, tables: Tables = pairs.main) -> list[Row]:
         return pairs.naming.rows_like(tables[name], row).to_dict("records")
 
     other_units = f"on {units_of(pairs.other)} units"
     sentences = [f"{pairs.naming.describe(row)}:"]
     sentences += [
-        f"Effect of {effect['effect'].replace(':', ' × ')}: {_f_clause(effect)}." for effect in own("anova")
+        f"Effect of {effect['effect'].replace(':', ' × ')}: {_f_clause(effect)}."
+        for effect in rows_in("anova")
     ]
-    if pairs.provenance["items"]["planned"] or (not own("claims") and len(own("contrasts")) <= 6):
+    if pairs.provenance["items"]["planned"] or (not rows_in("claims") and len(rows_in("contrasts")) <= 6):
         sentences += [
-            anova.contrast_sentence(contrast, len(own("anova")) > 1) for contrast in own("contrasts")
+            anova.contrast_sentence(contrast, len(rows_in("anova")) > 1) for contrast in rows_in("contrasts")
         ]
-    sentences += claim_sentences(own("claims"), own("claims", pairs.other), other_units)
-    others = {role["construction"]: role for role in own("roles", pairs.other)}
-    for role in own("roles"):
+    sentences += claim_sentences(rows_in("claims"), rows_in("claims", pairs.other), other_units)
+    others = {role["construction"]: role for role in rows_in("roles", pairs.other)}
+    for role in rows_in("roles"):
         kind = f" ({role['construction']})" if role["construction"] else ""
         text = f"Role index{kind}: {anova.t_clause(role, 'role_index')}{_role_reading(role)}"
         if other := others.get(role["construction"]):

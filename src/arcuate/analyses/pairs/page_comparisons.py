@@ -92,13 +92,10 @@ def _role_name(row: Row) -> str:
 
 def _against(name: str, row: Row, reference: str = "") -> str:
     sizes = f"{number(row['effect_size'])}, against {number(row['reference_effect_size'])}{reference}"
-    verdict = (
-        "a difference"
-        if pd.isna(row["p"])
-        else "a clear difference"
-        if row["p"] <= ALPHA
-        else "no clear difference"
-    )
+    if pd.isna(row["p"]):
+        verdict = "a difference"
+    else:
+        verdict = "a clear difference" if row["p"] <= ALPHA else "no clear difference"
     return f"{name} is {sizes}: {verdict} ({anova.t_clause(row, 'difference')})."
 
 

@@ -41,7 +41,7 @@ class Trees:
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Parses:
     """`spearman`, of shape (n_sets, n_sentences), is the mean over a sentence's words."""
 
     trees: Trees
@@ -49,7 +49,7 @@ class Prediction:
     spearman: FloatArray
 
 
-def predict(points: FloatArray, test: SentenceSet) -> Prediction:
+def predict(points: FloatArray, test: SentenceSet) -> Parses:
     """Parse each sentence from its words' points, of shape (n_sets, n_words, rank)."""
     lengths = np.diff(test.bounds)
     kept = [np.flatnonzero(~np.array(sentence.is_punctuation)) for sentence in test.sentences]
@@ -73,7 +73,7 @@ def predict(points: FloatArray, test: SentenceSet) -> Prediction:
             )
             gold = np.array([test.distances[at] for at in members])
             spearman[:, members] = row_spearman(predicted, gold).mean(axis=-1)
-    return Prediction(Trees(sentence, edges[1:]), Trees(sentence, edges[:1]), spearman)
+    return Parses(Trees(sentence, edges[1:]), Trees(sentence, edges[:1]), spearman)
 
 
 def chain_points(test: SentenceSet) -> FloatArray:
@@ -81,7 +81,7 @@ def chain_points(test: SentenceSet) -> FloatArray:
     return np.arange(test.bounds[-1], dtype=np.float64)[None, :, None]
 
 
-def score_table(prediction: Prediction, test: SentenceSet, seed: int) -> pd.DataFrame:
+def score_table(prediction: Parses, test: SentenceSet, seed: int) -> pd.DataFrame:
     """A row for each set: UUAS and distance Spearman, with intervals from resampling the sentences."""
     lengths, sentence = np.diff(test.bounds), prediction.gold.sentence
     right = prediction.trees.shared_with(prediction.gold)
@@ -148,7 +148,7 @@ def arc_table(edges: IntArray, words: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def recall_tables(prediction: Prediction, words: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def recall_tables(prediction: Parses, words: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Each set's share of the gold edges of each universal relation, and of each length."""
     first, second = (words.iloc[prediction.gold.edges[0, :, end]].reset_index(drop=True) for end in (0, 1))
     relation = second.relation.where(second["head"] == first.position, INDIRECT)

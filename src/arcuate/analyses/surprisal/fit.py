@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from arcuate.analyses.inputs import Inputs
 
 #: A model's `words`, `sentences`, `regions` and `facts`, or those of one of its untrained draws.
-Found = dict[str, Any]
+VariantFit = dict[str, Any]
 
 
 def _planned(inputs: Inputs, options: SurprisalOptions) -> dict[Cell, list[Callable[[], Any]]]:
@@ -72,7 +72,7 @@ def check(inputs: Inputs, options: SurprisalOptions) -> list[str]:
     return []
 
 
-def fit(inputs: Inputs, options: SurprisalOptions) -> Iterator[tuple[Cell, list[Found]]]:
+def fit(inputs: Inputs, options: SurprisalOptions) -> Iterator[tuple[Cell, list[VariantFit]]]:
     for cell, measures in inputs.once(_planned, options).items():
         found = [measure() for measure in measures]
         facts = [{"start_token": draw.start_token, "context_cut": 0} | draw.facts for draw in found]
@@ -116,7 +116,7 @@ def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: SurprisalOptio
     return Summary(tables, described)
 
 
-def _in_unit(found: Found, options: SurprisalOptions) -> Found:
+def _in_unit(found: VariantFit, options: SurprisalOptions) -> VariantFit:
     """Also puts the critical region's surprisal beside each sentence's."""
     scale, tables = NATS_PER_UNIT[options.unit], {}
     for name, columns in [("words", ["surprisal"]), ("sentences", ["surprisal", "mean_surprisal"])]:
@@ -149,7 +149,7 @@ def _with_items(table: pd.DataFrame, stimuli: pd.DataFrame) -> pd.DataFrame:
     return table.join(columns, on="stimulus") if len(table) else table
 
 
-def _measured(labels: Sequence[Mapping[str, Any]], found: Sequence[Found]) -> Measured:
+def _measured(labels: Sequence[Mapping[str, Any]], found: Sequence[VariantFit]) -> Measured:
     variants, values = [], []
     for label, variant in zip(labels, found, strict=True):
         sentences, regions = variant["sentences"], variant["regions"]
@@ -164,7 +164,7 @@ def _measured(labels: Sequence[Mapping[str, Any]], found: Sequence[Found]) -> Me
 
 
 def _controls(
-    suites: Sequence[Suite], draws: Mapping[str, Sequence[Found]], options: SurprisalOptions
+    suites: Sequence[Suite], draws: Mapping[str, Sequence[VariantFit]], options: SurprisalOptions
 ) -> pd.DataFrame:
     runs = [
         (model, run, draw) for model, of_model in draws.items() for run, draw in enumerate(of_model, start=1)

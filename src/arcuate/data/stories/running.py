@@ -89,9 +89,10 @@ def passages_in(words: pd.DataFrame) -> list[Passage]:
     for rows in _rows_by_passage(words):
         spans, owners, length = [], [], 0
         for row in rows.tolist():
-            for omitted in _OMITTED_WORD.finditer(befores[row]) if befores[row] != " " else ():
-                spans.append((length + omitted.start(), length + omitted.end()))
-                owners.append(ABSENT)
+            if befores[row] != " ":
+                for omitted in _OMITTED_WORD.finditer(befores[row]):
+                    spans.append((length + omitted.start(), length + omitted.end()))
+                    owners.append(ABSENT)
             length += len(befores[row]) + len(texts[row])
             spans.append((length - len(texts[row]), length))
             owners.append(row)

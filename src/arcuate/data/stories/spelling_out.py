@@ -49,7 +49,8 @@ def _by_search(text: str, words: list[str]) -> list[Span] | None:
 
 def find_words(text: str, words: list[str], positions: list[int] | None) -> list[Span] | None:
     """The characters of each word, or None if the text lacks one. Positions may count from 0 or from 1."""
-    for first in (1, 0) if positions else ():
-        if spans := at_positions(text, words, [position - first for position in positions or []]):
-            return spans
+    if positions:
+        for first in (1, 0):
+            if spans := at_positions(text, words, [position - first for position in positions]):
+                return spans
     return _by_search(text, words)

@@ -15,7 +15,7 @@ from arcuate.data.columns import (
     row_codes,
 )
 from arcuate.data.limits import check_rows
-from arcuate.data.presentations import in_order
+from arcuate.data.presentations import in_order, natural_ranks
 from arcuate.data.stimuli import with_plain_spaces, with_type
 from arcuate.data.stories.roles import WordColumns, WordOptions, find_word_columns, word_column
 from arcuate.data.stories.running import PLACE, omitted_count, passage_codes, spaces_before
@@ -81,9 +81,8 @@ def _described(columns: WordColumns) -> dict[str, object]:
         "position": columns.order,
         "onset": columns.onset,
     }
-    key = [f"{columns.story}=story"] * bool(columns.story) + [
-        f"{column}=sentence" if len(columns.sentence) == 1 else column for column in columns.sentence
-    ]
+    key = [f"{columns.story}=story"] if columns.story else []
+    key += [f"{column}=sentence" if len(columns.sentence) == 1 else column for column in columns.sentence]
     return {
         "roles": {role: column for role, column in named.items() if column},
         "key": [*key, f"{columns.order}=position"] if columns.order else [],
@@ -185,7 +184,7 @@ def _ranks(labels: pd.Series, within: pd.Series | None = None) -> pd.Series:
         return in_order(labels)
     if codes.is_monotonic_increasing:
         return codes
-    return labels.str.replace(r"\d+", lambda number: number[0].zfill(12), regex=True).rank(method="dense")
+    return natural_ranks(labels)
 
 
 def _in_reading_order(words: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.data.account import named, span
+from arcuate.data.labelled import row_coords
 from arcuate.data.lags import evenly_spaced
 from arcuate.data.stories.running import ONLY_STORY, stories_of
 from arcuate.data.stories.times import check_timed
@@ -100,8 +101,8 @@ def interval_of(times: np.ndarray, name: str) -> float:
 
 
 def takes_in(array: xr.DataArray, name: str, only_story: str) -> list[Take] | None:
-    """Those of an array whose rows have a `time`, and perhaps a `story`, but are no words."""
-    of_rows = {key: coord.values for key, coord in array.coords.items() if coord.dims == ("stimulus",)}
+    """The takes of an array whose rows have a `time`, and perhaps a `story`, but are no words."""
+    of_rows = row_coords(array)
     if "time" not in of_rows or {"text", "word", "onset"} & set(of_rows):
         return None
     times, stories = of_rows["time"].astype(float), of_rows.get("story", np.full(len(array), only_story))

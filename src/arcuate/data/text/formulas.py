@@ -35,7 +35,7 @@ _CLOSING = {"(": ")", "[": "]"}
 #: From the loosest to the tightest.
 _LEVELS = ("|", "&", "<>=", "+-")
 
-Values = NDArray[np.floating[Any]]
+Numbers = NDArray[np.floating[Any]]
 
 
 class Term(NamedTuple):
@@ -68,7 +68,7 @@ class Prediction:
     def terms(self) -> list[Term]:
         return list(dict.fromkeys(_terms(self.root)))
 
-    def margins(self, values_of: Callable[[Term], Values]) -> Values:
+    def margins(self, values_of: Callable[[Term], Numbers]) -> Numbers:
         """By how much it holds, or if negative fails. That of several comparisons is the one that decides."""
         return np.asarray(_value(self.root, values_of))
 
@@ -87,7 +87,7 @@ def _balance(node: Node) -> complex:
     return 1 if isinstance(node, Term) else 1j * node
 
 
-def _value(node: Node, values_of: Callable[[Term], Values]) -> Any:
+def _value(node: Node, values_of: Callable[[Term], Numbers]) -> Any:
     if not isinstance(node, Operation):
         return values_of(node) if isinstance(node, Term) else node
     left, right = _value(node.left, values_of), _value(node.right, values_of)

@@ -21,7 +21,7 @@ from arcuate.numerics.ridge.kernels import KernelRidge, kept_bytes
 from arcuate.numerics.ridge.refits import RefittedRidge
 from arcuate.numerics.ridge.spectral import SpectralRidge
 from arcuate.numerics.ridge.spectral_covariates import CovariateSpectralRidge
-from arcuate.numerics.ridge.systems import PREDICTORS_PER_BLOCK_ROW, PredictorSpace, RowSpace, Space
+from arcuate.numerics.ridge.systems import PREDICTORS_PER_BLOCK_ROW, PredictorSpace, RowSpace, SolverSpace
 
 Solver = Callable[..., ColumnRidge]
 
@@ -178,7 +178,7 @@ def _column_solvers(shapes: Shapes, *, may_stop_early: bool = True) -> list[_Way
     if not shapes.components:
         spectral = CovariateSpectralRidge if shapes.n_covariates else SpectralRidge
         ways.append(_Way(spectral_cost(shapes), spectral_bytes(shapes), spectral))
-    sizes: dict[type[Space], float] = {PredictorSpace: shapes.n_predictors, RowSpace: shapes.n_trained}
+    sizes: dict[type[SolverSpace], float] = {PredictorSpace: shapes.n_predictors, RowSpace: shapes.n_trained}
     for space, size in sizes.items():
         stops_early = may_stop_early and not shapes.components and size >= SMALLEST_TRIDIAGONAL
         for fit in (DiagonalFit, TridiagonalFit) if stops_early else (DiagonalFit,):

@@ -16,8 +16,8 @@ from arcuate.numerics.arrays import (
     Item,
     Outcome,
     batched_by_size,
-    beside,
     on_host,
+    placed_like,
     slices,
     threaded_map,
 )
@@ -58,7 +58,7 @@ def distinct_penalties(alphas: FloatArray, covariates: Covariates | None) -> tup
 
 
 def mse_weight(outer: Fold, inner: Fold) -> float:
-    """That of an inner fold's squared errors in the mean of all inner folds' MSEs."""
+    """The weight of an inner fold's squared errors in the mean of all inner folds' MSEs."""
     return 1 / (len(inner.test) * len(outer.inner))
 
 
@@ -99,7 +99,7 @@ class Losses:
 
         def add(validation: Validation, candidates: slice, errors: Array) -> None:
             weight = self._weights[id(validation.inner)]
-            weight = weight if isinstance(weight, float) else beside(weight[columns], chunk)
+            weight = weight if isinstance(weight, float) else placed_like(weight[columns], chunk)
             sums[candidates, validation.outer] += errors * weight
 
         yield add

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
-from arcuate.numerics.arrays import Array, FloatArray, IntArray, beside, on_host, slices
+from arcuate.numerics.arrays import Array, FloatArray, IntArray, on_host, placed_like, slices
 from arcuate.numerics.ridge.systems import Chunk, System, in_axes
 
 # Rounding in float32 grows with the square root of a system's condition number, which this bounds.
@@ -51,10 +51,13 @@ class Fit(ABC):
             covariates = self._into(equations.covariates)
             leaning, q = self._into(equations.leaning), covariates.shape[1]
             # For each penalty, how the predictors predict the covariates. The rest is the Schur complement.
-            self.own, self.own_weights = covariates[: self.k], self._divided(covariates[: self.k])
-            identity = beside(np.tile(np.eye(q), (len(candidates.mixed), 1, 1)), covariates)
-            schur = (covariates[self.k :] - leaning.mT @ self.own_weights)[candidates.mixed]
-            schur += identity * beside(candidates.on_covariates[:, None, None], covariates)
+            self.covariates, self.covariate_weights = (
+                covariates[: self.k],
+                self._divided(covariates[: self.k]),
+            )
+            identity = placed_like(np.tile(np.eye(q), (len(candidates.mixed), 1, 1)), covariates)
+            schur = (covariates[self.k :] - leaning.mT @ self.covariate_weights)[candidates.mixed]
+            schur += identity * placed_like(candidates.on_covariates[:, None, None], covariates)
             remainders = xp.concat([-self._divided(leaning)[candidates.mixed].mT, identity], axis=2)
             self.slope_makers = xp.linalg.inv(schur) @ remainders  # (n_mixed, q, k + q)
         self._prepare(tests)
@@ -100,7 +103,7 @@ class Fit(ABC):
             rest, slopes = moments[: self.k], xp.zeros_like(moments[self.k :])
             if len(mixed := np.flatnonzero(choice >= candidates.n_plain)):
                 slopes[:, mixed] = self._slopes(moments)[choice[mixed] - candidates.n_plain, :, mixed].mT
-                rest = rest - self._cast(self.own) @ slopes
+                rest = rest - self._cast(self.covariates) @ slopes
             yield xp.concat([self._solved(rest, candidates.places[choice]), slopes])
 
 
@@ -118,8 +121,10 @@ class _Errors:
         self.operator = None if tested.operator is None else fit._cast(tested.operator)
         if len(mixed := fit.candidates.mixed):
             # The covariates' own errors on the test set are its design times this, for each penalty.
-            identity = beside(np.tile(np.eye(fit.own.shape[1]), (len(fit.gains), 1, 1)), fit.own)
-            errors = xp.concat([-fit.own_weights, identity], axis=1).mT
+            identity = placed_like(
+                np.tile(np.eye(fit.covariates.shape[1]), (len(fit.gains), 1, 1)), fit.covariates
+            )
+            errors = xp.concat([-fit.covariate_weights, identity], axis=1).mT
             moved = xp.reshape(xp.reshape(errors, (-1, errors.shape[2])) @ tested.overlap, errors.shape)
             on_moments = (moved @ errors.mT)[mixed] @ fit.slope_makers
             on_moments[:, :, :k] += 2 * (moved[:, :, :k] * fit.gains[:, None])[mixed]
@@ -146,7 +151,7 @@ class DiagonalFit(Fit):
         real = variances[-self.k :] > self.candidates.rounding
         self.variances = xp.where(real, variances[-self.k :], 0.0)
         self.axes = axes.mT if self.k == len(axes) else xp.asarray(axes[:, -self.k :].mT, copy=True)
-        self.gains = xp.where(real, 1 / (self.variances + beside(alphas[:, None], gram)), 0.0)
+        self.gains = xp.where(real, 1 / (self.variances + placed_like(alphas[:, None], gram)), 0.0)
         condition = float(xp.max(self.gains) * self.variances[-1])
         return dtype if condition < WORST_SINGLE_CONDITION else xp.float64
 
@@ -174,7 +179,7 @@ class DiagonalFit(Fit):
         return self.gains[:, :, None] * values
 
     def _solved(self, values: Array, places: IntArray) -> Array:
-        return self.axes.mT @ (self.xp.take(self.gains.mT, beside(places, values), axis=1) * values)
+        return self.axes.mT @ (self.xp.take(self.gains.mT, placed_like(places, values), axis=1) * values)
 
     def squared_errors(self, chunk: Chunk) -> Iterator[Array]:
         xp, k, candidates = self.xp, self.k, self.candidates
@@ -241,7 +246,7 @@ class TridiagonalFit(Fit):
         moments = self._into(self._cast(moments))
         weights, slopes = self._divided(moments[:k]), self._slopes(moments) if len(candidates.mixed) else None
         if slopes is not None:
-            weights = np.concatenate([weights, self.own_weights], axis=2)
+            weights = np.concatenate([weights, self.covariate_weights], axis=2)
         side_by_side = self._reflected(np.hstack(list(weights)), "N")
         for rows in self.tests:
             design = self.system.design(rows)

@@ -20,8 +20,8 @@ from arcuate.numerics.arrays import (
     FloatArray,
     IntArray,
     batched_by_size,
-    beside,
     on_host,
+    placed_like,
     positive_inverse,
     slices,
     taken_block,
@@ -32,7 +32,7 @@ from arcuate.numerics.folds import Fold
 from arcuate.numerics.ridge.columns import Advance, silently
 from arcuate.numerics.ridge.spectral import SpectralRidge
 
-Job = tuple[int, int]  # a penalty's place in the grid, and an outer fold
+PenaltyInFold = tuple[int, int]  # a penalty's place in the grid, and an outer fold
 
 FORMS_BYTES = 120_000_000
 # Where rounding grows by more than this, its square adds to a loss more than it does itself.
@@ -50,7 +50,7 @@ class Kernels:
     def upper(self) -> Array:
         """Positions of the upper triangle in a flattened kernel."""
         n = self.matrices[0].shape[0]
-        return beside(np.flatnonzero(~np.tri(n, k=-1, dtype=bool)), self.matrices[0])
+        return placed_like(np.flatnonzero(~np.tri(n, k=-1, dtype=bool)), self.matrices[0])
 
     def triangles(self, dtype: Any) -> Array:
         """Shape (n_sets, n(n+1)/2), such that ``⟨Q, K⟩`` is a row times the upper triangle of a symmetric Q.
@@ -60,7 +60,7 @@ class Kernels:
         if dtype not in self._triangles:
             first = self.matrices[0]
             xp, n = array_namespace(first), first.shape[0]
-            times = beside(np.where(on_host(self.upper) % (n + 1), 2.0, 1.0), first)
+            times = placed_like(np.where(on_host(self.upper) % (n + 1), 2.0, 1.0), first)
             triangles = xp.empty((len(self.matrices), len(times)), dtype=dtype, device=first.device)
 
             def fill(row: int) -> None:
@@ -108,7 +108,7 @@ class KernelRidge(SpectralRidge):
         return rows[: tested[-1].stop], float(growth) ** 0.5
 
     def _forms(
-        self, jobs: list[Job], upper: Array, dtype: Any, *, apart: bool
+        self, jobs: list[PenaltyInFold], upper: Array, dtype: Any, *, apart: bool
     ) -> Iterator[tuple[Array, float]]:
         """The triangles of the matrices Q whose ``⟨Q, K⟩`` are a job's loss, or each of its inner folds' errors.
 
@@ -130,7 +130,7 @@ class KernelRidge(SpectralRidge):
 
     def _losses(
         self,
-        jobs: list[Job],
+        jobs: list[PenaltyInFold],
         kernels: Kernels,
         weights: Sequence[FloatArray] | None,
         dtype: Any,
@@ -141,13 +141,13 @@ class KernelRidge(SpectralRidge):
         # Several forms meet the kernels in one product, since reading the kernels is what takes time.
         held = max(1, FORMS_BYTES // (8 * triangles.shape[1]))
 
-        def stacks_of(share: list[Job]) -> Iterator[tuple[Array, FloatArray]]:
+        def stacks_of(share: list[PenaltyInFold]) -> Iterator[tuple[Array, FloatArray]]:
             for batch in batched_by_size(
                 self._forms(share, kernels.upper, dtype, apart=apart), lambda _: 1, held
             ):
                 yield self.xp.stack([form for form, _ in batch]), np.array([bound for _, bound in batch])
 
-        def losses_of(share: list[Job]) -> FloatArray:
+        def losses_of(share: list[PenaltyInFold]) -> FloatArray:
             stacks = self._kept.get(tuple(share)) or stacks_of(share)
             if self.reused:
                 stacks = self._kept[tuple(share)] = list(stacks)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
-from arcuate.numerics.arrays import Array, FloatArray, IntArray, beside, on_host
+from arcuate.numerics.arrays import Array, FloatArray, IntArray, on_host, placed_like
 from arcuate.numerics.folds import Fold
 from arcuate.numerics.gram import EPSILON
 from arcuate.numerics.ridge.columns import (
@@ -22,7 +22,7 @@ from arcuate.numerics.ridge.columns import (
     validations_by_fit,
 )
 from arcuate.numerics.ridge.fits import Candidates, DiagonalFit, Fit
-from arcuate.numerics.ridge.systems import Chunk, PredictorSpace, RowSpace, Space
+from arcuate.numerics.ridge.systems import Chunk, PredictorSpace, RowSpace, SolverSpace
 
 
 class RefittedRidge(ColumnRidge):
@@ -38,7 +38,7 @@ class RefittedRidge(ColumnRidge):
         alphas: FloatArray,
         covariates: Covariates | None = None,
         *,
-        space: type[Space] = PredictorSpace,
+        space: type[SolverSpace] = PredictorSpace,
         fit: type[Fit] = DiagonalFit,
         intercept: bool = True,
         components: int | None = None,
@@ -59,12 +59,12 @@ class RefittedRidge(ColumnRidge):
 
     def fit(self, train: IntArray, tests: list[IntArray], targets: FloatArray) -> Fit:
         return self.kind(
-            self.space.system(train), self.candidates, tests, beside(targets[:0], self.like).dtype
+            self.space.system(train), self.candidates, tests, placed_like(targets[:0], self.like).dtype
         )
 
     def _chunk(self, targets: FloatArray, fits: list[Fit]) -> Chunk:
         single = all(fit.dtype == self.xp.float32 for fit in fits)
-        return self.space.chunk(beside(targets, self.like), single=single)
+        return self.space.chunk(placed_like(targets, self.like), single=single)
 
     def column_losses(
         self, targets: FloatArray, advance: Advance = silently, weigh: Weigh | None = None

@@ -13,8 +13,8 @@ from arcuate.numerics.arrays import (
     FloatArray,
     IntArray,
     as_slice,
-    beside,
     on_host,
+    placed_like,
     positive_inverse,
     slices,
     taken_block,
@@ -46,7 +46,7 @@ def mean_weights(trains: list[IntArray], n: int, *, intercept: bool) -> FloatArr
 
 
 @dataclass(frozen=True)
-class _Pair:
+class _Twins:
     """An inner fold, and perhaps its twin, which trains on the same rows and tests some of this one's outer fold."""
 
     validation: Validation
@@ -70,7 +70,7 @@ class Makers(NamedTuple):
 class Eliminated:
     """The inverse of the residual makers' block at the rows that an inner fit goes without, in its factors."""
 
-    pair: _Pair
+    pair: _Twins
     outer_rows: IntArray
     inverse: Array  # of the outer fold's block
     cross: Array  # the block between the two folds
@@ -90,19 +90,19 @@ class Eliminated:
 Further = Callable[[Makers, list[Eliminated], Any], Callable[[Array, slice], None]]
 
 
-def _pairs_by_outer(folds: list[Fold]) -> list[list[_Pair]]:
-    pairs: list[list[_Pair]] = [[] for _ in folds]
+def _pairs_by_outer(folds: list[Fold]) -> list[list[_Twins]]:
+    pairs: list[list[_Twins]] = [[] for _ in folds]
     for first, *others in validations_by_fit(folds):
         tested = folds[first.outer].test
         if len(others) == 1 and (shared := np.isin(tested, others[0].inner.test)).sum() == len(
             others[0].inner.test
         ):
             pairs[first.outer].append(
-                _Pair(first, others[0], slice(len(tested)) if shared.all() else np.flatnonzero(shared))
+                _Twins(first, others[0], slice(len(tested)) if shared.all() else np.flatnonzero(shared))
             )
         else:
             for validation in (first, *others):
-                pairs[validation.outer].append(_Pair(validation))
+                pairs[validation.outer].append(_Twins(validation))
     return pairs
 
 
@@ -121,14 +121,16 @@ class SpectralRidge(ColumnRidge):
         variances, basis = xp.linalg.eigh(predictors @ predictors.mT)
         self.variances = xp.where(variances > variances[-1] * self.n * EPSILON, variances, 0.0)
         self.basis = basis - xp.mean(basis, axis=0) if intercept else basis
-        self.means = beside(mean_weights([fold.train for fold in folds], self.n, intercept=intercept), basis)
+        self.means = placed_like(
+            mean_weights([fold.train for fold in folds], self.n, intercept=intercept), basis
+        )
         held = STACKED_VALUES if isinstance(basis, np.ndarray) else GPU_STACKED_VALUES
         self._n_stacked, self._indices = max(1, held // self.n**2), dict[bytes, Array]()
 
     def _index(self, rows: IntArray) -> Array:
         """The rows on the predictors' device, where they go only once."""
         if (key := rows.tobytes()) not in self._indices:
-            self._indices[key] = beside(rows, self.basis)
+            self._indices[key] = placed_like(rows, self.basis)
         return self._indices[key]
 
     def _slice_or_index(self, rows: IntArray) -> Any:
@@ -142,7 +144,7 @@ class SpectralRidge(ColumnRidge):
         return root @ root.mT
 
     @cached_property
-    def _pairs(self) -> list[list[_Pair]]:
+    def _pairs(self) -> list[list[_Twins]]:
         return _pairs_by_outer(self.folds)
 
     def _eliminated(self, makers: Array) -> Iterator[list[Eliminated]]:
@@ -205,7 +207,7 @@ class SpectralRidge(ColumnRidge):
     def _plain_losses(
         self, targets: FloatArray, advance: Advance, weigh: Weigh | None, further: Further | None
     ) -> FloatArray:
-        xp, dtype = self.xp, beside(targets[:0], self.basis).dtype
+        xp, dtype = self.xp, placed_like(targets[:0], self.basis).dtype
         losses = Losses(len(self.alphas), self.folds, targets, weigh)
         stacks = slices(len(self.alphas), self._n_stacked)
 
@@ -224,7 +226,7 @@ class SpectralRidge(ColumnRidge):
             return stack, xp.astype(makers, dtype, copy=False), operators, more
 
         def apply(prepared: list[Any], columns: slice) -> None:
-            chunk = beside(targets[:, columns], self.basis)
+            chunk = placed_like(targets[:, columns], self.basis)
             with losses.adding(columns, chunk) as add:
                 for stack, makers, operators, more in prepared:
                     if more is not None:
@@ -255,20 +257,20 @@ class SpectralRidge(ColumnRidge):
             yield alpha, self._operator_of(fold, errors)
 
     def predictions(self, targets: FloatArray, chosen: IntArray, advance: Advance = silently) -> FloatArray:
-        xp, dtype = self.xp, beside(targets[:0], self.basis).dtype
+        xp, dtype = self.xp, placed_like(targets[:0], self.basis).dtype
         predictions = np.full((len(chosen), *targets.shape), np.nan, targets.dtype)
         # A row for each column, since those of one penalty are gathered.
         rotated = xp.empty(targets.shape[::-1], dtype=dtype, device=self.basis.device)
         basis = xp.astype(self.basis, dtype, copy=False)
 
         def rotate(columns: slice) -> None:
-            rotated[columns] = beside(targets[:, columns], basis).mT @ basis
+            rotated[columns] = placed_like(targets[:, columns], basis).mT @ basis
 
         def of_fold(number: int) -> None:
             test, penalties = self.folds[number].test, chosen[:, number].ravel()
             found = xp.empty((len(penalties), len(test)), dtype=dtype, device=basis.device)
             # Small integers sort in one pass.
-            order = beside(
+            order = placed_like(
                 np.argsort(penalties.astype(np.min_scalar_type(penalties.max())), kind="stable"), basis
             )
             counts = np.bincount(penalties)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from arcuate.numerics.arrays import Array, FloatArray, IntArray, beside, on_host
+from arcuate.numerics.arrays import Array, FloatArray, IntArray, on_host, placed_like
 from arcuate.numerics.folds import Fold
 from arcuate.numerics.ridge.columns import (
     Advance,
@@ -36,7 +36,7 @@ class CovariateSpectralRidge(SpectralRidge):
 
     def _slope_makers(self, overlap: Array, penalties: FloatArray) -> Array:
         """``(CᵀRC + λ)⁻¹`` for each λ, in a new axis before the last two."""
-        shifts = beside(np.multiply.outer(penalties, np.eye(overlap.shape[-1])), overlap)
+        shifts = placed_like(np.multiply.outer(penalties, np.eye(overlap.shape[-1])), overlap)
         return self.xp.linalg.inv(overlap[..., None, :, :] + shifts)
 
     def _validated(self, makers: Array, step: Eliminated) -> Iterator[tuple[Array, Array, Array]]:
@@ -61,7 +61,7 @@ class CovariateSpectralRidge(SpectralRidge):
         weights = np.zeros((len(self.folds), len(validations)))
         for place, (inner, outer) in enumerate(validations):
             weights[outer, place] = mse_weight(self.folds[outer], inner)
-        by_fold, operators = cast(beside(weights, readers), dtype), []
+        by_fold, operators = cast(placed_like(weights, readers), dtype), []
         for at, alpha in enumerate(makers.alphas):
             if len(mixed := np.flatnonzero(self.places[self.n_plain :] == alpha)):
                 penalties = self.covariates.penalties[mixed, 1] / makers.scales[at]

@@ -209,4 +209,4 @@ class _OverRows(System):
         return self.xp.concat([self._centred(self._block(rows)), self.covariates[rows]], axis=1)
 
 
-Space = PredictorSpace | RowSpace
+SolverSpace = PredictorSpace | RowSpace

@@ -22,7 +22,7 @@ def example_table(part: Part, models: np.ndarray, decoders: pd.DataFrame) -> pd.
 
 
 def shown_examples(scores: Scores) -> list[Table]:
-    """Those of the first participant and model, if the stimuli have texts."""
+    """The examples of the first participant and model, if the stimuli have texts."""
     first, stimuli = scores.final.iloc[0], scores.tables["stimuli"].set_index("stimulus")
     rows = scores.rows_like(scores.tables["examples"], first)
     if "text" not in stimuli or rows.empty:

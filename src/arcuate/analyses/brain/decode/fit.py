@@ -117,7 +117,7 @@ class _Decoders:
         self.scores["variance_kept"][number] = targets.variance_kept
 
 
-class _Job(NamedTuple):
+class _Decoding(NamedTuple):
     """A representation to decode, and those that are first regressed out of it."""
 
     number: int
@@ -125,15 +125,15 @@ class _Job(NamedTuple):
     for_verdict: bool = False  # whether it only serves the verdict on the controls
 
 
-def _jobs(representations: Representations, wanted: list[int], bases: Bases) -> list[_Job]:
-    jobs = [_Job(number, bases.get(number, ())) for number in wanted]
+def _jobs(representations: Representations, wanted: list[int], bases: Bases) -> list[_Decoding]:
+    jobs = [_Decoding(number, bases.get(number, ())) for number in wanted]
     if controls := tuple(np.flatnonzero(representations.controls).tolist()):
         judged = are_final(representations.labels) & ~representations.controls
-        jobs += [_Job(number, controls, for_verdict=True) for number in wanted if judged[number]]
+        jobs += [_Decoding(number, controls, for_verdict=True) for number in wanted if judged[number]]
     return jobs
 
 
-def _permuted(jobs: Iterable[_Job], representations: Representations) -> list[_Job]:
+def _permuted(jobs: Iterable[_Decoding], representations: Representations) -> list[_Decoding]:
     controls = representations.controls
     return [job for job in jobs if not (controls[job.number] or job.for_verdict)]
 
@@ -141,7 +141,7 @@ def _permuted(jobs: Iterable[_Job], representations: Representations) -> list[_J
 def _decode_cohort(
     cohort: list[_Decoders],
     representations: Representations,
-    jobs: list[_Job],
+    jobs: list[_Decoding],
     orders: IntArray,
     advance: Advance,
 ) -> None:
@@ -157,17 +157,19 @@ def _decode_cohort(
     def regressors(base: tuple[int, ...]) -> Regressors:
         return regressors_of([representations.vectors(number)[rows] for number in base], split)
 
-    def targets_of(job: _Job) -> Prepared:
+    def targets_of(job: _Decoding) -> Prepared:
         vectors = representations.vectors(job.number)
         return prepare(
             vectors if complete else vectors[rows], regressors(job.base).basis if job.base else None
         )
 
-    def bytes_of(job: _Job) -> int:
+    def bytes_of(job: _Decoding) -> int:
         width = min(representations.n_units(job.number), n)
-        return n * (KERNEL_BYTES * n * any(by_kernel) + COLUMN_BYTES * width * (not all(by_kernel)))
+        for_kernel = KERNEL_BYTES * n if any(by_kernel) else 0
+        for_columns = 0 if all(by_kernel) else COLUMN_BYTES * width
+        return n * (for_kernel + for_columns)
 
-    def decode_observed(chunk: list[_Job], observed: list[Prepared]) -> None:
+    def decode_observed(chunk: list[_Decoding], observed: list[Prepared]) -> None:
         def score(place: int, ranking: Ranking) -> Any:
             if chunk[place].for_verdict:
                 return ranking.pairwise_accuracy()
@@ -186,8 +188,8 @@ def _decode_cohort(
                     kept = decoders.scores["covariates_kept"]
                     kept[job.number] = min(kept[job.number], regressors(job.base).variance_kept)
 
-    def decode_permuted(draws: list[tuple[_Job, int]], observed: dict[_Job, Prepared]) -> None:
-        def shuffled(draw: tuple[_Job, int]) -> Targets:
+    def decode_permuted(draws: list[tuple[_Decoding, int]], observed: dict[_Decoding, Prepared]) -> None:
+        def shuffled(draw: tuple[_Decoding, int]) -> Targets:
             job, order = draw[0], orders[draw[1]]
             if complete and not split.centring_runs.size:
                 return observed[job].targets.reordered(order)
@@ -213,7 +215,7 @@ def _decode_cohort(
         observed.clear()
 
 
-def _sets(jobs: list[_Job], representations: Representations, method: Method, n_orders: int) -> Sets:
+def _sets(jobs: list[_Decoding], representations: Representations, method: Method, n_orders: int) -> Sets:
     most = method.protocol.components and (method.components or method.protocol.components)
     widths = [min(representations.n_units(job.number), most or np.inf) for job in jobs]
     permuted = set(_permuted(jobs, representations))

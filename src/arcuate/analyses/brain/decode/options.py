@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class DecodeOptions(RegressionOptions):
-    """Those of all regressions, and these.
+    """The options of `decode`, beside those of all regressions.
 
     Parameters
     ----------

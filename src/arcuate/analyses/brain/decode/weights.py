@@ -72,10 +72,8 @@ def _weights(
 def _decoder(recordings: list[ReducedRecording[NDArray[Any]]], block: Block, method: Method) -> Trained:
     """All of a participant's regions and lags make one decoder, on the rows that all of them have."""
     first, name = recordings[0], recordings[0].label["participant"]
-    places, columns = (
-        np.concatenate([recording.voxels.index for recording in recordings]),
-        block.reader.columns[name],
-    )
+    places = np.concatenate([recording.voxels.index for recording in recordings])
+    columns = block.reader.columns[name]
     rows, responses = reduce(np.intersect1d, [recording.rows for recording in recordings]), first.reduced
     if len(recordings) > 1:
         responses = np.hstack([recording.reduced[np.isin(recording.rows, rows)] for recording in recordings])

@@ -34,7 +34,7 @@ FEWEST_IN_SLAB = 32_768
 TABLE_ROW_BYTES = 80
 
 # r and R² by voxel, shape (2, n_voxels); and by part and stimulus, shape (2, n_parts, n_seen).
-Scores = tuple[FloatArray, FloatArray]
+_ScorePair = tuple[FloatArray, FloatArray]
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class _Slab:
         for (member, columns), values in zip(self.parts, np.split(by_voxel, self.starts[1:]), strict=True):
             member.voxels[name][number, columns] = values
 
-    def score(self, encoded: Encoded) -> Scores:
+    def score(self, encoded: Encoded) -> _ScorePair:
         by_voxel, by_stimulus = (
             np.empty((2, len(self.owners))),
             np.zeros((2, len(self.parts), len(self.rows))),
@@ -151,7 +151,7 @@ class _Slab:
                 )
                 kept[self.rows[fold.test]] = whole * voxels.spreads[columns] + voxels.means[columns]
 
-    def record(self, number: int, encoded: Encoded, alphas: FloatArray, scores: Scores | None) -> None:
+    def record(self, number: int, encoded: Encoded, alphas: FloatArray, scores: _ScorePair | None) -> None:
         for metric, *found in zip(("r", "r2"), *(scores or self.score(encoded)), strict=True):
             self.store(number, metric, *found)
         if "predictions" in self.parts[0][0].voxels:

@@ -13,7 +13,7 @@ from arcuate.options import as_names
 
 @dataclass(frozen=True, kw_only=True)
 class EncodeOptions(RegressionOptions):
-    """Those of all regressions, and these.
+    """The options of `encode`, beside those of all regressions.
 
     Parameters
     ----------

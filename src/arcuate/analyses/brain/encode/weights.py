@@ -44,9 +44,8 @@ def _fitted(
         ridge_weights(features, responses, grid[chosen]),
         unit_scales(trained_on, standardize=standardize),
     )
-    offset = (
-        vectors.mean(axis=0, dtype=float) - trained_on.mean(axis=0, dtype=float)
-    ) / scales - features.mean(axis=0)
+    shift = vectors.mean(axis=0, dtype=float) - trained_on.mean(axis=0, dtype=float)
+    offset = shift / scales - features.mean(axis=0)
     baseline = responses.mean(axis=0, dtype=float) + offset.astype(np.float32) @ weights
     weights /= scales[:, None]
     return weights, baseline, grid[chosen]
@@ -60,7 +59,8 @@ def _of_cohort(
     responses = split.detrended(np.hstack(blocks) if len(blocks) > 1 else blocks[0])
     fits, start = [_fitted(vectors, responses, split, method) for vectors in matrices], 0
     for voxels in (member.reduced for member in members):
-        columns = slice(start, start := start + len(voxels.means))
+        columns = slice(start, start + len(voxels.means))
+        start = columns.stop
         for weights, *_ in fits:
             weights[:, columns] *= voxels.spreads
         yield [

@@ -49,7 +49,7 @@ DRIFT_OVERLAP = 1.5
 
 
 @dataclass(frozen=True)
-class _Scored:
+class _SiteScores:
     """One participant in one region and lag."""
 
     facts: dict[str, Any]
@@ -67,7 +67,7 @@ def _as_test(order: Order, rows: IntArray) -> Split:
 
 def _encoded(
     name: str, responses: xr.DataArray, vectors: FloatArray, fitted: LinearMap, order: Order, new: IntArray
-) -> Iterator[_Scored]:
+) -> Iterator[_SiteScores]:
     places, predictions = places_in(responses, fitted.columns, name), fitted(vectors[new])
     sites = fitted.columns.labels.filter(["lag"])
     if (fitted.regions != "").any():
@@ -92,12 +92,12 @@ def _encoded(
         r, r2 = scores.by_stimulus(np.full(len(columns), 1 / len(columns)), np.zeros(1, dtype=int))[:, 0]
         voxels = fitted.columns.labels.iloc[columns].assign(**site, r=scores.r, r2=scores.r2)
         facts = site | {"n_voxels": len(columns), "n_voxels_absent": len(site_columns) - len(columns)}
-        yield _Scored(facts, split.rows, {"r": r, "r2": r2}, {"r": 0, "r2": 0}, voxels)
+        yield _SiteScores(facts, split.rows, {"r": r, "r2": r2}, {"r": 0, "r2": 0}, voxels)
 
 
 def _decoded(
     name: str, responses: xr.DataArray, vectors: FloatArray, fitted: LinearMap, order: Order, new: IntArray
-) -> Iterator[_Scored]:
+) -> Iterator[_SiteScores]:
     predictions = as_fitted(decoded_vectors(responses, fitted, name), fitted)
     if len(rows := new[~np.isnan(predictions[new, 0])]) < FEWEST_STIMULI:
         return
@@ -109,7 +109,7 @@ def _decoded(
         split.detrended(predictions[rows]), Vectors(targets.T, is_kernel=False), tests, pooled_centre=True
     )
     ranked = ranking.ranked(single=False)
-    yield _Scored(
+    yield _SiteScores(
         {"n_voxels": len(fitted.centre), "n_voxels_absent": 0},
         rows,
         {"pairwise_accuracy": ranked.pairwise_accuracy, "rank": ranked.rank},
@@ -137,7 +137,7 @@ def _trained_on(recipe: Recipe, given: Inputs, rows: pd.DataFrame) -> BoolArray:
     return samples_after(given.stimuli[known], rows, recipe.timing["delays"], recipe.timing["interval"])
 
 
-def _beside(known: BoolArray, grouping: Grouping) -> BoolArray:
+def _in_trained_groups(known: BoolArray, grouping: Grouping) -> BoolArray:
     """The other stimuli of groups that were trained on, which knowing the group alone would predict."""
     return np.isin(grouping.codes, grouping.codes[known & ~grouping.fillers]) & ~known
 
@@ -152,7 +152,9 @@ def transferred(
     inputs = arranged(given, options)
     stimuli, ordering, vectors = inputs.stimuli, ordering_of(inputs, options), inputs.features().vectors(0)
     known = _trained_on(recipe, given, stimuli)
-    withheld = _beside(known, ordering.grouping) if recipe.rows == "stimuli" else np.zeros_like(known)
+    withheld = (
+        _in_trained_groups(known, ordering.grouping) if recipe.rows == "stimuli" else np.zeros_like(known)
+    )
     if len(new := np.flatnonzero(~known & ~withheld)) < FEWEST_STIMULI:
         if (~known).sum() >= FEWEST_STIMULI:
             raise InputError(
@@ -164,7 +166,7 @@ def transferred(
             f"{FEWEST_STIMULI} new ones. Give other data, or hold some out with encode's or decode's --test."
         )
     score, samples = _decoded if fitted.decodes else _encoded, {}
-    found: list[tuple[str, Order, _Scored]] = []
+    found: list[tuple[str, Order, _SiteScores]] = []
     for name, linear_map in maps_for(inputs.brain, fitted.maps, asked["participant"]).items():
         responses = align(
             with_presentation(inputs.brain.matrix(name)),
@@ -195,7 +197,7 @@ def transferred(
 
 
 def _tables(
-    found: list[tuple[str, Order, _Scored]],
+    found: list[tuple[str, Order, _SiteScores]],
     recipe: Recipe,
     known: BoolArray,
     withheld: BoolArray,

@@ -19,9 +19,8 @@ def write_maps(tables: Mapping[str, Any], provenance: Mapping[str, Any], folder:
         if lost_files(brain_map.space | {"anatomy": []}):
             continue
         folder.mkdir(exist_ok=True)
-        stem = re.sub(r"[^\w-]+", "-", f"{brain_map.participant or GROUP}_{brain_map.description}")[
-            :150
-        ].strip("-")
+        title = f"{brain_map.participant or GROUP}_{brain_map.description}"
+        stem = re.sub(r"[^\w-]+", "-", title)[:150].strip("-")
         stem += f"-{len(stems)}" if stem.casefold() in stems else ""
         stems.add(stem.casefold())
         columns = {name: brain_map.rows[name].to_numpy() for name in VALUES if name in brain_map.rows}

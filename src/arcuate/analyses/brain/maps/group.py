@@ -109,10 +109,8 @@ def group_table(
     """A row for each place and each model's last layer and step; and each such map's labels with its reference's."""
     group, numbers = _Group(part), np.flatnonzero(~are_controls(part.labels))
     cells, members = cells_of(part.labels.iloc[numbers].drop(columns="control", errors="ignore"))
-    runs, references = (
-        [numbers[member] for member in members],
-        nearest(cells, candidates(cells, options.reference)),
-    )
+    runs = [numbers[member] for member in members]
+    references = nearest(cells, candidates(cells, options.reference))
     sweeps = {
         int(cell): sweep for sweep in distinct_rows(cells, without=["layer", "depth"])[1] for cell in sweep
     }
@@ -137,7 +135,5 @@ def group_table(
 
 def _plain(labels: pd.Series) -> dict[str, Any]:
     """As JSON can hold them."""
-    return {
-        str(name): None if pd.isna(value) else getattr(value, "item", lambda kept=value: kept)()
-        for name, value in labels.items()
-    }
+    values = {str(name): None if pd.isna(value) else value for name, value in labels.items()}
+    return {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}

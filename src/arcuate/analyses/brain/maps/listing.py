@@ -73,14 +73,12 @@ def _by_place(rows: pd.DataFrame) -> pd.DataFrame:
     )
     if not rows.duplicated(places).any():
         return rows.reset_index(drop=True)
-    ways = {
-        name: "mean"
-        if name in values and not name.startswith("p_")
-        else "first"
-        if name == "region"
-        else "max"
-        for name in rows.columns.drop(places)
-    }
+    ways = dict.fromkeys(rows.columns.drop(places), "max")
+    for name in ways:
+        if name in values and not name.startswith("p_"):
+            ways[name] = "mean"
+        elif name == "region":
+            ways[name] = "first"
     return rows.groupby(places, sort=False).agg(ways).reset_index()
 
 

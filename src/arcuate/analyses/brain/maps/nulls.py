@@ -45,7 +45,7 @@ class VoxelNulls:
             maps[voxels, draws] = null.T - self.chance
 
     def fields(self, scores: dict[str, Any], voxels: dict[str, Any], metric: str) -> dict[str, Any]:
-        """Those of a `Scored`: its `scores` and `voxels` with what the tests need, if there were permutations."""
+        """The fields of a `Scored`: its `scores` and `voxels` with what the tests need, if there were permutations."""
         if not self.shape[1]:
             return {"scores": scores, "voxels": voxels}
         p_values = np.full_like(voxels[metric], np.nan)

@@ -70,7 +70,9 @@ def _slices(figure: Figure, picture: Picture, height: float) -> None:
     tops = spread.places[AXES].to_numpy()[highest == highest.max()]
     peaks = list(picture.peaks) or [tops[np.linalg.norm(tops - tops.mean(axis=0), axis=1).argmin()]]
     first, *others = in_millimetres(np.array(peaks[: 1 + MOST_FURTHER_PEAKS]), shown.affine)
-    rows = [("ortho", list(first)), ("z", sorted({z for *_, z in others}))][: 1 + bool(others)]
+    rows = [("ortho", list(first))]
+    if others:
+        rows.append(("z", sorted({z for *_, z in others})))
     for row, (mode, cuts) in enumerate(rows):
         place = (0.01, height * (1 - (row + 1) / len(rows)), MAPS_WIDTH - 0.02, height / len(rows))
         greys = {"vmin": 0, "vmax": 4, "cmap": "Greys"} if anatomy is None else {"dim": -0.2}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,13 @@ from arcuate.analyses.brain.inference import cells_of
 from arcuate.analyses.brain.maps.searchlights import with_searchlights
 from arcuate.analyses.brain.order import Order
 from arcuate.analyses.brain.recordings import ReducedRecording, cohorts
+from arcuate.analyses.brain.rsa.geometry import (
+    FEWEST_PAIRS,
+    Geometry,
+    Pairs,
+    chosen_pairs,
+    pairs_across,
+)
 from arcuate.analyses.brain.rsa.memory import BYTES_BETWEEN_MODELS, check_room, check_room_for_vectors
 from arcuate.analyses.brain.rsa.options import RsaOptions
 from arcuate.analyses.brain.rsa.repetitions import Trials, check_repeated
@@ -25,7 +32,6 @@ from arcuate.analyses.steps import Cell, Summary
 from arcuate.errors import InputError
 from arcuate.numerics.arrays import (
     WORKSPACE_BYTES,
-    BoolArray,
     FloatArray,
     IntArray,
     batched_by_size,
@@ -34,143 +40,13 @@ from arcuate.numerics.arrays import (
     threaded_map,
 )
 from arcuate.numerics.dissimilarity import (
-    correlation_ready,
-    dissimilarities,
     inner_products,
-    squared_distances,
     stimulus_shares,
 )
-from arcuate.numerics.drift import PlaceEffects, without_trend
-from arcuate.numerics.gram import Screening, centred_units, screened_gram
+from arcuate.numerics.drift import without_trend
 from arcuate.progress import progress_bar
 
 HELD_BYTES = 600_000_000
-FEWEST_PAIRS = 3
-# With fewer pairs than this, fitting the effects of place would use up all that there is to correlate.
-PAIRS_PER_STIMULUS = 4
-# Where one run holds more of the stimuli than this, too few pairs lie across runs to rest on those alone.
-LARGEST_RUN_SHARE = 0.75
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """The pairs of stimuli whose distances are compared.
-
-    With `places`, both sides lose what follows from those alone: see `PlaceEffects`.
-    """
-
-    mask: BoolArray  # (n, n), in the upper triangle
-    places: IntArray | None = None
-
-    @cached_property
-    def place_effects(self) -> PlaceEffects | None:
-        return None if self.places is None else PlaceEffects(self.places, self.mask)
-
-    @property
-    def arrays(self) -> list[NDArray[Any]]:
-        return [self.mask] if self.places is None else [self.mask, self.places]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Geometry:
-    """How distances are taken and compared."""
-
-    distance: str
-    ranked: bool
-    standardize: bool
-    noise: str = "full"
-
-    @property
-    def fewest_columns(self) -> int:
-        return {"correlation": 3, "cosine": 2}.get(self.distance, 1)
-
-    @property
-    def centres(self) -> bool:
-        """Whether columns lose their means. That changes no Euclidean distance, and keeps its digits."""
-        return self.standardize or self.distance in ("euclidean", "crossnobis")
-
-    def check_width(self, n_columns: int, whose: str) -> None:
-        if n_columns < self.fewest_columns:
-            raise InputError(
-                f"{whose} only {n_columns} usable column{'s' if n_columns != 1 else ''}, and the {self.distance} "
-                "distance between so few numbers says no more than their sign. Pass --distance=euclidean, "
-                "or use more columns."
-            )
-
-    def check_features(self, representations: Representations) -> None:
-        for model, array in representations.arrays.items():
-            self.check_width(array.sizes["unit"], f'The features of "{model}" have')
-
-    def of_responses(self, responses: NDArray[Any], screening: Screening) -> FloatArray:
-        """Inner products of shape (n, n). Voxels are never rescaled: they may be principal components."""
-        self.check_width(int(screening.usable.sum()), "The responses have")
-        return screened_gram(
-            responses,
-            screening,
-            centre=self.centres,
-            centre_rows=self.distance == "correlation",
-        )
-
-    def _ready(
-        self, products: Callable[[slice], FloatArray], squares: FloatArray, pairs: Pairs
-    ) -> FloatArray:
-        if self.distance == "crossnobis":
-            distances = squared_distances(products(slice(0, None)))[pairs.mask]
-        else:
-            distances = dissimilarities(products, squares, pairs.mask, euclidean=self.distance == "euclidean")
-        if pairs.place_effects is not None:
-            distances = pairs.place_effects.removed_from(distances)
-        return correlation_ready(distances, ranked=self.ranked, overwrite=True)
-
-    def of_gram(self, gram: FloatArray, pairs: Pairs) -> FloatArray:
-        """The distances at `pairs`, ready to be correlated."""
-        return self._ready(lambda rows: gram[rows, rows.start :].copy(), gram.diagonal(), pairs)
-
-    def of_vectors(self, vectors: NDArray[Any], pairs: Pairs) -> FloatArray:
-        rows = self.prepared(vectors)
-        return self._ready(lambda some: rows[some] @ rows[some.start :].T, np.vecdot(rows, rows), pairs)
-
-    def prepared(self, vectors: NDArray[Any]) -> FloatArray:
-        """Rows whose inner products give the distances."""
-        rows = (
-            centred_units(vectors, standardize=self.standardize)
-            if self.centres
-            else vectors.astype(np.float64)
-        )
-        if self.distance == "correlation":
-            rows -= rows.mean(axis=1, keepdims=True)
-        return rows
-
-
-def pairs_across(groups: IntArray, apart: BoolArray | bool = True) -> BoolArray:
-    """The upper triangle, without the pairs that share a group or are not `apart`."""
-    pairs = np.triu((groups[:, None] != groups) & apart)
-    if pairs.sum() < FEWEST_PAIRS:
-        raise InputError(
-            f"RSA needs at least {FEWEST_PAIRS} pairs of stimuli from different groups and runs, and beyond any gap, "
-            f"and there are {pairs.sum()}. Add stimuli, or choose other --groups or --gap."
-        )
-    return pairs
-
-
-def _pairs_in_order(order: Order, rows: IntArray) -> tuple[Pairs, dict[str, Any]]:
-    """The pairs that owe nothing to being neighbours, and the facts of that for the table of participants."""
-    # A few alike pairs beyond the reach, as in a long block, hardly lift a mean correlation but do lift ρ.
-    gap, places = 2 * order.reach if order.gap is None else order.gap, order.places[rows]
-    runs = None if order.runs is None or order.source == "none" else order.runs[rows]
-    apart: Any = np.abs(places[:, None] - places) > gap if gap else True
-    if across_runs := runs is not None and np.bincount(runs).max() <= LARGEST_RUN_SHARE * len(rows):
-        apart = apart & np.not_equal.outer(runs, runs)
-    mask = pairs_across(order.grouping.linked[rows], apart)
-    pairs = Pairs(mask, places if order.reach and mask.sum() > PAIRS_PER_STIMULUS * len(rows) else None)
-    return pairs, order.facts | {"gap": gap, "detrended": order.detrends, "across_runs": bool(across_runs)}
-
-
-def _chosen_pairs(order: Order, rows: IntArray) -> tuple[BoolArray, Pairs, dict[str, Any]]:
-    """Which of the rows are used, and `_pairs_in_order` among those."""
-    # The copies of a filler would count its distance to every other stimulus many times over.
-    used = ~(order.grouping.strays[rows] & pd.Series(order.grouping.texts[rows]).duplicated().to_numpy())
-    return used, *_pairs_in_order(order, rows[used])
 
 
 def between_models(representations: Representations, geometry: Geometry) -> pd.DataFrame:
@@ -221,7 +97,7 @@ def brain_distances(
     everyone = []
     shared: dict[bytes, Pairs] = {}
     for recording in recordings:
-        used, pairs, facts = _chosen_pairs(recording.order, recording.rows)
+        used, pairs, facts = chosen_pairs(recording.order, recording.rows)
         pairs = shared.setdefault(b"".join(array.tobytes() for array in pairs.arrays), pairs)
         gram = recording.reduced if used.all() else recording.reduced[np.ix_(used, used)]
         if facts["detrended"]:
@@ -311,7 +187,7 @@ def fit(inputs: Inputs, options: RsaOptions) -> Iterator[tuple[Cell, Any]]:
     with progress_bar("Correlating", len(block.participants)) as advance:
         fitted, search = (
             _against_brains(block, geometry, advance),
-            partial(RsaSearch, block, geometry, _chosen_pairs, Trials(block)),
+            partial(RsaSearch, block, geometry, chosen_pairs, Trials(block)),
         )
         yield from block.cells(with_searchlights(fitted, block, options.searchlight, ("rho", 0), search))
 
@@ -334,10 +210,8 @@ def _against_brains(block: Block, geometry: Geometry, advance: Callable[[float],
         )
     else:
         everyone = brain_distances(block.recordings(geometry.of_responses), geometry)
-    representations, orders = (
-        block.representations,
-        block.exchanges(recording.order for recording in everyone),
-    )
+    representations = block.representations
+    orders = block.exchanges(recording.order for recording in everyone)
     n, groups = len(representations.stimuli), block.ordering.grouping.clusters
     shares = np.full((len(everyone), len(representations), n), np.nan)
     null = np.empty((len(orders), *shares.shape[:2]))

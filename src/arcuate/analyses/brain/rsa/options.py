@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class RsaOptions(BrainOptions):
-    """Those of all analyses of brains, and these.
+    """The options of `rsa`, beside those of all analyses of brains.
 
     Parameters
     ----------

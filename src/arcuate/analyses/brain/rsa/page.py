@@ -147,16 +147,17 @@ def draw_similarity(pairs: pd.DataFrame, names: list[str], metric: Metric) -> Fi
     size = 8 if len(names) <= 30 else 6
     axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=size)
     axes.set_yticks(range(len(names)), names, fontsize=size)
-    for (row, column), rho in np.ndenumerate(matrix) if len(names) <= MOST_NUMBERED else []:
-        axes.text(
-            column,
-            row,
-            number(rho, 2),
-            ha="center",
-            va="center",
-            fontsize=8,
-            color="white" if abs(rho) > 0.6 else "black",
-        )
+    if len(names) <= MOST_NUMBERED:
+        for (row, column), rho in np.ndenumerate(matrix):
+            axes.text(
+                column,
+                row,
+                number(rho, 2),
+                ha="center",
+                va="center",
+                fontsize=8,
+                color="white" if abs(rho) > 0.6 else "black",
+            )
     figure.colorbar(image, label=f"{metric.name} (higher is more alike)", shrink=0.8)
     return figure
 

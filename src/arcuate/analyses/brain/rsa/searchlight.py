@@ -17,7 +17,7 @@ from arcuate.numerics.sphere_distances import SphereDistances, centre, rank
 from arcuate.numerics.spheres import Spheres, padded
 
 if TYPE_CHECKING:
-    from arcuate.analyses.brain.rsa.fit import Geometry, Pairs
+    from arcuate.analyses.brain.rsa.geometry import Geometry, Pairs
 
 # So many distances stay in the cache. The second number are held for one product with many models.
 CACHED_DISTANCES, HELD_DISTANCES = 130_000, 20_000_000

@@ -12,7 +12,8 @@ from arcuate.analyses.brain.inference import by_site
 from arcuate.analyses.brain.maps.tables import with_map_tables
 from arcuate.analyses.brain.parts import Part, joined
 from arcuate.analyses.brain.result import BrainResult
-from arcuate.analyses.brain.rsa.fit import FEWEST_PAIRS, fit
+from arcuate.analyses.brain.rsa.fit import fit
+from arcuate.analyses.brain.rsa.geometry import FEWEST_PAIRS
 from arcuate.analyses.brain.rsa.options import RsaOptions
 from arcuate.analyses.brain.score_tables import score_tables
 from arcuate.analyses.brain.shuffling import with_shuffled
