@@ -198,27 +198,33 @@ def draw_role_index(pairs: PairsView, along: str) -> Figure:
             len(tables["roles"]) > 0
             and len(pairs.sweeps(along)) * tables["roles"].construction.nunique() <= MOST_BANDS
         )
-        for row in pairs.sweeps(along) if len(tables["roles"]) else []:
-            roles = pairs.naming.rows_like(tables["roles"], row, without=[along])
-            for construction, rows in roles.groupby("construction", sort=False):
-                name = pairs.naming.describe(row, without=[along])
-                name += f", {construction}" if tables["roles"].construction.nunique() > 1 else ""
-                dashes = ["-", "--", ":", "-."][drawn.count(row["model"]) % 4]
-                lines[name] = _curve(
-                    axes,
-                    rows,
-                    along,
-                    "role_index",
-                    banded=banded,
-                    color=colour[row["model"]],
-                    linestyle=dashes,
-                )
-                drawn.append(row["model"])
-                style = {"color": colour[row["model"]], "linestyle": dashes, "linewidth": 0.8, "alpha": 0.55}
-                if _untrained_curves(axes, pairs, tables["roles"], row, construction, along, style):
-                    untrained = {
-                        "the same, untrained (each draw)": Line2D([], [], color="#555555", linewidth=0.8)
+        if len(tables["roles"]):
+            for row in pairs.sweeps(along):
+                roles = pairs.naming.rows_like(tables["roles"], row, without=[along])
+                for construction, rows in roles.groupby("construction", sort=False):
+                    name = pairs.naming.describe(row, without=[along])
+                    name += f", {construction}" if tables["roles"].construction.nunique() > 1 else ""
+                    dashes = ["-", "--", ":", "-."][drawn.count(row["model"]) % 4]
+                    lines[name] = _curve(
+                        axes,
+                        rows,
+                        along,
+                        "role_index",
+                        banded=banded,
+                        color=colour[row["model"]],
+                        linestyle=dashes,
+                    )
+                    drawn.append(row["model"])
+                    style = {
+                        "color": colour[row["model"]],
+                        "linestyle": dashes,
+                        "linewidth": 0.8,
+                        "alpha": 0.55,
                     }
+                    if _untrained_curves(axes, pairs, tables["roles"], row, construction, along, style):
+                        untrained = {
+                            "the same, untrained (each draw)": Line2D([], [], color="#555555", linewidth=0.8)
+                        }
         zero = axes.axhline(0, **CHANCE_LINE)
         axes.set_title(f"{units_of(tables).capitalize()} units")
     panels[0].set_ylabel("Role index\n(above 0: roles; below 0: word order)")

@@ -102,23 +102,24 @@ def _against(name: str, row: Row, reference: str = "") -> str:
 def comparison_findings(pairs: PairsView) -> list[str]:
     """A paragraph for each final representation, against its reference."""
     table, findings = pairs.main["comparisons"], []
-    for row in pairs.distinct(pairs.final(table), "run")[:MOST_PANELS] if len(table) else []:
-        differences, sentences = pairs.compared(table, row), []
-        reference = pairs.naming.describe(row, prefix="reference_")
-        for difference in differences[differences.family == ROLE_INDEX].to_dict("records"):
-            sentences.append(_against(_role_name(difference), difference))
-        if len(tested := differences[differences.family != ROLE_INDEX].dropna(subset="p")):
-            clear = tested[tested.p <= ALPHA]
-            text = f"Of {counted(len(tested), 'contrast')}, {len(clear) or 'none'} "
-            text += "differ in size" if len(clear) > 1 else "differs in size"
-            for difference in clear.loc[clear.t.abs().nlargest(1).index].to_dict("records"):
-                size = anova.t_clause(difference, "difference")
-                text += f"; the clearest is {anova.minus(difference['effect'])}, by {size}"
-            sentences.append(f"{text}.")
-        if sentences:
-            findings.append(
-                "\n".join([f"{pairs.naming.describe(row, ['run'])} against {reference}:", *sentences])
-            )
+    if len(table):
+        for row in pairs.distinct(pairs.final(table), "run")[:MOST_PANELS]:
+            differences, sentences = pairs.compared(table, row), []
+            reference = pairs.naming.describe(row, prefix="reference_")
+            for difference in differences[differences.family == ROLE_INDEX].to_dict("records"):
+                sentences.append(_against(_role_name(difference), difference))
+            if len(tested := differences[differences.family != ROLE_INDEX].dropna(subset="p")):
+                clear = tested[tested.p <= ALPHA]
+                text = f"Of {counted(len(tested), 'contrast')}, {len(clear) or 'none'} "
+                text += "differ in size" if len(clear) > 1 else "differs in size"
+                for difference in clear.loc[clear.t.abs().nlargest(1).index].to_dict("records"):
+                    size = anova.t_clause(difference, "difference")
+                    text += f"; the clearest is {anova.minus(difference['effect'])}, by {size}"
+                sentences.append(f"{text}.")
+            if sentences:
+                findings.append(
+                    "\n".join([f"{pairs.naming.describe(row, ['run'])} against {reference}:", *sentences])
+                )
     return findings
 
 

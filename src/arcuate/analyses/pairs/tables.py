@@ -179,8 +179,9 @@ def _tables(
     roles = role_scores(cosines, eligible, items)
     measures = [Measures(ROLE_INDEX, [ROLE_INDEX], scores, kind) for kind, scores in roles.items()]
     tested = np.where(analysed, z, np.nan)[:, [items.conditions.index(cell) for cell in items.design.cells]]
-    for family in families(items.design, items.planned) if len(items.design.cells) > 1 else []:
-        measures.append(Measures(family.name, family.labels, scores_with_gaps(tested, family.weights)))
+    if len(items.design.cells) > 1:
+        for family in families(items.design, items.planned):
+            measures.append(Measures(family.name, family.labels, scores_with_gaps(tested, family.weights)))
     tables = {
         "similarities": [_similarities(cosines[:, 0], z, tokens, eligible, analysed, items)],
         "medians": [_medians(z, cosines[:, 0], analysed, throughout, items)],

@@ -131,11 +131,12 @@ def check_takes(takes: Takes, words: pd.DataFrame, missing: str) -> None:
             f"The story {listed(unheard)} has no recording: those found are of {listed(heard) or 'no story'}. Put each "
             "story's name in the names of its files, or leave the story out with --where."
         )
-    for name, hearings in takes.items() if missing == "error" else ():
-        if unheard := [story for story in lasts.index if story not in {take.story for take in hearings}]:
-            raise InputError(
-                f'"{name}" has no recording of the story {listed(unheard)}. Add it, or pass --missing=drop.'
-            )
+    if missing == "error":
+        for name, hearings in takes.items():
+            if unheard := [story for story in lasts.index if story not in {take.story for take in hearings}]:
+                raise InputError(
+                    f'"{name}" has no recording of the story {listed(unheard)}. Add it, or pass --missing=drop.'
+                )
     firsts: dict[str, tuple[str, Take]] = {}
     for name, take in everyone:
         _check_length(name, take, lasts[take.story], missing)

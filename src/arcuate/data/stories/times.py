@@ -75,13 +75,14 @@ def with_all_times(words: pd.DataFrame) -> pd.DataFrame:
     offsets = np.fmax(words.get("offset", words.onset).to_numpy(), onsets)
     codes, untimed = passage_codes(words), np.flatnonzero(np.isnan(onsets))
     breaks = np.flatnonzero((np.diff(untimed) > 1) | (np.diff(codes[untimed]) != 0)) + 1
-    for rows in np.split(untimed, breaks) if len(untimed) else []:
-        before, after = rows[0] - 1, rows[-1] + 1
-        ends = [offsets[before]] if before >= 0 and codes[before] == codes[rows[0]] else []
-        ends += [onsets[after]] if after < len(codes) and codes[after] == codes[rows[0]] else []
-        if ends:
-            edges = np.linspace(min(ends[0], ends[-1]), ends[-1], len(rows) + 1)
-            onsets[rows], offsets[rows] = edges[:-1], edges[1:]
+    if len(untimed):
+        for rows in np.split(untimed, breaks):
+            before, after = rows[0] - 1, rows[-1] + 1
+            ends = [offsets[before]] if before >= 0 and codes[before] == codes[rows[0]] else []
+            ends += [onsets[after]] if after < len(codes) and codes[after] == codes[rows[0]] else []
+            if ends:
+                edges = np.linspace(min(ends[0], ends[-1]), ends[-1], len(rows) + 1)
+                onsets[rows], offsets[rows] = edges[:-1], edges[1:]
     return words.assign(onset=onsets, offset=offsets)
 
 

@@ -183,12 +183,13 @@ def agreements(part: Part, inputs: Inputs, options: EncodeOptions) -> FloatArray
         )
     means, found = np.stack([voxels.mean for voxels in part.details]), np.full(len(part.details), np.nan)
     for site, members in by_site(part.recordings):
-        for place in members if "region" in site else []:
-            ours, others = means[place], means[members[members != place]]
-            shared = ~np.isnan(ours) & ~np.isnan(others).all(axis=0)
-            if shared.sum() >= FEWEST_REPEATED:
-                theirs = np.nanmean(others[:, shared], axis=0)
-                found[place] = np.mean(ours[shared] * (theirs - theirs.mean())) / (theirs.std() or np.nan)
+        if "region" in site:
+            for place in members:
+                ours, others = means[place], means[members[members != place]]
+                shared = ~np.isnan(ours) & ~np.isnan(others).all(axis=0)
+                if shared.sum() >= FEWEST_REPEATED:
+                    theirs = np.nanmean(others[:, shared], axis=0)
+                    found[place] = np.mean(ours[shared] * (theirs - theirs.mean())) / (theirs.std() or np.nan)
     return found
 
 
