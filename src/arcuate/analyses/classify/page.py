@@ -90,11 +90,14 @@ class ReadoutView:
         if not row["p_familywise"] <= ALPHA:
             return "not clearly above chance" + (" after correction" if row["p"] <= ALPHA else "")
         sides: dict[str, list[str]] = {"above": [], "not clearly above": []}
-        for one in self.baselines(row):
-            is_above = one["difference"] > 0 and not one["p_familywise"] > ALPHA
-            level = f"{BASELINES[one['control']]} ({number(one['control_score'], 2)})"
+        for baseline in self.baselines(row):
+            is_above = baseline["difference"] > 0 and not baseline["p_familywise"] > ALPHA
+            level = f"{BASELINES[baseline['control']]} ({number(baseline['control_score'], 2)})"
             sides["above" if is_above else "not clearly above"].append(level)
-        return ", but ".join(f"{side} {joined(own)}" for side, own in sides.items() if own) or "above chance"
+        return (
+            ", but ".join(f"{side} {joined(levels)}" for side, levels in sides.items() if levels)
+            or "above chance"
+        )
 
     def selection(self) -> str:
         """``trained on voice=active and tested on the other rows``, or nothing."""
@@ -136,7 +139,10 @@ def _table(view: ReadoutView, rows: list[Row], caption: str) -> Table:
         found |= {view.heading: number(row[view.metric]), "95% interval": interval(row["low"], row["high"])}
         if view.is_unbalanced:
             found["Balanced"] = number(row["balanced_accuracy"])
-        found |= {one["control"].capitalize(): number(one["control_score"]) for one in view.baselines(row)}
+        found |= {
+            baseline["control"].capitalize(): number(baseline["control_score"])
+            for baseline in view.baselines(row)
+        }
         found["p"] = p_value(row["p_familywise"])
         return found | (
             {"Permutation p": p_value(row["p_permutation_familywise"])} if "shuffled" in row else {}
@@ -159,10 +165,13 @@ def _draw_model(axes: Axes, view: ReadoutView, row: Row, along: str, colour: str
         view.names[row["model"]]: axes.plot(x, curve[view.metric], "o-", color=colour, ms=2.5, lw=1.3)[0]
     }
     draws = controls[controls.model == view.provenance["controls"][row["model"]].get("untrained")]
-    for _, draw in draws.groupby("run") if len(draws) else ():
-        own = best_along(draw) if along == "layer" else draw.loc[[draw[view.metric].idxmax()] * len(x)]
-        axes.plot(own.layer if along == "layer" else x, own[view.metric], color=colour, lw=0.7, alpha=0.6)
-        lines["untrained (each draw)"] = Line2D([], [], color="#555555", lw=0.7)
+    if len(draws):
+        for _, draw in draws.groupby("run"):
+            points = best_along(draw) if along == "layer" else draw.loc[[draw[view.metric].idxmax()] * len(x)]
+            axes.plot(
+                points.layer if along == "layer" else x, points[view.metric], color=colour, lw=0.7, alpha=0.6
+            )
+            lines["untrained (each draw)"] = Line2D([], [], color="#555555", lw=0.7)
     return lines
 
 
@@ -177,9 +186,14 @@ def draw_curves(view: ReadoutView, along: str) -> Figure:
             )
         else:
             lines |= _draw_model(axes, view, row, along, colour[row["model"]])
-    for one in (one for row in view.best for one in view.baselines(row) if one["control"] in BASELINE_LINES):
-        lines[BASELINES[one["control"]]] = axes.axhline(
-            one["control_score"], lw=0.9, **BASELINE_LINES[one["control"]]
+    for baseline in (
+        baseline
+        for row in view.best
+        for baseline in view.baselines(row)
+        if baseline["control"] in BASELINE_LINES
+    ):
+        lines[BASELINES[baseline["control"]]] = axes.axhline(
+            baseline["control_score"], lw=0.9, **BASELINE_LINES[baseline["control"]]
         )
     lines["chance"] = axes.axhline(view.best[0]["chance"], **CHANCE_LINE)
     axes.set(xlabel=LAYER_AXIS if along == "layer" else "Step", ylabel=f"{view.heading} (higher is better)")
@@ -194,7 +208,8 @@ def draw_points(view: ReadoutView) -> Figure:
         colour = colours(view.names)[row["model"]]
         points.append((view.names[row["model"]], row[view.metric], row["low"], row["high"], colour))
         points += [
-            (BASELINES[one["control"]], *[one["control_score"]] * 3, "#777777") for one in view.baselines(row)
+            (BASELINES[baseline["control"]], *[baseline["control_score"]] * 3, "#777777")
+            for baseline in view.baselines(row)
         ]
     figure = new_figure(3.5, 0.9 + 0.24 * len(points))
     axes = figure.subplots()
@@ -264,7 +279,7 @@ def _notes(view: ReadoutView) -> list[str]:
             "miss counts as wrong. For ratings or counts, pass --kind=number."
         )
     lacking = [
-        view.names[model] for model, own in view.provenance["controls"].items() if "untrained" not in own
+        view.names[model] for model, kinds in view.provenance["controls"].items() if "untrained" not in kinds
     ]
     if lacking and view.provenance["options"]["controls"] == "auto":
         notes.append(

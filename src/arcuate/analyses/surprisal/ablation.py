@@ -63,7 +63,7 @@ def ablation_findings(view: SurprisalView) -> list[str]:
             f"{number(row['difference'], 2)} {view.unit} {interval(row['low'], row['high'], 2)}"
         )
         if row["measure"] == "margin":
-            before, after = (number(one, 2) for one in accuracies_with(view, row))
+            before, after = (number(accuracy, 2) for accuracy in accuracies_with(view, row))
             change = (
                 f"leaves accuracy at {after}"
                 if before == after
@@ -98,7 +98,7 @@ def model_findings(view: SurprisalView) -> list[str]:
 
 def draw_ablations(view: SurprisalView) -> Figure:
     """Heads as a grid, and any other sweep as its most harmful parts."""
-    sweeps = {model: own for model in view.models if len(own := main_effects(view, model))}
+    sweeps = {model: of_model for model in view.models if len(of_model := main_effects(view, model))}
     figure = new_figure(3.5, 2.9 * len(sweeps))
     for (model, effects), (axes,) in zip(
         sweeps.items(), figure.subplots(len(sweeps), squeeze=False), strict=True
@@ -140,7 +140,7 @@ def comparison_sections(view: SurprisalView) -> list[Section]:
     )
     blocks: list[Chart | Table] = [Table(pd.DataFrame(columns), caption)]
     if swept_rows := [
-        own.iloc[0].to_dict() for model in view.models if len(own := main_effects(view, model))
+        effects.iloc[0].to_dict() for model in view.models if len(effects := main_effects(view, model))
     ]:
         caption = f"How each ablation changes {_measure(view, swept_rows[0])}. Lines are 95% intervals."
         blocks.insert(0, Chart("ablations", partial(draw_ablations, view), caption))

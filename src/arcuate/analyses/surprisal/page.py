@@ -25,9 +25,9 @@ SHOWN_CHARACTERS = 60
 def surprisal_page(tables: Tables, provenance: Mapping[str, Any]) -> Page:
     view, facts = SurprisalView(tables, provenance), provenance["models"]
     notes = [
-        own["note"] if len(facts) == 1 else f"{model}: {own['note']}"
-        for model, own in facts.items()
-        if "note" in own
+        fact["note"] if len(facts) == 1 else f"{model}: {fact['note']}"
+        for model, fact in facts.items()
+        if "note" in fact
     ]
     notes += filter(None, [provenance["untested"], CREDIT * provenance["built_in"]])
     compared, ablations = comparison_sections(view), ablation_findings(view)
@@ -109,7 +109,7 @@ def _first_stimuli(view: SurprisalView) -> Table:
         columns |= {"region": shown.region_surprisal} if view.options["at"] else {}
     else:
         columns = {
-            view.names[model]: own.surprisal.head(SHOWN_ROWS).to_numpy() for model, own in by_model.items()
+            view.names[model]: rows.surprisal.head(SHOWN_ROWS).to_numpy() for model, rows in by_model.items()
         }
     caption = f"The first {SHOWN_ROWS} stimuli." if len(first) > SHOWN_ROWS else ""
     return Table(pd.DataFrame({"text": texts} | columns), caption)

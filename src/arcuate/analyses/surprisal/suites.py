@@ -103,13 +103,13 @@ def _suites(stimuli: pd.DataFrame, options: SurprisalOptions) -> list[Suite]:
 
 
 def _suite(name: str, stimuli: pd.DataFrame, places: IntArray, options: SurprisalOptions) -> Suite:
-    own = stimuli.iloc[places]
-    conditions = arrange_conditions(own, options.within, options.missing)
+    items = stimuli.iloc[places]
+    conditions = arrange_conditions(items, options.within, options.missing)
     if (design := conditions.design(conditions.names)) is None:
         raise conditions.uncrossed()
-    predictions, source = _predictions(own, conditions, options)
+    predictions, source = _predictions(items, conditions, options)
     terms = [term for prediction in predictions for term in prediction.terms()]
-    parts = part_spans(own) if any(term.region not in (None, WHOLE) for term in terms) else {}
+    parts = part_spans(items) if any(term.region not in (None, WHOLE) for term in terms) else {}
     for term in terms:
         if conditions.find(term.condition) is None:
             raise _no_condition("A prediction", term.condition, conditions)
@@ -118,7 +118,7 @@ def _suite(name: str, stimuli: pd.DataFrame, places: IntArray, options: Surprisa
                 f'A prediction names region {term.region}. That needs a column "region_{term.region}", and all '
                 "such columns in turn must spell out each sentence."
             )
-    texts, planned = cells_of(own, "text", conditions.rows), plan_contrasts(design, options.contrasts)
+    texts, planned = cells_of(items, "text", conditions.rows), plan_contrasts(design, options.contrasts)
     rows = places[conditions.rows]
     return Suite(name, conditions, rows, texts, design, planned, predictions, source, options.shared_words)
 

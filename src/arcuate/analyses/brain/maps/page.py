@@ -32,62 +32,66 @@ def _metric_name(scores: Scores, metric: str) -> str:
     }[metric]
 
 
-def _unit(one: Map) -> tuple[str, str]:
+def _unit(brain_map: Map) -> tuple[str, str]:
     return {
         "parcels": ("parcel", "parcels"),
         "nifti": ("voxel", "voxels"),
         "gifti": ("vertex", "vertices"),
-    }.get(one.space["format"], ("grayordinate", "grayordinates"))
+    }.get(brain_map.space["format"], ("grayordinate", "grayordinates"))
 
 
-def _threshold(one: Map) -> str:
-    return f"familywise p ≤ {f'{one.level:g}'.removeprefix('0')}"
+def _threshold(brain_map: Map) -> str:
+    return f"familywise p ≤ {f'{brain_map.level:g}'.removeprefix('0')}"
 
 
-def _whose(scores: Scores, one: Map) -> str:
-    if one.participant is None:
+def _whose(scores: Scores, brain_map: Map) -> str:
+    if brain_map.participant is None:
         return f"the mean of {counted(int(scores.tables['participants'].participant.nunique()), scores.participant)}"
-    return scores.people if "n_averaged" in scores.timing else f"{scores.participant} {one.participant}"
+    return scores.people if "n_averaged" in scores.timing else f"{scores.participant} {brain_map.participant}"
 
 
-def _clusters(scores: Scores, one: Map, column: str) -> pd.DataFrame:
+def _clusters(scores: Scores, brain_map: Map, column: str) -> pd.DataFrame:
     table = scores.tables["clusters"]
     if table.empty:
         return table
-    own = table[(table.participant == (one.participant or GROUP)) & (table["map"] == column)]
-    return scores.rows_like(own, one.labels, without=["region"])
+    rows = table[(table.participant == (brain_map.participant or GROUP)) & (table["map"] == column)]
+    return scores.rows_like(rows, brain_map.labels, without=["region"])
 
 
-def _reference(scores: Scores, one: Map) -> str:
+def _reference(scores: Scores, brain_map: Map) -> str:
     for pair in scores.provenance["compared_maps"]:
         if all(
-            pair["model"].get(name, own) == (None if pd.isna(own) else own)
-            for name, own in one.labels.items()
+            pair["model"].get(name, label) == (None if pd.isna(label) else label)
+            for name, label in brain_map.labels.items()
         ):
             return scores.describe(pair["reference"], without=["region"])
     return "its reference"
 
 
-def _picture(scores: Scores, one: Map, column: str) -> Picture:
+def _picture(scores: Scores, brain_map: Map, column: str) -> Picture:
     spread, values, name = (
-        spread_out(one.rows, one.space),
-        one.rows[column].to_numpy(dtype=float),
-        _metric_name(scores, one.metric),
+        spread_out(brain_map.rows, brain_map.space),
+        brain_map.rows[column].to_numpy(dtype=float),
+        _metric_name(scores, brain_map.metric),
     )
-    tested = one.metric if column == "best_layer" else column
-    is_tested = tested in one.tested
+    tested = brain_map.metric if column == "best_layer" else column
+    is_tested = tested in brain_map.tested
     if is_tested:
-        values = np.where(one.passes(tested), values, np.nan)
-    clusters = _clusters(scores, one, tested) if is_tested else pd.DataFrame()
+        values = np.where(brain_map.passes(tested), values, np.nan)
+    clusters = _clusters(scores, brain_map, tested) if is_tested else pd.DataFrame()
     peaks = list(clusters[AXES].dropna().to_numpy()) if "i" in clusters else []
     subject = (
-        f"{one.description} less {_reference(scores, one)}" if column == "difference" else one.description
+        f"{brain_map.description} less {_reference(scores, brain_map)}"
+        if column == "difference"
+        else brain_map.description
     )
-    whose = _whose(scores, one)
-    title = f"{subject}\n{whose[0].upper()}{whose[1:]}, {_threshold(one) if is_tested else 'no threshold'}"
+    whose = _whose(scores, brain_map)
+    title = (
+        f"{subject}\n{whose[0].upper()}{whose[1:]}, {_threshold(brain_map) if is_tested else 'no threshold'}"
+    )
     if column == "best_layer":
-        layers = scores.summary.layer[scores.summary.model == one.labels["model"]]
-        title = title.replace(subject, scores.describe(one.labels, without=["region", "layer"]), 1)
+        layers = scores.summary.layer[scores.summary.model == brain_map.labels["model"]]
+        title = title.replace(subject, scores.describe(brain_map.labels, without=["region", "layer"]), 1)
         return Picture(
             spread,
             values,
@@ -99,9 +103,9 @@ def _picture(scores: Scores, one: Map, column: str) -> Picture:
             whole_numbers=True,
         )
     chance = CHANCE.get(column, 0)
-    reach = np.fmax.reduce(np.abs(one.rows[column].to_numpy(dtype=float) - chance)) or 1e-3
+    reach = np.fmax.reduce(np.abs(brain_map.rows[column].to_numpy(dtype=float) - chance)) or 1e-3
     label = (
-        f"Difference in {name[0].lower() + name[1:] if one.metric != 'rho' else name}"
+        f"Difference in {name[0].lower() + name[1:] if brain_map.metric != 'rho' else name}"
         if column == "difference"
         else _metric_name(scores, column)
     )
@@ -110,8 +114,8 @@ def _picture(scores: Scores, one: Map, column: str) -> Picture:
     return Picture(spread, values, title, label, "RdBu_r", (chance - reach, chance + reach), peaks)
 
 
-def _caption(one: Map, column: str) -> str:
-    space = spread_out(one.rows, one.space).space
+def _caption(brain_map: Map, column: str) -> str:
+    space = spread_out(brain_map.rows, brain_map.space).space
     anatomy = anatomy_of(space) if space["format"] == "nifti" else space["anatomy"]
     grounds = {
         MNI: "the MNI152 template",
@@ -125,29 +129,34 @@ def _caption(one: Map, column: str) -> str:
     }.get(column, "Scores")
     cuts = (
         "Slices pass through the highest peak, and below through the next ones."
-        if column in one.tested
+        if column in brain_map.tested
         else "Slices pass through the highest value."
     )
-    passes = "" if column not in one.tested or one.passes(column).any() else " Nothing passes the threshold."
+    passes = (
+        ""
+        if column not in brain_map.tested or brain_map.passes(column).any()
+        else " Nothing passes the threshold."
+    )
     return f"{what} on {on}.{passes or (f' {cuts}' if space['format'] == 'nifti' else '')}"
 
 
 def _charts(scores: Scores, maps: list[Map]) -> Iterator[Chart]:
     wanted = [
-        (one, one.metric) for one in maps[: MOST_PICTURES // 2 if maps[0].participant is None else None]
+        (brain_map, brain_map.metric)
+        for brain_map in maps[: MOST_PICTURES // 2 if maps[0].participant is None else None]
     ]
     wanted += [
-        (one, name)
+        (brain_map, name)
         for name in ("difference", "unique_r2", "best_layer")
-        for one in maps
-        if name in one.rows and one.participant is None
+        for brain_map in maps
+        if name in brain_map.rows and brain_map.participant is None
     ]
-    for count, (one, column) in enumerate(wanted[:MOST_PICTURES], 1):
-        yield Chart(f"map-{count}", partial(_draw, scores, one, column), _caption(one, column))
+    for count, (brain_map, column) in enumerate(wanted[:MOST_PICTURES], 1):
+        yield Chart(f"map-{count}", partial(_draw, scores, brain_map, column), _caption(brain_map, column))
 
 
-def _draw(scores: Scores, one: Map, column: str) -> Any:
-    return draw_map(_picture(scores, one, column))
+def _draw(scores: Scores, brain_map: Map, column: str) -> Any:
+    return draw_map(_picture(scores, brain_map, column))
 
 
 def _place(cluster: Mapping[str, Any]) -> str:
@@ -164,23 +173,24 @@ def _place(cluster: Mapping[str, Any]) -> str:
     return ", ".join(map(str, names))
 
 
-def _cluster_table(scores: Scores, one: Map) -> list[Table]:
-    rows = _clusters(scores, one, one.metric)
+def _cluster_table(scores: Scores, brain_map: Map) -> list[Table]:
+    rows = _clusters(scores, brain_map, brain_map.metric)
     if rows.empty:
         return []
     shown = rows.head(MOST_CLUSTERS)
     frame = {
         "Peak at": [_place(row) for row in shown.to_dict("records")],
         "Voxels" if "vertex" not in shown else "Size": [f"{size:,}" for size in shown["size"]],
-        _metric_name(scores, one.metric): [number(peak) for peak in shown.peak],
+        _metric_name(scores, brain_map.metric): [number(peak) for peak in shown.peak],
         "Familywise p": [p_value(p) for p in shown.p_familywise],
     }
-    kind = "parcels" if "parcel" in one.rows else "clusters"
+    kind = "parcels" if "parcel" in brain_map.rows else "clusters"
     rest = f" These are the highest {len(shown)} of {len(rows):,}." if len(rows) > len(shown) else ""
     return [
         Table(
             pd.DataFrame(frame),
-            f"The {kind} of {one.description} in {_whose(scores, one)} that pass {_threshold(one)}.{rest}",
+            f"The {kind} of {brain_map.description} in {_whose(scores, brain_map)} that pass "
+            f"{_threshold(brain_map)}.{rest}",
         )
     ]
 
@@ -202,42 +212,44 @@ def _why_no_group(scores: Scores) -> list[str]:
     ]
 
 
-def _finding(scores: Scores, one: Map) -> str:
+def _finding(scores: Scores, brain_map: Map) -> str:
     count, start = (
-        counted(int(one.rows[one.metric].notna().sum()), *_unit(one)),
-        f"In the map of {_whose(scores, one)}",
+        counted(int(brain_map.rows[brain_map.metric].notna().sum()), *_unit(brain_map)),
+        f"In the map of {_whose(scores, brain_map)}",
     )
     if scores.has_too_few_permutations:
-        return f"{start}, the permutations are too few for any of {count} to pass {_threshold(one)}."
-    clusters = _clusters(scores, one, one.metric)
+        return f"{start}, the permutations are too few for any of {count} to pass {_threshold(brain_map)}."
+    clusters = _clusters(scores, brain_map, brain_map.metric)
     if clusters.empty:
-        return f"{start}, {one.description} is above chance in none of {count} ({_threshold(one)})."
+        return (
+            f"{start}, {brain_map.description} is above chance in none of {count} ({_threshold(brain_map)})."
+        )
     top = clusters.iloc[0].to_dict()
     return (
-        f"{start}, {one.description} is above chance in {one.passes(one.metric).sum():,} of {count} "
-        f"({_threshold(one)}), and highest, at {number(top['peak'])}, in {_place(top)}."
+        f"{start}, {brain_map.description} is above chance in {brain_map.passes(brain_map.metric).sum():,} of {count} "
+        f"({_threshold(brain_map)}), and highest, at {number(top['peak'])}, in {_place(top)}."
     )
 
 
 def _methods(scores: Scores, maps: list[Map]) -> str:
-    options, one, parts = scores.provenance["options"], maps[0], []
+    options, first, parts = scores.provenance["options"], maps[0], []
     if radius := options.get("searchlight"):
         parts.append(
             f"The analysis was repeated in the sphere of radius {radius:g} mm around each voxel, with the voxels "
             "that had data."
         )
-    if one.participant is None:
-        parts.append(f"Group maps are means over the participants who had each {_unit(one)[0]}.")
-    if one.tested:
+    if first.participant is None:
+        parts.append(f"Group maps are means over the participants who had each {_unit(first)[0]}.")
+    if first.tested:
         parts.append(
-            f"Each {_unit(one)[0]} was tested against the same permutations, and corrected over its map by the "
+            f"Each {_unit(first)[0]} was tested against the same permutations, and corrected over its map by the "
             + (
                 "largest score of each permuted map."
-                if one.participant
+                if first.participant
                 else "largest mean of each permuted map, weighed by the root of its count."
             )
         )
-    if any({"difference", "unique_r2"} & set(own.tested) for own in maps):
+    if any({"difference", "unique_r2"} & set(brain_map.tested) for brain_map in maps):
         parts.append(
             "Differences and unique variance had also to pass a max-t test that flipped the signs of whole "
             "participants."
@@ -246,14 +258,14 @@ def _methods(scores: Scores, maps: list[Map]) -> str:
 
 
 def _remarks(scores: Scores, maps: list[Map]) -> Iterator[str]:
-    one, people = maps[0], scores.tables["participants"].participant.nunique()
-    space = spread_out(one.rows, one.space).space
+    first, people = maps[0], scores.tables["participants"].participant.nunique()
+    space = spread_out(first.rows, first.space).space
     kind = {"nifti": "NIfTI images", "cifti": "CIFTI files", "gifti": "GIFTI files"}[space["format"]]
     yield f"The folder maps holds the scores of each model's last layer as {kind}."
     if (
         people < FEWEST_TO_FLIP
-        and one.tested
-        and any({"difference", "unique_r2"} & set(own.rows) for own in maps)
+        and first.tested
+        and any({"difference", "unique_r2"} & set(brain_map.rows) for brain_map in maps)
     ):
         yield f"A test of differences or unique variance needs at least {FEWEST_TO_FLIP} participants."
     if space["format"] != "nifti" and not meshes_of(space) and "anatomy" not in space:
@@ -272,9 +284,14 @@ def with_maps(page: Page, tables: Mapping[str, Any], provenance: Mapping[str, An
         return replace(page, notes=[*page.notes, f"There are no pictures of maps, since {lost[0]} is gone."])
     scores = Scores(tables, provenance, [])
     if "lag" in maps[0].labels:
-        maps.sort(key=lambda one: -one.rows[one.metric].max())
+        maps.sort(key=lambda brain_map: -brain_map.rows[brain_map.metric].max())
     charts = list(_charts(scores, maps)) if can_draw(spread_out(maps[0].rows, maps[0].space).space) else []
-    clusters = [table for one in maps[:MOST_PICTURES] if one.tested for table in _cluster_table(scores, one)]
+    clusters = [
+        table
+        for brain_map in maps[:MOST_PICTURES]
+        if brain_map.tested
+        for table in _cluster_table(scores, brain_map)
+    ]
     sections = [*page.sections, Section("Maps", [*charts, *clusters, " ".join(_remarks(scores, maps))])]
     # A searchlight, or a tested map of the group, is what was asked for.
     if charts and (

@@ -29,7 +29,9 @@ def with_map_tables(
         )
     people = part.recordings.participant
     facts = summary.facts | {
-        "spaces": {name: one.space for name, one in zip(people, part.sites, strict=True) if one and one.space}
+        "spaces": {
+            name: sites.space for name, sites in zip(people, part.sites, strict=True) if sites and sites.space
+        }
     }
     provenance = facts | {"inputs": {"brain": inputs.brain.attrs}, "options": vars(options)}
     spaces = {name: full_space(name, provenance) for name in people.unique()}
