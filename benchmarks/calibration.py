@@ -315,12 +315,48 @@ def table_of(means):
     return markdown(["", *scenarios], rows)
 
 
+def shortfalls(means):
+    """Rows for a table of the cells that fall short."""
+    pooled = means.groupby(["analysis", "scenario"]).mean().assign(participants="all")
+    limits = [
+        *(
+            (means, name, f"null score: {label}", "z.3f", FURTHEST_FROM_CHANCE)
+            for name, label in NULL_SCORES.items()
+        ),
+        *((means, name, label, ".0%", 2 * rate) for name, (label, rate) in FALSE_ALARMS.items()),
+        *(
+            (pooled.set_index("participants", append=True), name, label, ".0%", 2 * rate)
+            for name, (label, rate) in FAMILY_ALARMS.items()
+        ),
+    ]
+    for analysis in HEADLINES:
+        for source, name, label, form, limit in limits:
+            values = source[name][analysis]
+            if len(short := values[values.abs().round(9) > limit]):
+                places = [
+                    f"{scenario} ({', '.join(map(str, own.index.get_level_values('participants')))})"
+                    for scenario, own in short.groupby("scenario")
+                ]
+                worst = format(max(short, key=abs), form).replace("-", "−")
+                yield [f"`{analysis}`", label, worst, "; ".join(places)]
+
+
 def print_tables(now, earlier=None):
-    means, analyses = cell_means(now), [name for name in HEADLINES if name in set(now.analysis)]
+    means, analyses = cell_means(now), list(HEADLINES)
+    fewest = now.groupby(["analysis", "scenario", "participants"]).size().min()
+    print(f"Each cell has at least {DRAWS * fewest} simulations, with {fewest} brains.\n")
+    print("### Cells that fall short\n")
+    print(
+        markdown(["Analysis", "Measure", "Worst", "Scenario (participants)"], shortfalls(means)), end="\n\n"
+    )
     for analysis in analyses:
         print(f"### `{analysis}`", table_of(means.loc[analysis]), sep="\n\n", end="\n\n")
     if earlier is not None:
-        before = cell_means(earlier)
+        keys = ["seed", "scenario", "analysis", "participants"]
+        both = now[keys].merge(earlier[keys])
+        means, before = cell_means(now.merge(both)), cell_means(earlier.merge(both))
+        count = DRAWS * both.groupby(keys[1:]).size().min()
+        print(f"### Power beside 0.1.0\n\nOn the same independent data, in at least {count} simulations.\n")
         rows = [
             [
                 label,
@@ -337,8 +373,6 @@ def print_tables(now, earlier=None):
             markdown(["Power, %", *(text for name in analyses for text in (f"`{name}`", "0.1.0"))], rows),
             end="\n\n",
         )
-    fewest = now.groupby(["analysis", "scenario", "participants"]).size().min()
-    print(f"Each cell has at least {DRAWS * fewest} simulations.")
 
 
 if __name__ == "__main__":
