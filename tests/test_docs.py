@@ -88,12 +88,8 @@ def test_every_key_of_a_study_is_described():
 
 def test_the_lower_bounds_are_the_versions_that_are_tested():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = [
-        one
-        for name in ("tags", "slurm", "maps", "adapters", "cards")
-        for one in project["optional-dependencies"][name]
-    ]
-    pins = (ROOT / "constraints.txt").read_text().lower().replace("_", "-").splitlines()
+    extras = [one for extra in project["optional-dependencies"].values() for one in extra if ">=" in one]
+    pins = (ROOT / "constraints-oldest.txt").read_text().lower().replace("_", "-").splitlines()
     for requirement in [*project["dependencies"], *extras]:
         pin = requirement.split(",")[0].replace(">=", "==")
         assert pin in pins or f"{pin}.0" in pins or f"{pin}.0.0" in pins

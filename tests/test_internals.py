@@ -10,13 +10,13 @@ import submitit
 import torch
 import transformers
 from huggingface_hub import errors
-from huggingface_hub.utils import httpx
 from transformers.activations import NewGELUActivation
 from transformers.models.auto import modeling_auto
 from transformers.pytorch_utils import Conv1D
 
 from arcuate.models.architectures import ARCHITECTURES
 from arcuate.models.kernels import _FusedGelu, _OneDnnConv1D
+from arcuate.models.processor import Processor, processor
 
 FAMILIES = runpy.run_path(str(Path(__file__).parent / "models" / "families.py"))
 
@@ -31,9 +31,13 @@ def test_swapped_modules_compute_what_transformers_own_do():
             torch.testing.assert_close(module(inputs), expected)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="these are names for x86 processors")
+@pytest.mark.skipif(platform.system() != "Linux", reason="it compares with what Linux says")
 def test_torch_names_the_processors_features():
-    assert {"cpu_name", "avx512_f", "avx512_bf16", "amx_bf16"} <= set(torch.cpu.get_capabilities())
+    words = set(Path("/proc/cpuinfo").read_text().split())
+    expected = Processor(
+        "AuthenticAMD" in words, "avx512f" in words, bool({"avx512_bf16", "amx_bf16"} & words)
+    )
+    assert processor() == expected
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
@@ -53,6 +57,10 @@ def test_transformers_lists_the_kinds_of_models():
     assert "gemma3" in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
 
+def test_a_class_names_its_tied_weights():
+    assert transformers.GPT2LMHeadModel._tied_weights_keys == {"lm_head.weight": "transformer.wte.weight"}
+
+
 def test_a_head_reads_what_its_bodys_forward_gives():
     config = transformers.BertConfig(hidden_size=12, num_hidden_layers=1, intermediate_size=4, vocab_size=4)
     network, pooled = transformers.BertForSequenceClassification(config).eval(), torch.ones(1, 12)
@@ -64,8 +72,10 @@ def test_a_head_reads_what_its_bodys_forward_gives():
 
 
 def test_the_hubs_errors_are_its_clients_and_conversion_can_be_switched_off():
-    assert issubclass(errors.HfHubHTTPError, httpx.HTTPError)
+    assert issubclass(errors.HfHubHTTPError, errors.HTTPError)
+    assert errors.HTTPError.__module__.startswith("httpx")
     assert "DISABLE_SAFETENSORS_CONVERSION" in inspect.getsource(transformers.modeling_utils)
+    assert "_tqdm_active" in inspect.getsource(type(transformers.utils.logging.tqdm))
 
 
 def test_submitit_names_a_jobs_files_and_its_refusal(tmp_path):

@@ -118,7 +118,7 @@ def test_unseen_stimuli_go_before_voxels_are_screened(related):
     np.testing.assert_allclose(result.scores[METRICS][1:], metrics(brain[24:], vectors[24:]))
     assert result.scores.chance_rank.tolist() == [31.5, 19.5]
     assert result.scores.p.tolist() == [0.1, 0.1]
-    assert result.ranks.groupby("participant").size().tolist() == [64, 40]
+    assert result.ranks.groupby("participant", observed=True).size().tolist() == [64, 40]
 
 
 @pytest.mark.parametrize("protocol", ["strict", "paper"])
@@ -191,7 +191,7 @@ def test_each_participants_own_runs_are_held_out_whole(related, labelled):
 
     ranks = decode(brain, labelled(related[1]), groups="run").ranks
 
-    for name, own in ranks.groupby("participant"):
+    for name, own in ranks.groupby("participant", observed=True):
         assert own.groupby(runs[name]).fold.nunique().max() == 1
     assert own.fold.iloc[[0, 1, 21]].nunique() == 1
     with pytest.raises(InputError, match="has none"):

@@ -215,7 +215,7 @@ def test_agreement_needs_shared_regions_and_divides_nothing():
     others = stats.zscore(values[1:, :, :2], axis=1).mean(axis=(0, 2))
     assert result.scores.region[:3].tolist() == ["a", "b", "(no region)"]
     assert result.scores.agreement[0] == pytest.approx(
-        stats.pearsonr(values[0, :, :2].T, others, axis=1).statistic.mean(), abs=1e-5
+        stats.pearsonr(values[0, :, :2].T, others[None], axis=1).statistic.mean(), abs=1e-5
     )
     assert result.scores.r_normalised.isna().all()
     assert "give no noise ceiling" in unshared.page().findings[-1]

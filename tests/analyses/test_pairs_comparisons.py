@@ -98,7 +98,7 @@ def test_the_untrained_control_is_the_architecture_with_seeded_weights(items, tm
 
     torch.manual_seed(1)
     network = transformers.AutoModel.from_config(transformers.AutoConfig.from_pretrained(TINY)).eval()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(TINY)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(TINY, do_lower_case=True)
     with torch.no_grad():
         base, passive = (
             network(**tokenizer(items.text[f"item001-{name}"], return_tensors="pt"))

@@ -115,7 +115,9 @@ def test_a_folder_of_features_is_a_mapping_of_models(tmp_path, stimuli, features
 
 def test_newer_and_damaged_files_are_refused(tmp_path, features):
     path = tmp_path / "f.nc"
-    xr.Dataset({"features": features.reset_coords(drop=True)}, attrs={"arcuate_format": 99}).to_netcdf(path)
+    xr.Dataset({"features": features.reset_coords(drop=True)}, attrs={"arcuate_format": 99}).to_netcdf(
+        path, engine="h5netcdf"
+    )
     with pytest.raises(InputError, match="newer arcuate"):
         read_features(path)
 

@@ -199,6 +199,7 @@ def test_estimates_from_nilearns_first_level_model_equal_its_masker(tmp_path, sa
         maps = model.compute_contrast(name, output_type="all")
         effects.append(maps["effect_size"])
         for stat, kind in [("effect", "effect_size"), ("z", "z_score")]:
+            maps[kind].set_data_dtype(float)  # nilearn 0.13 would round them to the type of the mask.
             maps[kind].to_filename(
                 tmp_path / f"sub-01/sub-01_task-read_contrast-{name}_stat-{stat}_statmap.nii.gz"
             )

@@ -51,7 +51,12 @@ def inputs(tmp_path_factory):
     """Tiny models and simulated data, which need no network."""
     folder, items = tmp_path_factory.mktemp("gpu"), arcuate.read_stimuli("roles-1-v2")
     language = Language(60, known=" ".join(items.text).replace(".", " ").split())
-    sizes = SIZES | {"vocab_size": len(language.tokens), "bos_token_id": 2, "eos_token_id": 3}
+    sizes = SIZES | {
+        "vocab_size": len(language.tokens),
+        "pad_token_id": 0,
+        "bos_token_id": 2,
+        "eos_token_id": 3,
+    }
     models = {name: language.save_model(folder / name, name, **sizes | own) for name, own in FAMILIES.items()}
     treebank = language.save_treebank(folder / "trees.conllu", 60, 8)
     return SimpleNamespace(

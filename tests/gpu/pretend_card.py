@@ -13,7 +13,6 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-CARD = torch.device("cuda", 0)
 #: What `torch.cuda` says.
 ANSWERS = {
     "is_available": True,
@@ -30,6 +29,7 @@ ANSWERS = {
     "synchronize": None,
 }
 SOLVING = {"linalg_eigh", "linalg_inv", "linalg_cholesky", "linalg_solve"}
+ASKED_OF_A_MAC = ("get_rng_state", "set_rng_state")
 #: For these, the host waits until the card has done all that it was given.
 WAITING = {"item", "tolist", "nonzero", "__bool__", "__float__", "__int__", *SOLVING}
 #: These take arrays from the host, and copy them.
@@ -58,17 +58,26 @@ def tagged(result):
 
 
 def means_card(device):
-    return isinstance(device, int) or torch.device(device).type == "cuda"
+    return isinstance(device, int) or torch.device(device).type in ("cuda", "mps")
 
 
 class Rules(TorchFunctionMode):
     """`counts` has the "copies" to the card, the "waits" for it, and all "calls" that it ran."""
 
-    def __init__(self):
+    def __init__(self, kind):
         super().__init__()
+        self.device = torch.device(kind, 0)
         self.counts, self.has_solved = Counter(), False
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
+        result = self._called(function, args, kwargs)
+        if self.device.type == "mps" and any(
+            is_on_card(one) and one.dtype == torch.float64 for one in arrays_in(result)
+        ):
+            raise TypeError("A Mac's GPU has no float64.")
+        return result
+
+    def _called(self, function, args, kwargs):
         name, kwargs = getattr(function, "__name__", ""), dict(kwargs or {})
         if name in BOOKKEEPING:
             return function(*args, **kwargs)
@@ -88,7 +97,7 @@ class Rules(TorchFunctionMode):
     def _attribute(self, getter, tensor):
         if not is_on_card(tensor):
             return getter(tensor)
-        about_place = {"device": CARD, "is_cuda": True, "is_cpu": False}
+        about_place = {"device": self.device, f"is_{self.device.type}": True, "is_cpu": False}
         return about_place.get(getter.__self__.__name__, tagged(getter(tensor)))
 
     def _moved(self, name, tensor, *args, copy=False, **kwargs):
@@ -129,9 +138,9 @@ class Rules(TorchFunctionMode):
 
 
 @contextmanager
-def pretend_card():
-    """Gives the `Rules`, which also hold in the threads that are started meanwhile."""
-    rules, run = Rules(), threading.Thread.run
+def pretend_card(kind="cuda"):
+    """Gives the `Rules`, which also hold in the threads that are started meanwhile. `kind` may be "mps"."""
+    rules, run = Rules(kind), threading.Thread.run
 
     def run_under_rules(thread):
         with rules:
@@ -139,6 +148,10 @@ def pretend_card():
 
     with pytest.MonkeyPatch.context() as patch, rules:
         patch.setattr(threading.Thread, "run", run_under_rules)
-        for name, answer in ANSWERS.items():
-            patch.setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
+        answers = ANSWERS if kind == "cuda" else {name: ANSWERS[name] for name in ASKED_OF_A_MAC}
+        for name, answer in answers.items():
+            patch.setattr(getattr(torch, kind), name, lambda *_, answer=answer, **__: answer)
+        if kind == "mps":
+            patch.setattr(torch.backends.mps, "is_available", lambda: True)
+            patch.setattr(torch.backends.mps, "is_macos_or_newer", lambda *_: True)
         yield rules

@@ -28,11 +28,18 @@ TINY = {
     ),
     "t5": (SENTENCEPIECE, {"d_model": 16, "num_layers": 3, "num_heads": 4, "d_kv": 4, "d_ff": 24}),
     "mistral": (BYTES, SIZES | {"num_key_value_heads": 2, "sliding_window": 4}),
-    "phi": (BYTES, SIZES),
+    "phi": (BYTES, SIZES | {"pad_token_id": None}),
     "mamba": (BYTES, {"hidden_size": 16, "num_hidden_layers": 3, "state_size": 4}),
     "convbert": (WORDPIECE, SIZES | {"embedding_size": 16}),
     "bart": (ROBERTA, {"d_model": 16, "encoder_layers": 3, "decoder_layers": 1, "encoder_ffn_dim": 24}),
 }
+
+
+def plain_tokenizer(name):
+    # This one's files do not say that it lowercases, and transformers 5.0 does not assume it.
+    return transformers.AutoTokenizer.from_pretrained(
+        name, **({"do_lower_case": True} if name == WORDPIECE else {})
+    )
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +52,7 @@ def tiny(tmp_path_factory):
         if key not in folders:
             name, sizes = TINY[architecture]
             if name not in tokenizers:
-                tokenizers[name] = transformers.AutoTokenizer.from_pretrained(name)
+                tokenizers[name] = plain_tokenizer(name)
             # Wide weights, so that a token that attends to the wrong ones changes visibly.
             sizes = sizes | {"vocab_size": len(tokenizers[name]), "initializer_range": 0.2} | settings
             torch.manual_seed(0)
@@ -90,7 +97,7 @@ def plain_states():
     """Gives each text's states (layers, tokens, units) and offsets from plain transformers, one at a time."""
 
     def run(model, texts):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+        tokenizer = plain_tokenizer(model)
         network = transformers.AutoModel.from_pretrained(model, dtype=torch.float32).eval()
         if network.config.is_encoder_decoder:
             network = network.get_encoder()
@@ -99,8 +106,8 @@ def plain_states():
             encoded = tokenizer(text, return_tensors="pt", return_offsets_mapping=True)
             with torch.no_grad():
                 output = network(input_ids=encoded.input_ids, output_hidden_states=True)
-            assert torch.equal(output.hidden_states[-1], output.last_hidden_state)
-            results.append((torch.cat(output.hidden_states).numpy(), encoded.offset_mapping[0].numpy()))
+            states = torch.cat([*output.hidden_states[:-1], output.last_hidden_state])
+            results.append((states.numpy(), encoded.offset_mapping[0].numpy()))
         return results
 
     return run

@@ -1,5 +1,6 @@
 """Tiny random models of any family, made by shrinking transformers' default configuration of it."""
 
+import pytest
 import tokenizers
 import torch
 import transformers
@@ -48,6 +49,7 @@ SMALL = {name: size for size, names in SIZES for name in names.split()}
 _LATENT = {"num_key_value_heads": 4, "head_dim": 4}
 _ROTARY = {"rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1]}}
 _SLIDING = {"use_sliding_window": True, "sliding_window": 4, "max_window_layers": 2}
+_CAPPING = {"attn_implementation": "eager"}  # The fused one ignores a cap on the scores.
 _MIXED = {"layer_types": ["sliding_attention", "full_attention", "sliding_attention"]}
 _GEMMA4 = {
     "layer_types": ["sliding_attention", "full_attention", "full_attention"],
@@ -56,7 +58,7 @@ _GEMMA4 = {
 #: What some families need besides, or what their real checkpoints have and their defaults lack.
 CHANGES = {
     "deepseek_v3": _LATENT,
-    "gemma2": {"attn_logit_softcapping": 0.5, "final_logit_softcapping": 2.0},
+    "gemma2": {"attn_logit_softcapping": 0.5, "final_logit_softcapping": 2.0} | _CAPPING,
     "gemma3_text": _MIXED,
     "gemma3": {"text_config": _MIXED},
     "gemma3n_text": _MIXED | {"num_kv_shared_layers": 1},
@@ -82,7 +84,7 @@ CHANGES = {
 def shrunk(config):
     """The settings that make a configuration tiny, and those within it."""
     settings = {name: SMALL[name] for name, value in config.to_dict().items() if name in SMALL and value}
-    settings |= {"pad_token_id": 0} if hasattr(config, "pad_token_id") else {}
+    settings["pad_token_id"] = 0
     for name in config.sub_configs:
         if (inner := getattr(config, name, None)) is not None:
             settings[name] = shrunk(inner) | {"model_type": inner.model_type}
@@ -99,11 +101,16 @@ def merged(settings, changes):
 
 
 def tiny_network(model_type, head="AutoModel", seed=0, **changes):
+    if model_type not in transformers.CONFIG_MAPPING:
+        pytest.skip(f"transformers {transformers.__version__} has no {model_type}")
     settings = shrunk(transformers.AutoConfig.for_model(model_type))
     settings = merged(merged(settings, CHANGES.get(model_type, {})), changes)
     torch.manual_seed(seed)
     config = transformers.AutoConfig.for_model(model_type, **settings)
-    return getattr(transformers, head).from_config(config).eval()
+    network = getattr(transformers, head).from_config(config).eval()
+    if model_type == "gemma3n_text":
+        network._checkpoint_conversion_mapping = {}  # With it, transformers 5.0 saves a weight under a wrong name.
+    return network
 
 
 def tiny_tokenizer(frame="$A", **settings):

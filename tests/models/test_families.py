@@ -88,7 +88,7 @@ def test_layers_context_and_surprisal(family, saved, vocabulary, monkeypatch):
         np.testing.assert_allclose(surprisal(model, TEXTS).words.surprisal, expected, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("family", ["mamba", "falcon_mamba", "rwkv"])
+@pytest.mark.parametrize("family", ["mamba", "mamba2", "falcon_mamba", "rwkv"])
 def test_a_recurrent_models_layer_is_the_output_of_that_block(family, saved):
     folder, network, tokenizer = saved(family, "AutoModelForCausalLM")
     blocks = next(module for module in network.modules() if isinstance(module, torch.nn.ModuleList))

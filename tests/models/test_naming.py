@@ -171,7 +171,8 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
         monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", address)
-        monkeypatch.setattr(transformers.utils.hub.hf_api(), "endpoint", address)
+        if hasattr(transformers.utils.hub, "hf_api"):  # Newer versions have a client of their own.
+            monkeypatch.setattr(transformers.utils.hub.hf_api(), "endpoint", address)
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "downloads"))
         yield folders
         server.shutdown()

@@ -146,7 +146,8 @@ def test_training_in_halved_parts_learns_the_same(saved):
 
 
 def test_no_kernels_are_fetched(saved, monkeypatch):
-    monkeypatch.setattr(transformers.modeling_utils, "kernelize", None)
+    owners = transformers.modeling_utils, transformers.PreTrainedModel  # by the version
+    monkeypatch.setattr(next(owner for owner in owners if hasattr(owner, "kernelize")), "kernelize", None)
     assert len(finetune(saved("llama")[0], "classify", LABELLED, **TRAINING).curves) == 4
 
 

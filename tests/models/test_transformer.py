@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import shutil
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from huggingface_hub.utils import httpx
+from huggingface_hub import errors
 from safetensors.torch import load_file, save_file
 
 from arcuate import InputError
@@ -109,7 +110,7 @@ def test_a_misspelt_name_and_a_rate_limit_are_told_from_a_missing_network(status
 
 def test_without_a_network_nothing_is_retried_and_a_downloaded_model_works(monkeypatch):
     expected = embed("google/bert_uncased_L-2_H-128_A-2", ["a"])
-    requests = []
+    requests, httpx = [], inspect.getmodule(errors.HTTPError)  # whichever version the Hub's client uses
 
     def unreachable(self, request):
         requests.append(request)

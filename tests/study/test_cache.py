@@ -167,7 +167,7 @@ def test_new_weights_or_another_precision_are_recomputed_and_a_moved_model_is_no
     from transformers import AutoModel, AutoTokenizer
 
     network = AutoModel.from_pretrained(TINY)
-    AutoTokenizer.from_pretrained(TINY).save_pretrained("model")
+    AutoTokenizer.from_pretrained(TINY, do_lower_case=True).save_pretrained("model")
 
     def embedded(model, *options):
         assert (

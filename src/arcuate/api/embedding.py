@@ -31,8 +31,8 @@ class ModelOptions(Options):
     precision
         What the model computes in, whatever its checkpoint stores.
     device
-        "cpu", "cuda", a card such as "cuda:1", or several for one large model: "cuda:0,1" or "cuda:all". "auto"
-        takes CUDA where there is one.
+        "cpu", "mps" on a Mac, "cuda", a card such as "cuda:1", or several for one large model: "cuda:0,1" or
+        "cuda:all". "auto" takes CUDA where there is one.
     trust_remote_code
         Let a model run the Python code in its repository. Read that code first.
     """

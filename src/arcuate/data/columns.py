@@ -103,7 +103,7 @@ def as_labels(values: Iterable[object]) -> pd.Series:
     labels = pd.Series(values).reset_index(drop=True)
     if labels.dtype.kind == "f" and (labels.dropna().abs() < 1e15).all() and (labels.dropna() % 1 == 0).all():
         labels = labels.astype("Int64")
-    return labels.astype(str).fillna("").str.strip()
+    return labels.astype(str).mask(labels.isna(), "").str.strip()
 
 
 def are_whole_numbers(labels: pd.Series) -> bool:

@@ -38,9 +38,11 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     texts = [names, *(column.dictionary for column in columns if isinstance(column, pa.DictionaryArray))]
     quoted = any(pc.any(pc.match_substring_regex(strings, r'[",\r\n]')).as_py() for strings in texts)
     style = "needed" if quoted else "none"
-    options = csv.WriteOptions(quoting_style=style, quoting_header=style)
+    # Its own header is always quoted, so the names go as a row.
+    options = csv.WriteOptions(quoting_style=style, include_header=False)
     with Path(path).open("wb") as file:
-        csv.write_csv(pa.table(columns, names.to_pylist()), file, options)
+        for part in ([pa.array([name]) for name in names.to_pylist()], columns):
+            csv.write_csv(pa.table(part, names.to_pylist()), file, options)
 
 
 def _compact(column: pd.Series) -> pa.Array:

@@ -1,5 +1,6 @@
 """An adapter from peft, merged into the weights of the model that it was trained on."""
 
+import inspect
 import warnings
 from dataclasses import replace
 from importlib.util import find_spec
@@ -31,6 +32,11 @@ def adapted_weights(builder: Builder, adapter: Checkpoint, base: Checkpoint) -> 
     """The base's weights with the adapter's change added, on the CPU. Those that neither has are left out."""
     import peft
 
+    if "strict_adapter_check" not in inspect.signature(peft.PeftModel.from_pretrained).parameters:
+        raise InputError(
+            f"peft {peft.__version__} cannot check that {adapter.name} fits its base. "
+            'Run: pip install --upgrade "arcuate[adapters]"'
+        )
     config = peft.PeftConfig.from_pretrained(adapter.location, **adapter.options)
     if config.is_prompt_learning:
         raise InputError(

@@ -60,8 +60,8 @@ ARCHITECTURES = {
         attention_output="layer.0.SelfAttention.o",
         mlp_output="layer.1.DenseReluDense.wo",
     ),
-    # transformers' `hidden_states` of these begin after the first block, so their blocks must be read.
-    **dict.fromkeys(("mamba", "falcon_mamba"), Architecture("layers", packs=False)),
+    # transformers' `hidden_states` of these may begin after the first block, so their blocks must be read.
+    **dict.fromkeys(("mamba", "mamba2", "falcon_mamba"), Architecture("layers", packs=False)),
     "rwkv": Architecture("blocks", packs=False),
 }
 #: Multimodal models that leave a text wholly to their model of text, and its logits to their head.

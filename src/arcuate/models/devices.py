@@ -26,9 +26,11 @@ def choose_devices(device: str) -> list[torch.device]:
     if device == "auto":
         warn_of_idle_card(trouble_with_cuda())
         device = best_device()
+    if device == "mps":
+        return [_macs_gpu()]
     if not re.fullmatch(r"cpu(:\d+)?|cuda(:all|:\d+(,\d+)*)?", str(device)):
         raise InputError(
-            f'--device cannot be "{device}". Choose "auto", "cpu", "cuda", a card such as "cuda:1", or several, '
+            f'--device cannot be "{device}". Choose "auto", "cpu", "mps", "cuda", a card such as "cuda:1", or several, '
             'as "cuda:0,1" or "cuda:all".'
         )
     kind, _, named = str(device).partition(":")
@@ -46,6 +48,14 @@ def choose_devices(device: str) -> list[torch.device]:
     if len(numbers) > 1 and not find_spec("accelerate"):
         raise InputError('A model on several cards needs accelerate. Run: pip install "arcuate[cards]"')
     return [torch.device("cuda", number) for number in numbers] if named else [torch.device("cuda")]
+
+
+def _macs_gpu() -> torch.device:
+    if not torch.backends.mps.is_available():
+        raise InputError(
+            f'device is "mps", but torch {torch.__version__} finds no Apple GPU here. Pass --device=auto.'
+        )
+    return torch.device("mps", 0)
 
 
 def choose_device(device: str) -> torch.device:
@@ -116,8 +126,9 @@ def placement(devices: list[torch.device]) -> dict[str, Any]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    # On a CPU, torch raises a plain RuntimeError.
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "DefaultCPUAllocator" in str(error)
+    # On a CPU and on a Mac's GPU, torch raises a plain RuntimeError.
+    says_so = re.search("DefaultCPUAllocator|MPS backend out of memory", str(error))
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(says_so)
 
 
 def too_large(what: str, device: torch.device) -> InputError:

@@ -11,7 +11,6 @@ from typing import Any
 
 import huggingface_hub
 from huggingface_hub import errors
-from huggingface_hub.utils import httpx
 
 from arcuate.errors import InputError
 from arcuate.models.series import ADAPTER_CONFIG, CONFIG, name_and_revision, step_in
@@ -121,7 +120,7 @@ def _first_on_the_hub(name: str, *files: str) -> tuple[Checkpoint, Path]:
             path, online = huggingface_hub.hf_hub_download(repository, files[0], revision=revision), True
     except errors.HFValidationError as error:
         raise _refusal(name, error) from error
-    except (httpx.HTTPError, OSError) as error:
+    except (errors.HTTPError, OSError) as error:
         if isinstance(error, errors.EntryNotFoundError) and files[1:]:
             return _first_on_the_hub(name, *files[1:])
         cached = (
@@ -207,14 +206,13 @@ def quietly() -> Iterator[None]:
     # Otherwise a pickled checkpoint makes transformers ask a public service to convert it.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     transformers_logging.get_logger()  # The first call sets its level, which would undo ours.
-    hook = transformers_logging.set_tqdm_hook(
-        lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True})
-    )
+    # Its own disable_progress_bar would hide the downloads too.
+    had_bars, transformers_logging._tqdm_active = transformers_logging._tqdm_active, False
     try:
         with _silenced("transformers"), _silenced("huggingface_hub"):
             yield
     finally:
-        transformers_logging.set_tqdm_hook(hook)
+        transformers_logging._tqdm_active = had_bars
 
 
 @contextmanager

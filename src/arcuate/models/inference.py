@@ -17,7 +17,7 @@ from arcuate.models.transformer import Transformer
 from arcuate.progress import progress_bar
 
 #: Larger batches on a CPU only spill out of its cache.
-BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
+BATCH_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 16384}
 #: Attention holds a shared prefix once for each sentence, so sharing may stretch a batch only this far.
 MOST_SHARING = 8
 
@@ -88,7 +88,9 @@ def inference(model: Transformer) -> Iterator[None]:
 
 def untouched_generators(model: Transformer) -> AbstractContextManager[None]:
     """Restores torch's generators on leaving. Some architectures draw from them even without dropout."""
-    return torch.random.fork_rng([device for device in model.devices if device.type == "cuda"])
+    if model.device.type == "cpu":
+        return torch.random.fork_rng([])
+    return torch.random.fork_rng(model.devices, device_type=model.device.type)
 
 
 def _check_finite(model: Transformer, values: NDArray[np.float32]) -> None:

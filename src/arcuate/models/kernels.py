@@ -7,13 +7,12 @@ from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from arcuate.models.dropout import drop
+from arcuate.models.processor import processor
 
 
 def onednn_is_faster() -> bool:
     """On AMD processors, torch's default float32 product (MKL's) leaves AVX-512 unused; oneDNN's does not."""
-    processor = torch.cpu.get_capabilities()
-    on_amd = "AMD" in str(processor.get("cpu_name", ""))
-    return on_amd and bool(processor.get("avx512_f")) and torch.backends.mkldnn.is_available()
+    return processor().is_amd and processor().has_avx512 and torch.backends.mkldnn.is_available()
 
 
 def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -4,10 +4,12 @@ import os
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import torch
 import transformers
+from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
 from arcuate.errors import InputError, listed
 from arcuate.models import architectures
@@ -188,15 +190,31 @@ def open_transformer(
         # It would halve its states now and then, and to that end rescale its weights whenever training pauses.
         config.rescale_every = 0
     with reading(vocabulary.name, "tokenizer"):
-        splitter = transformers.AutoTokenizer.from_pretrained(
-            vocabulary.location, trust_remote_code=trust_remote_code, **vocabulary.options
-        )
+        splitter = _read_tokenizer(vocabulary, trust_remote_code)
     # Without its files, transformers makes a tokenizer that reads every word as unknown.
     if len(splitter) <= len(splitter.all_special_ids) + 1:
         raise InputError(f"{vocabulary.name} has no tokenizer files. Name a tokenizer with --tokenizer.")
     facts = checkpoint.facts() | ({} if tokenizer is None else {"tokenizer": vocabulary.source})
     described = name, checkpoint.source, checkpoint.revision, config, splitter
     return Transformer(*described, precision, devices, trust_remote_code, checkpoint, facts)
+
+
+def _read_tokenizer(files: Checkpoint, trust_remote_code: bool) -> Any:
+    read = partial(
+        transformers.AutoTokenizer.from_pretrained,
+        files.location,
+        trust_remote_code=trust_remote_code,
+        **files.options,
+    )
+    tokenizer = read()
+    # BERT's lowercases unless its files say otherwise. transformers 5.0 forgot that, and loses every capitalised word.
+    if (
+        isinstance(tokenizer, transformers.BertTokenizer)
+        and not tokenizer.do_lower_case
+        and "do_lower_case" not in get_tokenizer_config(files.location, **files.options)
+    ):
+        return read(do_lower_case=True)
+    return tokenizer
 
 
 def borrow_transformer(

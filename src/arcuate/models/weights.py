@@ -38,6 +38,17 @@ def language_class(config: Any) -> Any:
     return transformers.AutoModelForCausalLM
 
 
+def _without_tied_copies(
+    weights: Mapping[str, torch.Tensor], sources: Mapping[str, str]
+) -> dict[str, torch.Tensor]:
+    """As a checkpoint's files hold them. Given both of two tied weights, older transformers trains them apart."""
+    return {
+        name: weight
+        for name, weight in weights.items()
+        if not (sources.get(name) in weights and torch.equal(weight, weights[sources[name]]))
+    }
+
+
 @dataclass(frozen=True)
 class Builder:
     """In each method, `kind` is a class of transformers, and `settings` are changes to the configuration."""
@@ -61,6 +72,8 @@ class Builder:
         if not issubclass(kind, transformers.PreTrainedModel):  # An Auto class would look for files.
             outline = self.without_weights(kind)
             kind, builder = type(outline), replace(self, config=outline.config)
+        if getattr(builder.config, "tie_word_embeddings", False):
+            weights = _without_tied_copies(weights, kind._tied_weights_keys or {})
         return builder._filled(kind, None, {"state_dict": dict(weights)}, settings)
 
     def without_weights(self, kind: Any) -> Any:

@@ -61,12 +61,12 @@ def _guessed_type(name: str, cells: pd.Series) -> str:
 
 
 def _as_type(cells: pd.Series, kind: str) -> pd.Series:
-    container, _, held = kind.rpartition(" of ")
+    container, nested, held = kind.partition(" of ")
     if container == "category":
         codes, distinct = pd.factorize(cells)
         values = _as_type(pd.Series(distinct), held.rpartition(" of ")[2].replace("int64", "Int64"))
         return values.take(codes).reset_index(drop=True).astype(pd.CategoricalDtype(values.dropna()))
-    if container:
+    if nested:
         return _as_type(cells, held).astype(object)
     if kind == WITH_BLANKS:
         return cells

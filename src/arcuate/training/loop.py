@@ -11,6 +11,7 @@ import torch
 from arcuate.errors import InputError
 from arcuate.models.hub import quietly
 from arcuate.models.inference import halving, inference, untouched_generators
+from arcuate.models.processor import processor
 from arcuate.models.transformer import Transformer
 from arcuate.progress import progress_bar
 from arcuate.training.allocator import keeping_freed_memory
@@ -23,8 +24,7 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether the hardware multiplies bfloat16 itself. Emulated, it is far slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    processor = torch.cpu.get_capabilities()
-    return bool(processor.get("avx512_bf16") or processor.get("amx_bf16"))
+    return device.type == "cpu" and processor().has_bfloat16
 
 
 def seed_of_run(seed: int, run: int) -> int:

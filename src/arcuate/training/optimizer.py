@@ -46,7 +46,7 @@ class Optimizer:
 
     def update(self, step: int) -> Tensor:
         """Apply the gradients and clear them. Returns their norm before clipping."""
-        norm = nn.utils.clip_grad_norm_(self._parameters, MAX_NORM, foreach=True)
+        norm = nn.utils.clip_grad_norm_(self._parameters, MAX_NORM)
         rate, epsilon, factor = self._schedule.rate(step), EPSILON, 1.0
         if self._schedule.optimizer == "bert-adam":
             # These cancel the fused update's bias correction exactly.

@@ -13,7 +13,7 @@ from arcuate.models.forward import Tokens
 from arcuate.models.transformer import Transformer
 
 #: A batch goes through the model in parts of about this many tokens, which bounds the memory.
-PART_TOKENS = {"cpu": 1536, "cuda": 16384}
+PART_TOKENS = {"cpu": 1536, "mps": 4096, "cuda": 16384}
 
 
 @dataclass(frozen=True)

@@ -206,7 +206,8 @@ class RegressionOptions(BrainOptions):
         Score what each model has beyond all of these together: "controls", or any controls, numeric columns and
         models. Encoding adds the unique variance, and decoding takes what is left of the features.
     device
-        "cuda" solves the regressions on a GPU. "auto" leaves them on the CPU.
+        "cuda" solves the regressions on a GPU. "auto" leaves them on the CPU, and so does "mps", which has
+        no float64.
     """
 
     controls: str | Sequence[str] = "auto"
@@ -230,7 +231,7 @@ class RegressionOptions(BrainOptions):
 
     @property
     def solver_device(self) -> str:
-        return "cpu" if self.device == "auto" else self.device
+        return "cpu" if self.device in ("auto", "mps") else self.device
 
 
 def check_radius(radius: Any) -> None:

@@ -257,7 +257,8 @@ def _finite(table: pd.DataFrame, statistic: str, numbers: IntArray | None = None
     """
     tests = [name for name in table if name in (statistic, "p", "d_z", "tukey_t") or "p" in name.split("_")]
     table.loc[np.isinf(table[statistic]), tests] = np.nan
-    table = table.replace([np.inf, -np.inf], np.nan)
+    numeric = table.select_dtypes("float")
+    table = table.assign(**numeric.mask(np.isinf(numeric)))
     return table if numbers is None else table.assign(table=numbers[table.table])
 
 

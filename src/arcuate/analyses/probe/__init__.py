@@ -147,7 +147,7 @@ def parse(
     tokenizer
         The tokenizer that the probe was trained with, if that was not the model's own.
     device
-        "cpu", "cuda" or a card such as "cuda:1". "auto" takes CUDA where there is one.
+        "cpu", "mps" on a Mac, "cuda" or a card such as "cuda:1". "auto" takes CUDA where there is one.
     trust_remote_code
         Let a model run the Python code in its repository. Read that code first.
     """

@@ -77,7 +77,9 @@ def mne_recording(opened: Any, name: str, files: tuple[Path, ...] = ()) -> Recor
                 aside=aside,
                 interval=1 / opened.info["sfreq"],
             )
-        opened = opened if opened.preload else opened.copy().drop_bad()
+        if not opened.preload:
+            opened = opened.copy()
+            opened.drop_bad()
     if opened.metadata is not None:
         rows, labels = np.arange(len(opened)), label_table(opened.metadata, len(opened))
     else:

@@ -29,14 +29,18 @@ _POSITIONS = {"col_to_coord_1": "i", "col_to_coord_2": "j", "col_to_coord_3": "k
 def _opened(path: Path, variable: str | None) -> Iterator[xr.DataArray]:
     """The file's one array, with its values still on disk."""
     with path.open("rb") as file:
-        engine = "scipy" if file.read(3) == b"CDF" else "h5netcdf"
-    settings: dict[str, Any] = {"mmap": False} if engine == "scipy" else {"phony_dims": "sort"}
+        is_classic = file.read(3) == b"CDF"
+    # Unlike xr.open_dataset, a backend caches no values, and reads no labels before their size is checked.
+    backend = xr.backends.ScipyBackendEntrypoint() if is_classic else xr.backends.H5netcdfBackendEntrypoint()
+    settings: dict[str, Any] = {"mmap": False} if is_classic else {"phony_dims": "sort"}
     with (
         reading(path, "a NetCDF file", TypeError, IndexError),
-        xr.open_dataset(path, engine=engine, cache=False, create_default_indexes=False, **settings) as stored,
+        backend.open_dataset(path, **settings) as stored,
     ):
         for values in stored.variables.values():
             check_shape(values.shape, path)
+            if values.ndim < 2:
+                values.load()  # Older xarray cannot index a classic file's texts before they are loaded.
         if stored.attrs.get("arcuate_format", FORMAT_VERSION) > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer arcuate. Upgrade this one.")
         matrices = [str(name) for name, array in stored.items() if array.ndim > 1]

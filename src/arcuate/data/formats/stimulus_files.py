@@ -69,7 +69,8 @@ def _flat(records: pd.DataFrame) -> pd.DataFrame:
     nested = [
         name for name, values in records.items() if any(isinstance(value, list | dict) for value in values)
     ]
-    return records.drop(columns=nested).astype(str).fillna("")
+    cells = records.drop(columns=nested)
+    return cells.astype(str).mask(cells.isna(), "")
 
 
 def lists_texts(path: Path) -> bool:

@@ -182,7 +182,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 def _parquet_sheet(path: Path) -> Sheet:
     table = _read_parquet(path)
     columns = [
-        column.astype(float) if column.dtype.kind == "f" else column.astype(str)
+        column.astype(float) if column.dtype.kind == "f" else column.astype(str).mask(column.isna())
         for _, column in table.items()
     ]
     by_column = pa.chunked_array([pa.array(column).cast(pa.string()) for column in columns]).fill_null("")

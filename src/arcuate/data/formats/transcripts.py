@@ -135,7 +135,8 @@ def _ends(start: Any, end: Any) -> dict[str, Any]:
 
 def _timed(records: list[Any]) -> pd.DataFrame:
     """Whisper begins a word with its space, so that one without continues the last."""
-    table = _numbered(pd.DataFrame(records, dtype=object).astype(str).fillna(""))
+    cells = pd.DataFrame(records, dtype=object)
+    table = _numbered(cells.astype(str).mask(cells.isna(), ""))
     if "word" in table and (spaced := table.word.str.startswith(" ")).mean() > 1 / 2:
         table[BEFORE] = np.where(spaced, " ", "")
     return table.assign(**{str(name): table[name].str.strip() for name in table.columns if name != BEFORE})

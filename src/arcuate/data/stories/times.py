@@ -37,7 +37,7 @@ def read_times(cells: pd.Series, name: str) -> pd.Series:
     """A column as numbers, with NaN where it has none."""
     if cells.dtype.kind in "iuf":
         return cells.astype(float)
-    texts = cells.astype(str).fillna("")
+    texts = cells.astype(str).mask(cells.isna(), "")
     numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").astype(float)
     if (wrong := ~np.isfinite(numbers) & ~texts.str.fullmatch(NO_VALUE.pattern)).any():
         raise InputError(

@@ -79,7 +79,7 @@ def _by_place(rows: pd.DataFrame) -> pd.DataFrame:
             ways[name] = "mean"
         elif name == "region":
             ways[name] = "first"
-    return rows.groupby(places, sort=False).agg(ways).reset_index()
+    return rows.groupby(places, sort=False, observed=True).agg(ways).reset_index()
 
 
 def maps_in(tables: Mapping[str, Any], provenance: Mapping[str, Any], *, of_group: bool) -> Iterator[Map]:
@@ -94,7 +94,7 @@ def maps_in(tables: Mapping[str, Any], provenance: Mapping[str, Any], *, of_grou
             scores.rows_like(table, row, without=["region"]),
             scores.describe(row, without=["region"]),
         )
-        everyone: Any = [(None, rows)] if of_group else rows.groupby("participant", sort=False)
+        everyone: Any = [(None, rows)] if of_group else rows.groupby("participant", sort=False, observed=True)
         for participant, their_rows in everyone:
             space = full_space(participant or next(iter(provenance["spaces"])), provenance)
             if space and their_rows[their_rows.columns.intersection(list(CHANCE))].notna().any(axis=None):
