@@ -29,6 +29,14 @@ class InputError(ValueError):
         return spelt(self.written, "python")
 
 
+class UnreadableError(InputError):
+    """A model can make nothing of the stimuli with these `ids`, though it may read the others."""
+
+    def __init__(self, message: str, ids: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.ids = list(ids)
+
+
 def spelt(message: str, caller: Caller) -> str:
     return _OPTION.sub(partial(_spelt_option, caller=caller), message)
 

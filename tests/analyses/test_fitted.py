@@ -293,3 +293,49 @@ def test_a_decoder_reads_only_the_regions_that_were_named(placed):
     np.testing.assert_allclose(together, only(train_decoder(brain, features).predict(brain)), atol=1e-4)
     with pytest.raises(InputError, match='region "V1"'):
         train_encoder(brain, features, region="V1")
+
+
+def test_one_selected_stimulus_is_one_row(placed):
+    brain, features, encoder, decoder = placed
+    found = encoder.predict(features[90])["ann"]
+    np.testing.assert_allclose(found, encoder.predict(features)["ann"][90:91], rtol=1e-6)
+    assert found.text.values.tolist() == ["Sentence 90."]
+    np.testing.assert_allclose(
+        only(decoder.predict({"ann": brain[90]})), only(decoder.predict({"ann": brain}))[90:91], rtol=1e-5
+    )
+
+
+def test_a_bare_matrix_meets_named_voxels_by_position():
+    vectors, responses = simulated(60, 4, 4)
+    labels = {"voxel": list("dcab"), "region": ("voxel", ["V2", "V1", "V2", "V1"])}
+    named = xr.DataArray(responses, labels, ("stimulus", "voxel"))
+    encoder, decoder = (train(named[:40], vectors[:40]) for train in (train_encoder, train_decoder))
+    np.testing.assert_array_equal(only(decoder.predict(responses)), only(decoder.predict(named)))
+    pd.testing.assert_frame_equal(*(encoder.transfer(own, vectors).voxels for own in (responses, named)))
+    with pytest.raises(InputError, match="3 voxels without labels, and had 4"):
+        decoder.predict(responses[:, :3])
+    with pytest.raises(InputError, match="uses only some"):
+        train_decoder(named, vectors, region="V1").predict(responses)
+
+
+def test_epochs_are_scored_at_the_lags_that_both_have():
+    vectors, responses = simulated(60, 4, 6)
+    epochs = xr.DataArray(responses.reshape(60, 2, 3), {"lag": [0.1, 0.2, 0.3]}, ("stimulus", "voxel", "lag"))
+    encoder = train_encoder(epochs[:40], vectors[:40])
+    fewer = epochs[:, :, 1:].assign_coords(lag=[0.2, 0.1 + 0.2])
+    np.testing.assert_allclose(
+        encoder.transfer(fewer, vectors).summary.r, encoder.transfer(epochs, vectors).summary.r[1:]
+    )
+    with pytest.raises(InputError, match=r'trained at the lags "0\.1", "0\.2", "0\.3", and .* has "1"'):
+        encoder.transfer(epochs.assign_coords(lag=[1, 2, 3]), vectors)
+
+
+def test_transfer_says_that_equal_vectors_count_as_one_stimulus():
+    rng = np.random.default_rng(0)
+    vectors, responses = rng.integers(0, 2, (80, 2)).astype(float), rng.normal(size=(80, 2))
+    with pytest.raises(InputError, match="equal vectors count as one stimulus"):
+        train_encoder(responses[:40], vectors[:40]).transfer(responses[40:], vectors[40:])
+
+
+def test_a_decoder_says_that_it_takes_responses(placed):
+    assert "takes new responses" in placed[3].page().findings[0]

@@ -1,5 +1,6 @@
 """Fitted models that take texts, in Python and as commands."""
 
+from io import StringIO
 from itertools import product
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from sklearn.preprocessing import StandardScaler
 
 import arcuate
 from arcuate import InputError, train_decoder, train_encoder
+from arcuate.models.series import along_steps
+from arcuate.options import without
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 STORED = Path(__file__).parents[1] / "stored/2"
@@ -158,3 +161,54 @@ def test_stored_models_and_results_of_format_2_open():
         np.testing.assert_allclose(decoder.predict(brain)[name], expected, atol=1e-3)
     assert scored.weights[TINY]["simulated-1"].dims == ("unit", "voxel")
     assert arcuate.compare(scored, scored).comparisons.difference.tolist() == [0, 0]
+
+
+def test_features_that_give_a_training_text_another_vector_are_refused(data):
+    features, responses, encoder = data
+    standardised = (features - features.mean("stimulus")) / features.std("stimulus")
+    for changed in (standardised, features[:, ::-1]):
+        with pytest.raises(InputError, match="another vector than it had in training"):
+            encoder.transfer(responses, changed)
+    rounded = arcuate.embed(TINY, TEXTS, layers=1, pooling="cls", precision="bfloat16")
+    assert encoder.transfer(responses, rounded).summary.r.item() > 0.7
+
+
+def test_a_checkpoint_of_a_run_is_known_under_its_own_name(data, tmp_path):
+    features, responses, _ = data
+    alone = {}
+    for step in (5, 10):
+        (folder := tmp_path / f"checkpoint-{step}").mkdir()
+        (folder / "config.json").write_text("{}")
+        alone[step] = features.assign_coords(model=folder.name)
+        alone[step].attrs = without(features.attrs, ["revision"]) | {"source": str(folder)}
+    encoder = train_encoder(responses, along_steps(tmp_path, alone).sel(step=5))
+    assert encoder.predict(alone[5])["participant-1"].shape == responses.shape
+    with pytest.raises(InputError, match="these have checkpoint-10"):
+        encoder.predict(alone[10])
+
+
+def test_a_search_passes_over_sentences_that_the_model_cannot_read(data, tmp_path, command):
+    unreadable = ["The ⵣⵣⵣⵣ ⵣⵣⵣⵣ ⵣⵣⵣⵣ ⵣⵣⵣⵣ.", "The long road " + "a-" * 300 + "z ends."]
+    (book := tmp_path / "book.txt").write_text("\n\n".join([*unreadable, *NEW]), encoding="utf-8")
+    found = data[2].extremes(corpus=book, count=2)
+    assert found.text.tolist() == data[2].extremes(NEW, count=2).text.tolist()
+    assert found.attrs == {"n_texts": len(NEW), "n_unread": 2}
+    assert (
+        "2 sentences" in command("predict", arcuate.save(data[2], tmp_path / "model"), "--corpus", book).out
+    )
+    with pytest.raises(InputError, match="unknown token"):
+        data[2].extremes([unreadable[0], *NEW])
+    book.write_text(unreadable[0], encoding="utf-8")
+    with pytest.raises(InputError, match="can read none"):
+        data[2].extremes(corpus=book)
+
+
+def test_an_open_file_is_read_without_the_ends_of_its_lines(data):
+    for length in (None, (1, 9)):
+        found = data[2].extremes(StringIO("\n\n".join(NEW) + "\n"), count=2, length=length)
+        assert found.text.tolist() == data[2].extremes(NEW, count=2).text.tolist()
+
+
+def test_reading_a_table_that_is_already_in_memory_is_refused_plainly():
+    with pytest.raises(InputError, match="needs no reading"):
+        arcuate.read_stimuli(pd.DataFrame({"text": NEW}))

@@ -58,6 +58,11 @@ def read_stimuli(
     from arcuate.data.stimuli import as_stimuli
     from arcuate.data.text.items import BUILT_IN, built_in_items
 
+    if not isinstance(path, str | PathLike):
+        raise InputError(
+            f"read_stimuli takes a file or a dataset's name, not a {type(path).__name__}. A table or a list of texts "
+            "needs no reading: give it to embed or read_brain as it is."
+        )
     dataset, conditions = dataset_named(path), as_names(conditions)
     is_built_in = str(path) in BUILT_IN and not Path(path).is_file()
     has_responses = (dataset and dataset.experiment) or suffix_of(Path(path)) in (".mat", ".nc", ".npz")

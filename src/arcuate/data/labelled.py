@@ -69,7 +69,12 @@ def as_labelled(array: Any, last: Literal["unit", "voxel"]) -> xr.DataArray:
         array = xr.DataArray(np.asarray(array))
     if array.dtype.kind not in "biuf":
         raise InputError(f"Expected real numbers, stimuli by {last}s, but got values of type {array.dtype}.")
-    if array.ndim == 1:
+    if array.dims == (last,):
+        # One stimulus that was selected from others.
+        array = array.expand_dims("stimulus")
+        if "text" in array.coords and array["text"].ndim == 0:
+            array = array.assign_coords(text=("stimulus", [array["text"].item()]))
+    elif array.ndim == 1:
         array = array.expand_dims(last, axis=1)
     if last == "voxel" and "lag" in array.dims and array.ndim in (2, 3):
         array = array if array.ndim == 3 else array.expand_dims(last, axis=2)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from arcuate.data.columns import are_words
 from arcuate.data.passages import check_reading_order, passages_of, skipped_texts
-from arcuate.errors import InputError, listed
+from arcuate.errors import InputError, UnreadableError, listed
 from arcuate.models.unknown import check_known
 
 if TYPE_CHECKING:
@@ -41,14 +41,17 @@ def read_in_context(
     alone = tokenize(model, texts, offsets=offsets or context != 0)
     lengths = pd.Series([len(one.tokens.ids) for one in alone], stimuli.index)
     if len(long := lengths[lengths > model.window]):
-        raise InputError(
+        raise UnreadableError(
             f"{model.name} reads at most {model.window:,} tokens, which is too few for the "
             f"{'stimulus' if len(long) == 1 else 'stimuli'} {listed(long.index)} ({long.max():,} tokens). "
-            "Split the text, or choose a model with a longer window."
+            "Split the text, or choose a model with a longer window.",
+            long.index,
         )
     added = n_added(model)
     if len(empty := lengths[lengths <= added]):
-        raise InputError(f"The tokenizer of {model.name} finds nothing to read in {listed(empty.index)}.")
+        raise UnreadableError(
+            f"The tokenizer of {model.name} finds nothing to read in {listed(empty.index)}.", empty.index
+        )
     facts = check_known(model, stimuli, [one.tokens.ids for one in alone], added=added)
     if context == 0:
         return [Reading(one, 0, len(one.tokens.ids)) for one in alone], facts

@@ -17,7 +17,7 @@ from arcuate.data.columns import are_words
 from arcuate.data.labelled import stimulus_coords
 from arcuate.data.text.regions import Regions, find_regions
 from arcuate.data.text.words import UNSPACED_RUN
-from arcuate.errors import InputError, check_choice, listed
+from arcuate.errors import InputError, UnreadableError, check_choice, listed
 from arcuate.memory import check_memory
 from arcuate.models.ablations import Ablations, check_site, n_heads, plan_ablations
 from arcuate.models.architectures import narrows_at_the_end
@@ -324,9 +324,10 @@ def _static_features(model: StaticVectors, split: Words, by_word: bool) -> xr.Da
         rows, fate = stimuli.assign(tokens=[len(own) for own in forms]), "were left out of the means"
         counts = np.bincount(owners[known], minlength=len(rows))
         if len(unknown := rows[counts == 0]):
-            raise InputError(
+            raise UnreadableError(
                 f"{model.name} has no vector for any word of {listed(unknown.index)} (the first is "
-                f'"{unknown.text.iloc[0][:60]}"). Use vectors with more words, or leave out those stimuli.'
+                f'"{unknown.text.iloc[0][:60]}"). Use vectors with more words, or leave out those stimuli.',
+                unknown.index,
             )
         sums = np.add.reduceat(vectors[known], np.cumsum(counts) - counts, dtype=np.float64)
         vectors = (sums / counts[:, None]).astype(np.float32)

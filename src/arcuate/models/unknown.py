@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arcuate.errors import InputError, listed
+from arcuate.errors import InputError, UnreadableError, listed
 
 if TYPE_CHECKING:
     from arcuate.models.transformer import Transformer
@@ -28,10 +28,11 @@ def check_known(
     """
     counts, shares = _unknown(model, list(stimuli.text), tokens)
     if len(unread := stimuli[shares > 0.5]):
-        raise InputError(
+        raise UnreadableError(
             f"The tokenizer of {model.name} reads most of {listed(unread.index, 5)} as the unknown token, "
             f'{model.tokenizer.unk_token} (the first is "{unread.text.iloc[0][:60]}"), so the model cannot tell '
-            "what is written there. Choose a model for that language or script, or leave those stimuli out."
+            "what is written there. Choose a model for that language or script, or leave those stimuli out.",
+            unread.index,
         )
     if not counts.any():
         return {}

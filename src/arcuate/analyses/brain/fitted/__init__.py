@@ -159,8 +159,8 @@ class Encoder(Fitted):
         """
         from arcuate.analyses.brain.fitted.extremes import extremes_among, texts_to_search
 
-        batches = texts_to_search(self.recipe, texts, corpus, length, Running(**running))
-        return extremes_among(self, batches, region, participant, count)
+        search = texts_to_search(self.recipe, texts, corpus, length, Running(**running))
+        return extremes_among(self, search, region, participant, count)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from arcuate.analyses.brain.fitted.encoding import by_region, means_by
-from arcuate.analyses.brain.fitted.new_texts import batches_of
+from arcuate.analyses.brain.fitted.new_texts import batches_of, lines_of
 from arcuate.analyses.brain.fitted.options import Running
 from arcuate.analyses.brain.fitted.recipe import Recipe
 from arcuate.analyses.brain.linear import LinearMap
@@ -28,6 +28,14 @@ if TYPE_CHECKING:
 
 # Headings and run-on lists are unlike anything that was trained on, and would fill both lists.
 CORPUS_LENGTH = (4, 40)
+
+
+@dataclass(frozen=True)
+class Search:
+    """The features to search. As they are made, `unread` gains the texts that the language model cannot read."""
+
+    batches: Iterable[xr.DataArray]
+    unread: Sequence[str] = ()
 
 
 def _of_length(texts: Iterable[str], length: Sequence[int]) -> Iterator[str]:
@@ -48,7 +56,7 @@ def _of_length(texts: Iterable[str], length: Sequence[int]) -> Iterator[str]:
 
 def texts_to_search(
     recipe: Recipe, texts: Any, corpus: Any, length: Sequence[int] | None, running: Running
-) -> Iterator[xr.DataArray]:
+) -> Search:
     if (texts is None) == (corpus is None):
         raise InputError("Give either texts or a --corpus.")
     if recipe.rows == "samples":
@@ -63,8 +71,10 @@ def texts_to_search(
             raise InputError(
                 "--length is for a corpus or a list of texts. Choose a table's rows with --where."
             )
-        texts = _of_length(texts, length)
-    return batches_of(texts, recipe, running)
+        texts = _of_length(lines_of(texts), length)
+    # Nobody chose a corpus's sentences, so one in another script must not end the search.
+    unread: list[str] = []
+    return Search(batches_of(texts, recipe, running, None if corpus is None else unread), unread)
 
 
 def _mean_map(encoder: Encoder, region: Any, participant: str | None) -> LinearMap:
@@ -84,12 +94,12 @@ def _mean_map(encoder: Encoder, region: Any, participant: str | None) -> LinearM
 
 
 def extremes_among(
-    encoder: Encoder, batches: Iterable[xr.DataArray], region: Any, participant: str | None, top: int
+    encoder: Encoder, search: Search, region: Any, participant: str | None, top: int
 ) -> pd.DataFrame:
     check_count("count", top, 1)
     fitted, recipe = _mean_map(encoder, region, participant), encoder.recipe
     kept, values, count = pd.DataFrame(), np.empty((0, len(fitted.baseline)), np.float32), 0
-    for batch in batches:
+    for batch in search.batches:
         table = stimuli_of(batch)
         table = pd.DataFrame(index=row_ids(len(batch))) if table is None else table.filter(["text"])
         kept = pd.concat([kept, table.assign(trained_on=recipe.were_trained_on(batch))])
@@ -99,6 +109,10 @@ def extremes_among(
         order = np.argsort(values[rows], axis=0, kind="stable")
         rows = rows[np.unique([order[:top], order[-top:]])]
         kept, values = kept.iloc[rows], values[rows]
+    if not count:
+        raise InputError(
+            f"{recipe.name} can read none of the {len(search.unread):,} sentences. Give a corpus in its language."
+        )
     sites, order, parts = (
         fitted.columns.labels.rename(columns={"voxel": "region"}),
         values.argsort(axis=0),
@@ -112,5 +126,5 @@ def extremes_among(
             )
     names = ["region", "lag", "effect", "rank", "stimulus", "text", "prediction", "trained_on"]
     table = pd.concat(parts, ignore_index=True).filter(names)
-    table.attrs["n_texts"] = count
+    table.attrs = {"n_texts": count, "n_unread": len(search.unread)}
     return table

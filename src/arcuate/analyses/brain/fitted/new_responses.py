@@ -20,6 +20,8 @@ from arcuate.numerics.arrays import IntArray
 UNNAMED = "participant-1"
 # As a share of a voxel.
 SAME_PLACE = 0.01
+# 0.1 + 0.2 is the lag 0.3.
+LAG_DECIMALS = 9
 SAME_VOXELS = "Read the responses as those of the training were read, with the same mask or columns."
 
 
@@ -86,6 +88,27 @@ def _only_count(keys: pd.DataFrame) -> bool:
     return names == [str(number) for number in range(len(names))] and bool(names)
 
 
+def _n_voxels(columns: Columns) -> int:
+    return columns.n_given // (columns.labels.lag.nunique() if "lag" in columns.labels else 1)
+
+
+def _by_position(keys: pd.DataFrame, known: Columns, given: Columns, name: str) -> pd.DataFrame:
+    """The model's `keys`, for responses whose voxels have no labels."""
+    if _n_voxels(given) != _n_voxels(known):
+        raise InputError(
+            f'"{name}" has {_n_voxels(given):,} voxels without labels, and had {_n_voxels(known):,} in training, so '
+            f"they cannot be matched. {SAME_VOXELS}"
+        )
+    if keys.voxel.astype(str).str.isdecimal().all():
+        return keys
+    if len(keys) < known.n_given:
+        raise InputError(
+            f'The voxels of "{name}" have no labels, and the model uses only some of those that it was given, such as '
+            f'"{keys.voxel.iloc[0]}". Name them as in training.'
+        )
+    return keys.assign(voxel=np.arange(len(keys)) % _n_voxels(known))
+
+
 def places_in(responses: xr.DataArray, known: Columns, name: str) -> IntArray:
     """For each of the model's voxels, its column in the responses, or -1."""
     given = Columns.of(responses)
@@ -95,18 +118,22 @@ def places_in(responses: xr.DataArray, known: Columns, name: str) -> IntArray:
     if list(ours) != list(theirs):
         ours, theirs = (columns.labels.filter(["voxel", "lag"]) for columns in (known, given))
     elif "vertex" not in ours and "affine" in known.space and "affine" in given.space:
-        theirs = _on_grid(theirs, given.space["affine"], known.space["affine"])
+        if (theirs := _on_grid(theirs, given.space["affine"], known.space["affine"])).empty:
+            raise InputError(
+                f'"{name}" has none of the model\'s voxels: its own have another size, or lie between them. Resample '
+                "the images to the grid of the training."
+            )
     elif "voxel" not in ours and known.space != given.space:
         raise InputError(f'The voxels of "{name}" lie in another space than the model\'s. {SAME_VOXELS}')
-    if (
-        _only_count(theirs)
-        and ours.voxel.astype(str).str.isdecimal().all()
-        and given.n_given != known.n_given
-    ):
-        raise InputError(
-            f'"{name}" has {given.n_given:,} voxels without labels, and had {known.n_given:,} in training, so they '
-            f"cannot be matched. {SAME_VOXELS}"
-        )
+    if "lag" in ours:
+        ours, theirs = (own.assign(lag=own.lag.round(LAG_DECIMALS)) for own in (ours, theirs))
+        if not ours.lag.isin(theirs.lag).any():
+            raise InputError(
+                f'The model was trained at the lags {listed(ours.lag.unique())}, and "{name}" has '
+                f"{listed(theirs.lag.unique())}. Cut the responses at the same lags."
+            )
+    if _only_count(theirs):
+        ours = _by_position(ours, known, given, name)
     wanted, present = (
         pd.MultiIndex.from_frame(labels.astype({"voxel": str} if "voxel" in labels else {}))
         for labels in (ours, theirs)

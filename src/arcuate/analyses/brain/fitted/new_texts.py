@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from io import TextIOBase
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -25,15 +26,13 @@ from arcuate.data.passages import passages_of
 from arcuate.data.stories.running import stories_of
 from arcuate.data.stories.takes import Take
 from arcuate.data.stories.times import check_timed
-from arcuate.errors import InputError
+from arcuate.errors import InputError, UnreadableError
 from arcuate.models.word_rows import table_of
 from arcuate.numerics.arrays import slices
 from arcuate.options import refuse_unused
 
 # Texts are embedded so many at a time, which bounds the memory.
 BATCH = 8192
-# How far the same model's vector may lie from itself, in units of the spread between stimuli.
-SAME_VECTOR = {"float32": 0.02, "bfloat16": 0.3, "float16": 0.1}
 
 Embed = Callable[[pd.DataFrame], xr.DataArray]
 
@@ -71,7 +70,9 @@ def embedder(recipe: Recipe, running: Running) -> Embed:
     def embed(stimuli: pd.DataFrame) -> xr.DataArray:
         return options.plan(model, stimuli)(model)
 
-    if len(recipe.sample_vectors) and not _are_sampled(embed(_sample(recipe)).values, recipe):
+    if len(recipe.sample_vectors) and not recipe.are_as_sampled(
+        embed(_sample(recipe)).values, slice(None), known["precision"]
+    ):
         raise InputError(
             f"{model.name} does not give the vectors that were trained on: it is another model, or they were changed "
             "after embed made them. Name the right one with --model, or give features that were made in the same way."
@@ -83,18 +84,9 @@ def _sample(recipe: Recipe) -> pd.DataFrame:
     return pd.DataFrame(recipe.sample).set_index("stimulus")
 
 
-def _are_sampled(vectors: np.ndarray, recipe: Recipe) -> bool:
-    """One is enough, since others may have lost their context."""
-    if vectors.shape != recipe.sample_vectors.shape:
-        return False
-    distances = np.linalg.norm(vectors - recipe.sample_vectors, axis=1)
-    rounding = 1e-5 * np.linalg.norm(recipe.sample_vectors, axis=1)
-    return bool(
-        (
-            distances
-            <= SAME_VECTOR[recipe.embedding["precision"]] * np.linalg.norm(recipe.spreads) + rounding
-        ).any()
-    )
+def lines_of(given: Any) -> Any:
+    """Of an open file, the texts without the ends of their lines, which a model would read as tokens."""
+    return filter(None, map(str.strip, given)) if isinstance(given, TextIOBase) else given
 
 
 def _opened(given: Any, recipe: Recipe) -> Any:
@@ -151,9 +143,25 @@ def _tables(texts: Any, recipe: Recipe) -> Iterator[pd.DataFrame]:
     yield from (table.iloc[rows] for rows in slices(len(table), BATCH)) if recipe.reads_alone else [table]
 
 
-def batches_of(given: Any, recipe: Recipe, running: Running) -> Iterator[xr.DataArray]:
-    """Features with the dimensions (stimulus, unit), and a row for each text or word."""
-    given = _opened(given, recipe)
+def _readable(table: pd.DataFrame, embed: Embed, unread: list[str]) -> Iterator[xr.DataArray]:
+    """The features of those texts that the model can read, if there are any. The others' ids join `unread`."""
+    while len(table):
+        try:
+            yield embed(table)
+            return
+        except UnreadableError as error:
+            unread += error.ids
+            table = table.drop(error.ids)
+
+
+def batches_of(
+    given: Any, recipe: Recipe, running: Running, unread: list[str] | None = None
+) -> Iterator[xr.DataArray]:
+    """Features with the dimensions (stimulus, unit), and a row for each text or word.
+
+    With `unread`, a text that the language model cannot read is noted there, and not refused.
+    """
+    given = _opened(lines_of(given), recipe)
     if are_features(given, recipe):
         refuse_unused(
             Running, vars(running), dict.fromkeys(vars(running), "is for texts, and these are features.")
@@ -166,7 +174,7 @@ def batches_of(given: Any, recipe: Recipe, running: Running) -> Iterator[xr.Data
     embed = None
     for table in _tables(given, recipe):
         embed = embed or embedder(recipe, running)
-        yield embed(table)
+        yield from [embed(table)] if unread is None else _readable(table, embed, unread)
     if embed is None:
         raise InputError("There are no texts. Give at least one.")
 

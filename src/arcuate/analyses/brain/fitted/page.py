@@ -32,6 +32,14 @@ def _simulated(provenance: Mapping[str, Any]) -> list[str]:
     return ["The participants are simulated, so this says nothing about brains."] if is_simulated else []
 
 
+def _what_it_takes(fitted: Fitted) -> str:
+    if fitted.decodes:
+        return "new responses of the same participants"
+    if not fitted.recipe.runs_again:
+        return "features that are made in the same way"
+    return f"new {'texts' if fitted.recipe.rows == 'stimuli' else 'tables of words'} or their features"
+
+
 def training_page(fitted: Fitted) -> Page:
     people, recipe, options = fitted.participants, fitted.recipe, fitted.provenance["options"]
     kind, nested = ("a decoder", "decode") if fitted.decodes else ("an encoder", "encode")
@@ -44,7 +52,6 @@ def training_page(fitted: Fitted) -> Page:
             "Median penalty": [f"{alpha:.3g}" for alpha in by_person.alpha.first()],
         }
     )
-    takes = "new texts or their features" if recipe.runs_again else "features that are made in the same way"
     notes = _simulated(fitted.provenance)
     if left_out := (people.n_voxels_missing + people.n_voxels_constant).sum():
         notes.append(f"Left out for being constant or having missing values: {counted(left_out, 'voxel')}.")
@@ -54,7 +61,7 @@ def training_page(fitted: Fitted) -> Page:
         title=f"{kind.capitalize()} for {counted(len(frame), 'participant')}, trained on "
         f"{fitted.provenance['inputs']['stimuli']['count']:,} {recipe.rows}",
         findings=[
-            f"This is {kind} of {recipe.description}, and it takes {takes}.",
+            f"This is {kind} of {recipe.description}, and it takes {_what_it_takes(fitted)}.",
             f"It was fitted to all the data, so it has no score of its own: {nested} gives the one to expect.",
         ],
         notes=notes,
@@ -133,6 +140,10 @@ def prediction_page(result: PredictionResult) -> Page:
     notes = _simulated(training)
     if len(result.extremes) and (n_known := result.extremes.stimulus[result.extremes.trained_on].nunique()):
         notes.append(f"Of the highest and lowest, the model was trained on {n_known}.")
+    if n_unread := provenance.get("n_unread"):
+        notes.append(
+            f"Left out as too long or unknown to the language model: {counted(n_unread, 'sentence')}."
+        )
     return Page(
         title=f"Predictions of the {training['analysis']} of {provenance['features']}",
         findings=[

@@ -7,7 +7,7 @@ import xarray as xr
 
 from arcuate.analyses.brain.fitted import Decoder, Encoder, Fitted
 from arcuate.analyses.brain.fitted.decoding import ranked_candidates
-from arcuate.analyses.brain.fitted.extremes import extremes_among, texts_to_search
+from arcuate.analyses.brain.fitted.extremes import Search, extremes_among, texts_to_search
 from arcuate.analyses.brain.fitted.new_texts import features_of
 from arcuate.analyses.brain.fitted.options import Running
 from arcuate.analyses.brain.fitted.outcomes import PredictionResult
@@ -16,7 +16,7 @@ from arcuate.results.result import new_provenance
 
 
 def _result(
-    fitted: Fitted, options: dict[str, Any], account: list[str], n_texts: int, **found: Any
+    fitted: Fitted, options: dict[str, Any], account: list[str], n_texts: int, n_unread: int = 0, **found: Any
 ) -> PredictionResult:
     empty: dict[str, Any] = dict.fromkeys(PredictionResult.table_names(), pd.DataFrame()) | {
         "predictions": {}
@@ -28,6 +28,7 @@ def _result(
         features=fitted.recipe.description,
         rows=fitted.recipe.rows,
         n_texts=n_texts,
+        n_unread=n_unread,
         inputs={"training": fitted.provenance},
     )
     return PredictionResult(**empty | found, provenance=provenance)
@@ -45,9 +46,10 @@ def encoded_texts(
     """`options` has `corpus`, `length`, `by`, `region`, `participant` and `count`."""
     recipe, choice = encoder.recipe, [options[name] for name in ("region", "participant", "count")]
     if options["corpus"]:
-        batches = texts_to_search(recipe, texts, options["corpus"], options["length"], running)
-        extremes = extremes_among(encoder, batches, *choice)
-        return _result(encoder, options, account, extremes.attrs["n_texts"], extremes=extremes)
+        search = texts_to_search(recipe, texts, options["corpus"], options["length"], running)
+        extremes = extremes_among(encoder, search, *choice)
+        n_texts, n_unread = extremes.attrs["n_texts"], extremes.attrs["n_unread"]
+        return _result(encoder, options, account, n_texts, n_unread, extremes=extremes)
     features = features_of(texts, recipe, running)
     regions = encoder.predict(features, by="region")
     return _result(
@@ -56,7 +58,9 @@ def encoded_texts(
         account,
         len(features),
         regions=pd.concat([_as_table(*entry) for entry in regions.items()], ignore_index=True),
-        extremes=pd.DataFrame() if recipe.rows == "samples" else extremes_among(encoder, [features], *choice),
+        extremes=pd.DataFrame()
+        if recipe.rows == "samples"
+        else extremes_among(encoder, Search([features]), *choice),
         predictions=encoder.predict(features) if options["by"] == "voxel" else {},
     )
 

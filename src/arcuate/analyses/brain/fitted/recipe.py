@@ -26,11 +26,19 @@ from arcuate.options import options_of, without
 SAMPLED, FEWEST_PASSAGES = 8, 4
 # These say nothing that the other labels do not, or only what a file was called.
 DERIVED = ("model", "depth", "seed", "task")
+# How far the same model's vector may lie from itself, in units of the spread between stimuli.
+SAME_VECTOR = {"float32": 0.02, "bfloat16": 0.3, "float16": 0.1}
 AGAIN = "Make them as those were made, or give the texts."
 
 
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _setting(value: Any) -> str:
+    if value is None or value is False:
+        return "off"
+    return "on" if value is True else str(value)
 
 
 def _reading_options(attrs: dict[str, Any]) -> dict[str, Any]:
@@ -164,10 +172,13 @@ class Recipe:
         is_tuned = "pretrained" in self.labels and self.labels.get("step") != 0
         return bool(self.embedding) and self.embedding["source"] != IN_MEMORY and not is_tuned
 
+    def knows_texts_of(self, stimuli: pd.DataFrame) -> bool:
+        return len(self.texts) > 0 and "text" in stimuli
+
     def were_trained_on(self, features: xr.DataArray) -> BoolArray:
         """By their texts where both sides have them, else by their vectors."""
         stimuli = stimuli_of(features)
-        if len(self.texts) and stimuli is not None and "text" in stimuli:
+        if stimuli is not None and self.knows_texts_of(stimuli):
             return are_among(stimuli, self.texts)
         return np.isin(vector_keys(features.values), self.vectors)
 
@@ -188,7 +199,30 @@ class Recipe:
                 f"The features hold NaN or infinity, first in row {finite.argmin() + 1:,}. Give every stimulus a "
                 "whole vector, or leave that stimulus out."
             )
+        self._check_sampled_texts(array)
         return array
+
+    def are_as_sampled(self, vectors: FloatArray, rows: IntArray | slice, precision: str) -> bool:
+        """Whether any of `vectors` is as in these `rows` of the sample. Others may have lost their context."""
+        if vectors.shape != (sampled := self.sample_vectors[rows]).shape:
+            return False
+        rounding = 1e-5 * np.linalg.norm(sampled, axis=1)
+        allowed = SAME_VECTOR[precision] * np.linalg.norm(self.spreads) + rounding
+        return bool((np.linalg.norm(vectors - sampled, axis=1) <= allowed).any())
+
+    def _check_sampled_texts(self, array: xr.DataArray) -> None:
+        """Labels do not tell other weights under the same name, or arithmetic that followed `embed`."""
+        if not self.reads_alone or "text" not in array.coords or self.embedding.get("reading", {}).get("at"):
+            return
+        sampled = {text: row for row, text in enumerate(self.sample.get("text", []))}
+        rows = np.array([sampled.get(text, -1) for text in np.ravel(array["text"].values)])
+        shared = np.flatnonzero(rows >= 0)
+        # They may have been made in any precision.
+        if len(shared) and not self.are_as_sampled(array.values[shared], rows[shared], "bfloat16"):
+            raise InputError(
+                f'These features give "{self.sample["text"][rows[shared[0]]][:60]}" another vector than it had in '
+                f"training: they come from other weights, or were scaled or reordered in another way. {AGAIN}"
+            )
 
     def _at_labels(self, array: xr.DataArray) -> xr.DataArray:
         for name, label in without(self.labels, DERIVED).items():
@@ -220,12 +254,19 @@ class Recipe:
             )
         elif not all(revisions):
             ours["model"], theirs["model"] = (name.rsplit("/", 1)[-1] for name in models)
+        if ours["step"] is not None and theirs["step"] is None and self._is_source_of(attrs):
+            # One checkpoint of a run, which was named by itself.
+            ours, theirs = (without(own, ["model", "step"]) for own in (ours, theirs))
         for name in sorted({*ours, *theirs}):
             if (ours.get(name) or None) != (theirs.get(name) or None):
+                trained, given = _setting(ours.get(name)), _setting(theirs.get(name))
                 raise InputError(
-                    f"The model was trained on features with the {name.replace('_', ' ')} {ours.get(name, 'off')}, "
-                    f"and these have {theirs.get(name, 'it off')}. {AGAIN}"
+                    f"The model was trained on features with the {name.replace('_', ' ')} {trained}, "
+                    f"and these have {'it ' if given in ('on', 'off') else ''}{given}. {AGAIN}"
                 )
+
+    def _is_source_of(self, attrs: dict[str, Any]) -> bool:
+        return self.runs_again and _pinned_source(attrs, None) == self.embedding["source"]
 
     def _in_units(self, array: xr.DataArray) -> xr.DataArray:
         if self.units is not None and "unit" in array.coords:

@@ -161,9 +161,14 @@ def transferred(
                 f'Nearly every new stimulus shares its "{ordering.grouping.name}" with one that was trained on. Give '
                 "other data or, if this is what you mean to test, pass --groups=none."
             )
+        by_vectors = (
+            " Without texts, equal vectors count as one stimulus. If they are not, give the features a text for each, "
+            "in training and here."
+        )
         raise InputError(
             f"The model was trained on {known.sum():,} of these {len(known):,} {recipe.rows}, and a score needs "
             f"{FEWEST_STIMULI} new ones. Give other data, or hold some out with encode's or decode's --test."
+            + ("" if recipe.knows_texts_of(given.stimuli) else by_vectors)
         )
     score, samples = _decoded if fitted.decodes else _encoded, {}
     found: list[tuple[str, Order, _SiteScores]] = []
