@@ -78,7 +78,8 @@ def _clusters(brain_map: Map, column: str, sign: int) -> Iterator[dict[str, Any]
         yield {
             "size": len(members),
             "peak": values[peak],
-            "p_familywise": p_values[spread.rows[members]].min(),
+            # As float32, a p of exactly .05 would print as more.
+            "p_familywise": round(float(p_values[spread.rows[members]].min()), 7),
             **{
                 name: labels.iloc[peak]
                 for name, labels in rows.filter(["n_participants", "region", "parcel"]).items()
