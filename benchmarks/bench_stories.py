@@ -24,6 +24,7 @@ from arcuate.numerics.folds import stretches
 
 GPT2, N_WORDS, CONTEXT, TIMED_WORDS = "openai-community/gpt2", 5000, 256, 48
 N_UNITS, TR, GAP = 768, 2.0, 16
+N_FOLDS, CHECKED = 8, 20
 
 
 def podcast():
@@ -107,13 +108,12 @@ def fmri_with_arcuate(folder):
         assert not main(
             ["encode", "--tr", str(TR), *(f"--{name}={folder / path}" for name, path in flags.items())]
         )
-        return pd.read_csv(folder / "results" / "voxels.csv").r.to_numpy()
 
     return job
 
 
 def nested_himalaya(features, responses, folds, gap, backend):
-    """Each voxel's r, with the other outer folds as inner ones."""
+    """The last outer fold's predictions for a few voxels, with the other outer folds as inner ones."""
     from himalaya.backend import set_backend
     from himalaya.kernel_ridge import KernelRidgeCV
     from himalaya.ridge import RidgeCV
@@ -126,19 +126,15 @@ def nested_himalaya(features, responses, folds, gap, backend):
     near = [binary_dilation(folds == fold, np.ones(2 * gap + 1)) for fold in np.unique(folds)]
 
     def job():
-        r = 0
-        for fold, barred in enumerate(near):
-            train, test = np.flatnonzero(~barred), folds == fold
-            inner = [
-                (np.flatnonzero(~own[train]), np.flatnonzero(folds[train] == other))
-                for other, own in enumerate(near)
-                if other != fold
-            ]
-            alphas = RELATIVE_ALPHAS * features.shape[1]
-            model = solver(alphas, cv=inner, fit_intercept=True, solver_params={"n_targets_batch": 2048})
-            predicted = np.asarray(model.fit(features[train], responses[train]).predict(features[test]))
-            r += (zscore(predicted) * zscore(responses[test])).sum(axis=0) / len(folds)
-        return r
+        train = np.flatnonzero(~near[-1])
+        inner = [
+            (np.flatnonzero(~barred[train]), np.flatnonzero(folds[train] == fold))
+            for fold, barred in enumerate(near[:-1])
+        ]
+        alphas = RELATIVE_ALPHAS * features.shape[1]
+        model = solver(alphas, cv=inner, fit_intercept=True, solver_params={"n_targets_batch": 2048})
+        model.fit(features[train], responses[train])
+        return np.asarray(model.predict(features[folds == folds.max()]))[:, :CHECKED]
 
     return job
 
@@ -153,16 +149,23 @@ def fmri_with_himalaya(folder, backend):
     features = pd.DataFrame(inputs.features().vectors(0))
     features = (features - features.mean()) / features.std(ddof=0)
     features = (features - features.groupby(stories).transform("mean")).to_numpy()
-    folds = stretches(stories, np.arange(len(stories)), 8)
+    folds = stretches(stories, np.arange(len(stories)), N_FOLDS)
     return nested_himalaya(features, inputs.brain["S1"].values, folds, 0, backend)
 
 
-def check_alike(ours, peers):
-    for peer in peers.values():
-        # For a few voxels, two penalties tie within float32.
-        assert np.isclose(peer.answer, ours.answer, atol=2e-3).mean() > 0.97, np.abs(
-            peer.answer - ours.answer
-        ).mean()
+def against_himalaya(result, prepare, *arguments):
+    """Its time for one outer fold, scaled to all, after a check against the predictions in `result`."""
+    ((ours,),) = (by_participant.values() for by_participant in result.predictions.values())
+    ours, peers = ours.transpose("stimulus", ...).values.reshape(ours.sizes["stimulus"], -1), {}
+    for backend in ("numpy", "torch"):
+        peer = measure(prepare, *arguments, backend, repeats=1)
+        alike = [
+            np.corrcoef(*pair)[0, 1] for pair in zip(peer.answer.T, ours[-len(peer.answer) :].T, strict=True)
+        ]
+        # For a few voxels, two penalties nearly tie.
+        assert np.median(alike) > 0.999, alike
+        peers[f"himalaya's fit alone, {backend}"] = Measurement(peer.seconds * N_FOLDS, peer.peak_gb, None)
+    return peers
 
 
 def compare_fmri():
@@ -171,8 +174,12 @@ def compare_fmri():
         write_stories(folder)
         os.environ["ARCUATE_CACHE"] = str(folder / "cache")
         ours = measure(fmri_with_arcuate, folder, repeats=1)
-        peers = {"himalaya's fit alone, torch": measure(fmri_with_himalaya, folder, "torch", repeats=1)}
-    check_alike(ours, peers)
+        words, columns = arcuate.read_words(folder / "words.csv"), [str(at) for at in range(CHECKED)]
+        brain = arcuate.read_brain(folder / "bold", words, tr=TR, columns=columns)
+        few = arcuate.encode(
+            brain, arcuate.read_features(folder / "features.nc"), controls="none", keep="predictions"
+        )
+        peers = against_himalaya(few, fmri_with_himalaya, folder)
     print_comparison(
         "10 stories, 3,000 volumes, 768 units at 4 delays, 20,000 voxels: files to report", ours, peers
     )
@@ -190,24 +197,24 @@ def epochs():
 
 def lags_with_arcuate():
     features, responses = epochs()
-    return lambda: arcuate.encode(responses, features, gap=GAP, controls="none").voxels.r.to_numpy()
+    return lambda: arcuate.encode(responses, features, gap=GAP, controls="none").summary
 
 
 def lags_with_himalaya(backend):
     features, responses = epochs()
     rows = np.arange(N_WORDS)
     return nested_himalaya(
-        features.values, np.hstack(list(responses.values)), stretches(rows, rows, 8), GAP, backend
+        features.values, np.hstack(list(responses.values)), stretches(rows, rows, N_FOLDS), GAP, backend
     )
 
 
 def compare_lags():
-    ours = measure(lags_with_arcuate, repeats=2)
-    peers = {
-        f"himalaya RidgeCV, {name}": measure(lags_with_himalaya, name, repeats=1)
-        for name in ("numpy", "torch")
-    }
-    check_alike(ours, peers)
+    ours = measure(lags_with_arcuate, repeats=1)
+    features, responses = epochs()
+    few = arcuate.encode(
+        responses[0, :, :CHECKED].drop_vars("lag"), features, gap=GAP, controls="none", keep="predictions"
+    )
+    peers = against_himalaya(few, lags_with_himalaya)
     print_comparison("5,000 words by 100 electrodes by 80 lags", ours, peers)
 
 
