@@ -12,6 +12,7 @@ import docstring_parser
 import arcuate
 from arcuate.analyses import ANALYSES
 from arcuate.analyses.brain.fitted import TRAIN_ENCODER
+from arcuate.analyses.brain.fitted.options import Running
 from arcuate.cli import commands
 from arcuate.errors import flag
 from arcuate.options import members, options_of
@@ -120,7 +121,13 @@ def reference() -> str:
     blocks = [OPENING, "## Commands"]
     for name in commands():
         blocks += command_section(name)
-    blocks += ["### Inputs", *table(Sources, as_typed), "## Functions"]
+    blocks += ["### Inputs", *table(Sources, as_typed)]
+    blocks += [
+        "### Running",
+        one_line(described(Running).short_description),
+        *table(Running, as_typed),
+        "## Functions",
+    ]
     for function in public_functions():
         blocks += function_section(function)
     return "\n\n".join(blocks) + "\n"
