@@ -32,7 +32,7 @@ if os.environ.get("SLURM_JOB_PARTITION") == "gpu":
     from arcuate.models import transformer
     from arcuate.training import loop
 
-    transformer.choose_device = lambda device: torch.device({"cuda": "cpu"}[device])
+    transformer.choose_devices = lambda device: [torch.device({"cuda": "cpu"}[device])]
     loop.has_fast_bfloat16 = lambda device: True
 """
 OVER_A_LIMIT = (
