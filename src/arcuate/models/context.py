@@ -39,7 +39,7 @@ def read_in_context(
 
     texts = list(stimuli.text)
     alone = tokenize(model, texts, offsets=offsets or context != 0)
-    lengths = pd.Series([len(one.tokens.ids) for one in alone], stimuli.index)
+    lengths = pd.Series([len(tokenized.tokens.ids) for tokenized in alone], stimuli.index)
     if len(long := lengths[lengths > model.window]):
         raise UnreadableError(
             f"{model.name} reads at most {model.window:,} tokens, which is too few for the "
@@ -52,23 +52,25 @@ def read_in_context(
         raise UnreadableError(
             f"The tokenizer of {model.name} finds nothing to read in {listed(empty.index)}.", empty.index
         )
-    facts = check_known(model, stimuli, [one.tokens.ids for one in alone], added=added)
+    facts = check_known(model, stimuli, [tokenized.tokens.ids for tokenized in alone], added=added)
     if context == 0:
-        return [Reading(one, 0, len(one.tokens.ids)) for one in alone], facts
+        return [Reading(tokenized, 0, len(tokenized.tokens.ids)) for tokenized in alone], facts
 
     before = _preceding(stimuli, context, CHARACTERS_PER_TOKEN * model.window)
     joined = tokenize(model, [earlier + text for earlier, text in zip(before, texts, strict=True)])
     readings, cut = [], 0
-    for name, one, earlier, text in zip(stimuli.index, joined, before, texts, strict=True):
-        if (excess := len(one.tokens.ids) - model.window) > 0:
-            (first, _), (own, _) = one.token_ranges([(0, 1), (len(earlier), len(earlier) + len(text))])
-            if first + excess > own:
+    for name, tokenized, earlier, text in zip(stimuli.index, joined, before, texts, strict=True):
+        if (excess := len(tokenized.tokens.ids) - model.window) > 0:
+            (first, _), (text_start, _) = tokenized.token_ranges(
+                [(0, 1), (len(earlier), len(earlier) + len(text))]
+            )
+            if first + excess > text_start:
                 raise InputError(
                     f'The stimulus "{name}" leaves no room for context in {model.name}. Split it.'
                 )
-            one = one.without(first, first + excess)
+            tokenized = tokenized.without(first, first + excess)
             cut += 1
-        readings.append(Reading(one, len(earlier), lengths[name]))
+        readings.append(Reading(tokenized, len(earlier), lengths[name]))
     if any(skipped_texts(stimuli)):
         facts = with_note(facts, "The context includes sentences that --where left out of the analysis.")
     if cut:
@@ -108,7 +110,7 @@ def _preceding(stimuli: pd.DataFrame, context: int | str, most_characters: int) 
     earlier: dict[str, list[str]] = {}
     before = []
     for passage, skipped, text in zip(passages, skipped_texts(stimuli), stimuli.text, strict=True):
-        sentences = earlier.get(passage, []) + [f"{one} " for one in skipped] if passage else []
+        sentences = earlier.get(passage, []) + [f"{sentence} " for sentence in skipped] if passage else []
         if context != "all":
             sentences = sentences[-int(context) :]
         size, first = sum(map(len, sentences)), 0

@@ -168,15 +168,18 @@ def _pooled_sentences(
     if words:
         facts = with_note(facts, words.note)
         shifted = zip(readings, words.bare_spans(), strict=True)
-        ranges = [one.tokenized.token_ranges(np.add(own, one.start)) for one, own in shifted]
-        rows = words.rows().assign(tokens=[stop - start for own in ranges for start, stop in own])
+        ranges = [reading.tokenized.token_ranges(np.add(spans, reading.start)) for reading, spans in shifted]
+        rows = words.rows().assign(tokens=[stop - start for of_text in ranges for start, stop in of_text])
     else:
         paired = zip(readings, table.text, strict=True)
         ranges = [
-            [_pooled_range(model, one, text, name, own_only) for name in poolings] for one, text in paired
+            [_pooled_range(model, reading, text, name, own_only) for name in poolings]
+            for reading, text in paired
         ]
         rows = table.assign(tokens=[reading.own_tokens for reading in readings])
-    return _Pooled(rows, [one.tokenized.tokens for one in readings], ranges, np.arange(len(rows)), facts)
+    return _Pooled(
+        rows, [reading.tokenized.tokens for reading in readings], ranges, np.arange(len(rows)), facts
+    )
 
 
 def _pooled_regions(
@@ -187,10 +190,10 @@ def _pooled_regions(
     readings, facts = read_in_context(model, stimuli.iloc[regions.owners[is_first]], context, offsets=True)
     readings = [readings[number] for number in is_first.cumsum() - 1]
     paired = zip(readings, regions.bare_spans(), strict=True)
-    spans = [one.tokenized.token_ranges(np.add(span, one.start))[0] for one, span in paired]
+    spans = [reading.tokenized.token_ranges(np.add(span, reading.start))[0] for reading, span in paired]
     return _Pooled(
-        regions.rows.assign(tokens=[one.own_tokens for one in readings]),
-        [one.tokenized.tokens for one in readings],
+        regions.rows.assign(tokens=[reading.own_tokens for reading in readings]),
+        [reading.tokenized.tokens for reading in readings],
         [[(first if name == "mean" else stop - 1, stop) for name in poolings] for first, stop in spans],
         np.arange(len(spans)),
         facts | regions.facts(),
@@ -215,13 +218,16 @@ def _pooled_words(
         (window.whole if punctuation else window.bare)[rows[window.words] >= 0].tolist() for window in windows
     ]
     places = rows[np.concatenate([window.words for window in windows])]
-    places, counts = places[places >= 0], np.array([stop - first for own in spans for first, stop in own])
+    places, counts = (
+        places[places >= 0],
+        np.array([stop - first for in_window in spans for first, stop in in_window]),
+    )
     return _Pooled(
         words.assign(tokens=counts[np.argsort(places)]),
-        [Tokens(window.ids) for window, own in zip(windows, spans, strict=True) if own],
+        [Tokens(window.ids) for window, in_window in zip(windows, spans, strict=True) if in_window],
         [
-            [(first if name == "mean" else stop - 1, stop) for first, stop in own for name in poolings]
-            for own in filter(None, spans)
+            [(first if name == "mean" else stop - 1, stop) for first, stop in in_window for name in poolings]
+            for in_window in filter(None, spans)
         ],
         places,
         facts
@@ -307,9 +313,9 @@ def _static_regions(model: StaticVectors, regions: Regions) -> xr.DataArray:
 def _static_features(model: StaticVectors, split: Words, by_word: bool) -> xr.DataArray:
     stimuli, forms = split.stimuli, split.forms
     if not by_word:
-        forms = [[form for form in own if any(map(str.isalnum, form))] for own in forms]
-    words = [form for own in forms for form in own]
-    owners = np.repeat(np.arange(len(forms)), [len(own) for own in forms])
+        forms = [[form for form in of_text if any(map(str.isalnum, form))] for of_text in forms]
+    words = [form for of_text in forms for form in of_text]
+    owners = np.repeat(np.arange(len(forms)), [len(of_text) for of_text in forms])
     vectors = look_up(model, words)
     known = ~np.isnan(vectors[:, 0])
     for at in np.flatnonzero(~known & np.take(split.unspaced, owners)):
@@ -321,7 +327,7 @@ def _static_features(model: StaticVectors, split: Words, by_word: bool) -> xr.Da
     if by_word:
         rows, fate = split.rows().assign(tokens=1), "have no vector (NaN)"
     else:
-        rows, fate = stimuli.assign(tokens=[len(own) for own in forms]), "were left out of the means"
+        rows, fate = stimuli.assign(tokens=[len(of_text) for of_text in forms]), "were left out of the means"
         counts = np.bincount(owners[known], minlength=len(rows))
         if len(unknown := rows[counts == 0]):
             raise UnreadableError(

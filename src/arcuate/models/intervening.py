@@ -50,8 +50,11 @@ def for_each_variant(
                 unchanged = min((part.unchanged_blocks for part in parts), default=0)
                 for block, output in zip(blocks[:unchanged], intact, strict=False):
                     changes.enter_context(patch.object(block, "forward", partial(_answer, output)))
-                for block in () if parts else blocks[:skippable]:
-                    changes.enter_context(block.register_forward_hook(lambda *call: intact.append(call[2])))
+                if not parts:
+                    for block in blocks[:skippable]:
+                        changes.enter_context(
+                            block.register_forward_hook(lambda *call: intact.append(call[2]))
+                        )
                 results.append(work(batch, members))
         return torch.stack(results)
 

@@ -57,7 +57,9 @@ def _readout(result: ClassifyResult) -> Iterator[Answer]:
             source = result.provenance["inputs"]["features"][row["model"]].get("source", row["model"])
             measure = "in other conditions than trained" if view.selection() else "agent or patient, at best"
             yield Answer("Readout", measure, source, _estimate(row, "accuracy"))
-            for baseline in [] if view.selection() else view.baselines(row):
+            if view.selection():
+                continue
+            for baseline in view.baselines(row):
                 yield Answer(
                     "Readout",
                     f"from {BASELINES[baseline['control']]}",

@@ -34,7 +34,8 @@ def main_effects(view: SurprisalView, model: str) -> pd.DataFrame:
 def _measure(view: SurprisalView, row: Row) -> str:
     if row["measure"] == "surprisal":
         return "the mean surprisal"
-    return f"the {row['measure']} {'of ' * (row['measure'] == 'margin')}{view.subject(row, 'of')}"
+    measure = "margin of" if row["measure"] == "margin" else row["measure"]
+    return f"the {measure} {view.subject(row, 'of')}"
 
 
 def accuracies_with(view: SurprisalView, row: Row) -> tuple[float, float]:
@@ -54,7 +55,8 @@ def ablation_findings(view: SurprisalView) -> list[str]:
             continue
         clear = effects[effects.p_familywise <= ALPHA]
         row = max(
-            (clear if len(clear) else effects).to_dict("records"), key=lambda own: abs(own["difference"])
+            (clear if len(clear) else effects).to_dict("records"),
+            key=lambda effect: abs(effect["difference"]),
         )
         text = (
             f"In {view.names[model]}, {len(clear) or 'none'} of {counted(len(effects), 'ablation')} clearly "

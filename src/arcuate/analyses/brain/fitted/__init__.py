@@ -52,10 +52,10 @@ class Fitted(Result):
     def weights(self) -> dict[str, xr.DataArray]:
         """For each participant, with the dimensions ([lag,] unit, voxel), in the features' and responses' units."""
         return {
-            name: own.columns.labelled(
-                own.weights.T if self.decodes else own.weights, "unit", self.recipe.unit_coords
+            name: linear_map.columns.labelled(
+                linear_map.weights.T if self.decodes else linear_map.weights, "unit", self.recipe.unit_coords
             )
-            for name, own in self.maps.items()
+            for name, linear_map in self.maps.items()
         }
 
     def transfer(
@@ -110,16 +110,16 @@ class Encoder(Fitted):
     @property
     def intercepts(self) -> dict[str, xr.DataArray]:
         return {
-            name: own.columns.labelled(own.intercepts[None], "unit", {}).squeeze("unit")
-            for name, own in self.maps.items()
+            name: linear_map.columns.labelled(linear_map.intercepts[None], "unit", {}).squeeze("unit")
+            for name, linear_map in self.maps.items()
         }
 
     @property
     def alphas(self) -> dict[str, xr.DataArray]:
         """Each voxel's penalty, on the features as they were scaled."""
         return {
-            name: own.columns.labelled(own.alphas[None], "unit", {}).squeeze("unit")
-            for name, own in self.maps.items()
+            name: linear_map.columns.labelled(linear_map.alphas[None], "unit", {}).squeeze("unit")
+            for name, linear_map in self.maps.items()
         }
 
     def predict(
@@ -171,7 +171,7 @@ class Decoder(Fitted):
 
     @property
     def alphas(self) -> dict[str, float]:
-        return {name: float(own.alphas[0]) for name, own in self.maps.items()}
+        return {name: float(linear_map.alphas[0]) for name, linear_map in self.maps.items()}
 
     def predict(self, brain: BrainLike, *, participant: str | None = None) -> dict[str, xr.DataArray]:
         """Each participant's features, in their own units, with the dimensions (stimulus, unit)."""

@@ -81,15 +81,18 @@ def _mean_map(encoder: Encoder, region: Any, participant: str | None) -> LinearM
     """Each region over the participants who have it. All of an encoder's maps have one centre."""
     if participant is not None:
         check_choice("participant", participant, encoder.maps)
-    maps = [by_region(own) for name, own in encoder.maps.items() if participant in (None, name)]
-    labels = pd.concat([own.columns.labels for own in maps], ignore_index=True)
+    maps = [by_region(linear_map) for name, linear_map in encoder.maps.items() if participant in (None, name)]
+    labels = pd.concat([linear_map.columns.labels for linear_map in maps], ignore_index=True)
     wanted = np.full(len(labels), region is None)
     for pattern in as_names(region):
         matches = np.array([pattern in (name, "all") or fnmatchcase(name, pattern) for name in labels.voxel])
         if not matches.any():
             check_choice("region", pattern, list(labels.voxel.unique()))
         wanted |= matches
-    weights, baseline = np.hstack([own.weights for own in maps]), np.hstack([own.baseline for own in maps])
+    weights, baseline = (
+        np.hstack([linear_map.weights for linear_map in maps]),
+        np.hstack([linear_map.baseline for linear_map in maps]),
+    )
     return means_by(labels[wanted], replace(maps[0], weights=weights[:, wanted], baseline=baseline[wanted]))
 
 

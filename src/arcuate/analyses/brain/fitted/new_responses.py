@@ -126,7 +126,7 @@ def places_in(responses: xr.DataArray, known: Columns, name: str) -> IntArray:
     elif "voxel" not in ours and known.space != given.space:
         raise InputError(f'The voxels of "{name}" lie in another space than the model\'s. {SAME_VOXELS}')
     if "lag" in ours:
-        ours, theirs = (own.assign(lag=own.lag.round(LAG_DECIMALS)) for own in (ours, theirs))
+        ours, theirs = (keys.assign(lag=keys.lag.round(LAG_DECIMALS)) for keys in (ours, theirs))
         if not ours.lag.isin(theirs.lag).any():
             raise InputError(
                 f'The model was trained at the lags {listed(ours.lag.unique())}, and "{name}" has '

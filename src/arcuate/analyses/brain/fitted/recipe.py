@@ -118,7 +118,7 @@ class Recipe:
     def of(cls, features: Representations, timing: dict[str, Any]) -> "Recipe":
         ((name, array),) = features.arrays.items()
         attrs, vectors, stimuli = dict(array.attrs), features.vectors(0), features.stimuli
-        labels = {str(key): _plain(own) for key, own in features.labels.dropna(axis=1).iloc[0].items()}
+        labels = {str(key): _plain(label) for key, label in features.labels.dropna(axis=1).iloc[0].items()}
         labels["model"] = str(array["model"].item()) if "model" in array.coords else name
         embedding = {}
         if _were_embedded(attrs):
@@ -135,7 +135,7 @@ class Recipe:
             embedding=embedding,
             units=array["unit"].values.tolist() if "unit" in array.coords else None,
             timing=timing,
-            sample={str(column): own.tolist() for column, own in sample.items()},
+            sample={str(column): values.tolist() for column, values in sample.items()},
             sample_vectors=vectors[rows].astype(np.float32),
             spreads=vectors.std(axis=0, dtype=float),
             texts=text_keys(stimuli),
@@ -185,7 +185,7 @@ class Recipe:
     def matched(self, features: Any) -> xr.DataArray:
         """The part of any features that this model takes, with the dimensions (stimulus, unit)."""
         arrays = named_arrays(features)
-        named = [own for name, own in arrays.items() if name in (self.name, self.labels["model"])]
+        named = [candidate for name, candidate in arrays.items() if name in (self.name, self.labels["model"])]
         if len(arrays) > 1 and not named:
             raise InputError(
                 f'The model takes the features of "{self.name}", and these are {listed(arrays)}.'
@@ -250,13 +250,13 @@ class Recipe:
         revisions = [self.embedding["revision"], None if "checkpoints" in attrs else attrs.get("revision")]
         if all(revisions) and revisions[0] != revisions[1]:
             ours["model"], theirs["model"] = (
-                f"{name} at {str(own)[:7]}" for name, own in zip(models, revisions, strict=True)
+                f"{name} at {str(revision)[:7]}" for name, revision in zip(models, revisions, strict=True)
             )
         elif not all(revisions):
             ours["model"], theirs["model"] = (name.rsplit("/", 1)[-1] for name in models)
         if ours["step"] is not None and theirs["step"] is None and self._is_source_of(attrs):
             # One checkpoint of a run, which was named by itself.
-            ours, theirs = (without(own, ["model", "step"]) for own in (ours, theirs))
+            ours, theirs = (without(labels, ["model", "step"]) for labels in (ours, theirs))
         for name in sorted({*ours, *theirs}):
             if (ours.get(name) or None) != (theirs.get(name) or None):
                 trained, given = _setting(ours.get(name)), _setting(theirs.get(name))
