@@ -31,7 +31,7 @@ CORPUS_LENGTH = (4, 40)
 
 
 @dataclass(frozen=True)
-class Search:
+class Searched:
     """The features to search. As they are made, `unread` gains the texts that the language model cannot read."""
 
     batches: Iterable[xr.DataArray]
@@ -56,7 +56,7 @@ def _of_length(texts: Iterable[str], length: Sequence[int]) -> Iterator[str]:
 
 def texts_to_search(
     recipe: Recipe, texts: Any, corpus: Any, length: Sequence[int] | None, running: Running
-) -> Search:
+) -> Searched:
     if (texts is None) == (corpus is None):
         raise InputError("Give either texts or a --corpus.")
     if recipe.rows == "samples":
@@ -74,7 +74,7 @@ def texts_to_search(
         texts = _of_length(lines_of(texts), length)
     # Nobody chose a corpus's sentences, so one in another script must not end the search.
     unread: list[str] = []
-    return Search(batches_of(texts, recipe, running, None if corpus is None else unread), unread)
+    return Searched(batches_of(texts, recipe, running, None if corpus is None else unread), unread)
 
 
 def _mean_map(encoder: Encoder, region: Any, participant: str | None) -> LinearMap:
@@ -97,7 +97,7 @@ def _mean_map(encoder: Encoder, region: Any, participant: str | None) -> LinearM
 
 
 def extremes_among(
-    encoder: Encoder, search: Search, region: Any, participant: str | None, top: int
+    encoder: Encoder, search: Searched, region: Any, participant: str | None, top: int
 ) -> pd.DataFrame:
     check_count("count", top, 1)
     fitted, recipe = _mean_map(encoder, region, participant), encoder.recipe

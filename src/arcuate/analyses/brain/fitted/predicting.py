@@ -7,7 +7,7 @@ import xarray as xr
 
 from arcuate.analyses.brain.fitted import Decoder, Encoder, Fitted
 from arcuate.analyses.brain.fitted.decoding import ranked_candidates
-from arcuate.analyses.brain.fitted.extremes import Search, extremes_among, texts_to_search
+from arcuate.analyses.brain.fitted.extremes import Searched, extremes_among, texts_to_search
 from arcuate.analyses.brain.fitted.new_texts import features_of
 from arcuate.analyses.brain.fitted.options import Running
 from arcuate.analyses.brain.fitted.outcomes import PredictionResult
@@ -60,7 +60,7 @@ def encoded_texts(
         regions=pd.concat([_as_table(*entry) for entry in regions.items()], ignore_index=True),
         extremes=pd.DataFrame()
         if recipe.rows == "samples"
-        else extremes_among(encoder, Search([features]), *choice),
+        else extremes_among(encoder, Searched([features]), *choice),
         predictions=encoder.predict(features) if options["by"] == "voxel" else {},
     )
 
