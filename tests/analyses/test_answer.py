@@ -50,7 +50,7 @@ def test_null_data_seldom_get_a_winner(labelled):
         for seed in range(12)
     ]
 
-    assert sum(not text.startswith("No score is above chance") for text in answers) <= 1
+    assert sum(not text.startswith("No model is above chance") for text in answers) <= 1
 
 
 @pytest.mark.parametrize(("n_models", "n_regions"), [(1, 1), (12, 1), (3, 6), (2, 40)])
@@ -67,6 +67,115 @@ def test_any_study_fits_a_screen_and_a_journals_page(labelled, n_models, n_regio
         assert any("Correlation" in text for text in texts)
         assert not any("_" in text for text in texts)
         assert chart.draw().get_figwidth() <= FULL_WIDTH
+
+
+@pytest.fixture
+def simulated():
+    """Four participants who follow six units, and those units."""
+    rng = np.random.default_rng(0)
+    units = rng.normal(size=(ROWS, 6))
+    return {who: units @ rng.normal(size=(6, 8)) + rng.normal(size=(ROWS, 8)) for who in "ABCD"}, units
+
+
+def test_a_fit_that_training_destroys_is_said_to_fall(labelled, simulated):
+    brain, units = simulated
+    steps = np.stack([units, np.random.default_rng(1).normal(size=units.shape)])
+
+    result = arcuate.encode(brain, {"m": labelled(steps, dims=["step"], step=[0, 250])}, cv=4)
+
+    first, change = result.page().findings
+    assert first.startswith("m (step 250) cannot be told from chance")
+    assert f"training lowers it for m (by {-result.summary.r.diff().iloc[1]:.3f})" in change
+
+
+def test_decoding_beyond_a_model_answers_for_the_remainder(simulated):
+    brain, units = simulated
+    noise = np.random.default_rng(1).normal(size=units.shape)
+
+    more, nothing = (
+        arcuate.decode(brain, {"base": units[:, :4], "m": own}, beyond="base", cv=4).page().findings
+        for own in (units, noise)
+    )
+
+    assert more[0].startswith("m is decoded from the responses above chance with base regressed out")
+    assert nothing[0].startswith("m cannot be told from chance with base regressed out")
+
+
+def test_a_layer_that_is_regressed_out_is_never_the_best(labelled, simulated):
+    brain, units = simulated
+    layers = np.stack([units, units + np.random.default_rng(1).normal(size=units.shape)])
+
+    result = arcuate.decode(brain, labelled(layers, dims=["layer"], layer=[0, 1]), beyond="layer=0", cv=4)
+
+    assert list(result.best_layers.layer) == [1]
+    assert result.best.pairwise_accuracy.item() == pytest.approx(result.summary.pairwise_accuracy[1])
+    assert "cannot be told from chance with layer=0 regressed out" in result.page().findings[0]
+
+
+def test_unique_variance_is_told_where_the_base_scores_highest(simulated):
+    brain, units = simulated
+
+    result = arcuate.encode(brain, {"base": units[:, :5], "m": units[:, 5:]}, beyond="base", cv=4)
+
+    unique = result.summary.set_index("model").unique_r2["m"]
+    assert f"m explains variance beyond base (unique R² = {unique:.3f}" in result.page().findings[2]
+
+
+def test_a_control_that_clearly_wins_is_not_listed_among_the_ties(labelled, simulated):
+    brain, units = simulated
+    twin = units[:, 0] + 0.2 * np.random.default_rng(1).normal(size=ROWS)
+    strong = units[:, 1:].sum(axis=1)
+    brain = {who: values + 2 * strong[:, None] + 2 * units[:, :1] for who, values in brain.items()}
+    features = labelled(units[:, :1], twin=twin, strong=strong)
+
+    page = arcuate.encode(brain, features, controls=["twin", "strong"], cv=4).page()
+
+    assert page.findings[1].startswith("It is clearly behind the control strong (")
+
+
+@pytest.mark.parametrize("analysis", ["encode", "decode", "rsa"])
+def test_a_constant_model_is_noted_and_is_no_rival(simulated, analysis):
+    brain, units = simulated
+
+    result = getattr(arcuate, analysis)(brain=brain, features={"m": units, "flat": np.ones_like(units)})
+
+    page = result.page()
+    assert "above chance" in page.findings[0]
+    assert not any("flat" in sentence for sentence in page.findings)
+    assert any(note.startswith("Nothing can be learnt from flat") for note in page.notes)
+    assert page.headline.frame["95% interval"].iloc[-1] == "–"
+
+
+def test_the_permutation_p_of_a_chosen_layer_is_corrected_for_all(labelled):
+    result = arcuate.encode(*study(labelled, 1, 1), cv=3, permutations=39)
+
+    assert "layer 1, corrected permutation p = .025)" in result.page().findings[0]
+
+
+def test_an_anova_of_three_factors_opens_with_its_clearest_effects():
+    table = pd.MultiIndex.from_product(
+        [range(16), ["a", "b"], ["c", "d"], ["hi", "lo"]], names=["item", "first", "second", "third"]
+    ).to_frame(index=False)
+    signs = np.where(table[["first", "second", "third"]].isin(["a", "c", "hi"]), 1, -1)
+    table["value"] = signs[:, 2] + signs.prod(axis=1) + np.random.default_rng(0).normal(size=len(table))
+
+    page = arcuate.anova(table, within=["first", "second", "third"], permutations=199).page()
+
+    opening = dict(sentence.split(": ") for sentence in page.findings[:2])
+    means = table.groupby("third").value.mean()
+    assert set(opening) == {"third", "first × second × third"}
+    assert opening["third"].endswith(f"(hi − lo = {means['hi'] - means['lo']:.3f}).")
+    assert page.findings[4].startswith("The table has the other 3 effects")
+    assert not page.main_chart.draw().axes[0].texts
+
+
+def test_the_most_alike_of_many_models_head_the_table():
+    vectors = np.random.default_rng(0).normal(size=(12, 30, 5))
+    vectors[11] = vectors[10] + 0.1 * vectors[11]
+
+    page = arcuate.rsa({f"m{at}": own for at, own in enumerate(vectors)}).page()
+
+    assert list(page.headline.frame.iloc[0, :2]) == ["m10", "m11"]
 
 
 def test_small_scores_keep_their_digits():

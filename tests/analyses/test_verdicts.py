@@ -62,7 +62,7 @@ def test_the_test_about_these_participants_is_that_of_their_mean_and_says_so():
 def test_models_that_are_all_at_chance_are_not_ranked():
     rng = np.random.default_rng(2)
     result = encode(rng.normal(size=(60, 8)), {name: rng.normal(size=(60, 3)) for name in "abcd"}, **QUICK)
-    assert result.page().findings[0].startswith("No score is above chance, so nothing is ranked")
+    assert result.page().findings[0].startswith("No model is above chance")
 
 
 def test_a_score_below_chance_is_called_that():

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from arcuate.results.page import Table
-from arcuate.results.phrases import counted, interval, joined, label, number, p_value
+from arcuate.results.phrases import ROUNDING_ERROR, counted, interval, joined, label, number, p_value
 
 
 @dataclass(frozen=True)
@@ -191,6 +191,17 @@ class Scores:
         controls = self.tables.get("controls", pd.DataFrame())
         return controls.assign(model=controls.model.map(control_name)) if len(controls) else controls
 
+    def are_blank(self, rows: pd.DataFrame) -> pd.Series:
+        """Which rows have no score, or one that is at chance without any spread, as constant features give."""
+        name = self.metrics[0].column
+        ends = rows[[name, f"{name}_low", f"{name}_high"]].sub(rows.get(f"chance_{name}", 0), axis=0)
+        return rows[name].isna() | (ends.abs() < ROUNDING_ERROR).all(axis=1)
+
+    @cached_property
+    def blank_models(self) -> list[str]:
+        is_blank = self.are_blank(self.summary).groupby(self.summary.model, sort=False).all()
+        return list(is_blank.index[is_blank])
+
     def in_region(self, table: pd.DataFrame, region: Any) -> pd.DataFrame:
         return table[table.region == region] if "region" in table else table
 
@@ -229,7 +240,8 @@ class Scores:
     def summary_table(self, rows: pd.DataFrame, caption: str) -> Table:
         columns, (headline, *others) = self.label_columns(rows), self.metrics
         columns[headline.name] = [number(value, headline.decimals) for value in rows[headline.column]]
-        ends = zip(rows[f"{headline.column}_low"], rows[f"{headline.column}_high"], strict=True)
+        lows = rows[f"{headline.column}_low"].mask(self.are_blank(rows))
+        ends = zip(lows, rows[f"{headline.column}_high"], strict=True)
         columns["95% interval"] = [interval(low, high, headline.decimals) for low, high in ends]
         for metric in others:
             if metric.column in rows and rows[metric.column].notna().any():

@@ -37,8 +37,12 @@ def score_tables(
     scored: StimulusScores,
     options: BrainOptions,
     merits: FloatArray | None = None,
+    passed_over: np.ndarray | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """`merits` choose the best layers, as in `at_chosen_layers`; by default the other participants' scores do."""
+    """`merits` choose the best layers, as in `at_chosen_layers`; by default the other participants' scores do.
+
+    Representations that are marked in `passed_over` are chosen only where a model has no others.
+    """
     reference, seed, controls = options.reference, options.seed, are_controls(scored.labels)
     models = scored.select(~controls)
     tables = {
@@ -53,6 +57,8 @@ def score_tables(
     }
     by_others = merits is None
     merits, fair = others_scores(scored) if merits is None else merits, scored
+    if merits is not None and passed_over is not None:
+        merits = merits - (np.ptp(merits) + 1) * passed_over[:, None]
     if (
         merits is not None
         and "layer" in models.labels

@@ -217,7 +217,7 @@ def preference_notes(view: SurprisalView) -> list[str]:
     suites, accuracy = view.provenance["suites"].values(), view.final(view.tables["accuracy"])
     notes = wording.incomplete_notes([item for suite in suites for item in suite["incomplete"]])
     if not len(accuracy):
-        return [*notes, "For an accuracy, name the condition that should be preferred as the base."]
+        return [*notes, "For an accuracy, name the condition that should be preferred, with --base."]
     if len(tied := accuracy[accuracy.ties > accuracy.n_items / 10]):
         counts = dict.fromkeys(
             f"{counted(row['ties'], 'item')} for {view.subject(row)}" for row in tied.to_dict("records")

@@ -1,6 +1,7 @@
 """The report of a decoding analysis."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,13 @@ import pandas as pd
 from arcuate.analyses.brain.decode.examples import shown_examples
 from arcuate.analyses.brain.pages.answer import Wording, answer
 from arcuate.analyses.brain.pages.findings import details, score_notes
-from arcuate.analyses.brain.pages.folds import beyond_names, fold_notes, folds_method, grid_method
+from arcuate.analyses.brain.pages.folds import (
+    beyond_names,
+    fold_notes,
+    folds_method,
+    follows_paper,
+    grid_method,
+)
 from arcuate.analyses.brain.pages.lags import at_peak_lags
 from arcuate.analyses.brain.pages.methods import data_method, inference_method
 from arcuate.analyses.brain.pages.sections import headline_and_sections
@@ -61,6 +68,20 @@ def _notes(scores: Scores) -> list[str]:
             "A wider --alphas may score better."
         )
     return notes + score_notes(scores)
+
+
+def _answer(scores: Scores) -> list[str]:
+    """With `beyond`, it is about the remainders: a model that was regressed out is no rival of theirs."""
+    whole, tables = scores.provenance.get("decoded_whole", []), dict(scores.tables)
+    proviso = " under the paper's protocol" if follows_paper(scores) else ""
+    if scores.provenance["options"]["beyond"] and not scores.summary.model.isin(whole).all():
+        proviso += f" with {beyond_names(scores)} regressed out"
+        for name in ("summary", "best", "tasks", "leads"):
+            if len(table := tables[name]):
+                tables[name] = table[~table.filter(["model", "reference"]).isin(whole).any(axis=1)]
+        if "step=" in beyond_names(scores):
+            tables["tasks"] = tables["tasks"].head(0)
+    return answer(replace(scores, tables=tables), Wording("is decoded from", "pairwise accuracy", proviso))
 
 
 def _decoder_method(scores: Scores) -> str:
@@ -142,7 +163,7 @@ def decoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
     return Page(
         title=f"Decoding {len(tables['stimuli']):,} {scores.rows} from {people} ({protocol} protocol)"
         + beyond,
-        findings=answer(scores, Wording("is decoded from", "pairwise accuracy")),
+        findings=_answer(scores),
         details=details(scores),
         notes=_notes(scores),
         headline=headline,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from arcuate.analyses.brain.arranging import arranged
+from arcuate.analyses.brain.beyond import bases_of, read_beyond
 from arcuate.analyses.brain.decode.examples import example_table
 from arcuate.analyses.brain.decode.fit import METRICS, fit
 from arcuate.analyses.brain.decode.options import DecodeOptions
@@ -68,12 +69,33 @@ def _beyond_controls(part: Part, seed: int) -> pd.DataFrame:
     return summary_table(remainders.select(are_final(part.labels) & ~controls), seed)
 
 
+def _are_regressed_out(labels: pd.DataFrame, options: DecodeOptions) -> np.ndarray:
+    """Which of the models' representations the others must go beyond. They are themselves decoded whole."""
+    is_model = ~are_controls(labels)
+    beyond = read_beyond(options.beyond, list(labels.model[is_model].unique()))
+    if not beyond.references:
+        return np.zeros(len(labels), dtype=bool)
+    return is_model & ~labels.index.isin(list(bases_of(labels, beyond)))
+
+
+def _models_decoded_whole(labels: pd.DataFrame, options: DecodeOptions, *, at_best_layers: bool) -> list[str]:
+    """Those whose reported score is not for a remainder, in spite of `beyond`."""
+    reported = at_best_layers | are_final(labels)
+    is_whole = (
+        pd.Series(_are_regressed_out(labels, options), labels.index)[reported].groupby(labels.model).all()
+    )
+    return list(is_whole.index[is_whole])
+
+
 def summarise(cells: Mapping[Cell, Any], inputs: Inputs, options: DecodeOptions) -> Summary:
     inputs = arranged(inputs, options)
     part = joined(cells, inputs, options)
     tables = with_shuffled(_tables(part, options), inputs, options, _analyse, keep_bases=True)
-    kept = {"covariates_kept": float(part.by_pair["covariates_kept"].min())}
-    summary = Summary(tables | part.for_comparing(METRICS), part.facts(part.recordings.groups.iloc[0]) | kept)
+    facts = part.facts(part.recordings.groups.iloc[0]) | {
+        "covariates_kept": float(part.by_pair["covariates_kept"].min()),
+        "decoded_whole": _models_decoded_whole(part.labels, options, at_best_layers=len(tables["best"]) > 0),
+    }
+    summary = Summary(tables | part.for_comparing(METRICS), facts)
     return with_map_tables(summary, part, inputs, options, METRICS[:1])
 
 
@@ -84,7 +106,7 @@ def _analyse(inputs: Inputs, options: DecodeOptions) -> dict[str, pd.DataFrame]:
 def _tables(part: Part, options: DecodeOptions) -> dict[str, pd.DataFrame]:
     protocol, models = PROTOCOLS[options.protocol], ~are_controls(part.labels)
     scored = part.scored(METRICS, permuted=options.permutations > 0, pool_runs=protocol.pools_runs)
-    tables = score_tables(scored, options)
+    tables = score_tables(scored, options, passed_over=_are_regressed_out(part.labels, options))
     scores = tables["scores"]
     decoders = scores.filter([*scored.recordings, *part.labels])
     penalties, by_decoder = _penalties(part, part.by_pair["alpha"][:, models], decoders)

@@ -103,11 +103,21 @@ def _extremes_parts(result: PredictionResult) -> tuple[str, Table, list[Section]
         rows[places == ranges.index[0]],
         "the voxels' mean" if ranges.index[0] == "all" else ranges.index[0],
     )
-    others = f" That is the widest range of {len(ranges):,}." if len(ranges) > 1 else ""
+    others = (
+        f" No other region{' or lag' if 'lag' in rows else ''} has a wider range." if len(ranges) > 1 else ""
+    )
+    shown = first[first["rank"] < SHOWN]
+    if shown.stimulus.duplicated().any():
+        # So few texts would each be listed both as driving and as suppressing.
+        shown = shown.drop_duplicates("stimulus").sort_values("prediction", ascending=False)
+        table = _extremes_table(shown, f"The predictions for {name}, from the highest.")
+        headline = Table(table.frame.drop(columns="Effect"), table.caption)
+    else:
+        headline = _extremes_table(shown, f"What should most drive and suppress {name}.")
     tables = [_extremes_table(rows[places == place], f"In {place}.") for place in ranges.index[:MOST_ROWS]]
     return (
         f"Over {counted(n_texts, 'text')}, the predictions for {name} run from {span(first.prediction)}.{others}",
-        _extremes_table(first[first["rank"] < SHOWN], f"What should most drive and suppress {name}."),
+        headline,
         [Section("Highest and lowest predictions", tables)],
     )
 

@@ -9,7 +9,7 @@ from arcuate.analyses.brain.pages.folds import beyond_names
 from arcuate.analyses.brain.pages.lags import lag_clause
 from arcuate.analyses.brain.pages.standing import ABOVE, BELOW, standings
 from arcuate.numerics.permutation import holm
-from arcuate.results.phrases import capitalised, interval, joined, label, number, p_clause, some_of
+from arcuate.results.phrases import interval, joined, label, number, p_clause, some_of
 from arcuate.results.scores import Scores, control_name
 
 Row = dict[Any, Any]
@@ -17,19 +17,31 @@ Row = dict[Any, Any]
 
 @dataclass(frozen=True)
 class Wording:
-    """An analysis's verb, as in "gpt2 {does} V1 best", and its headline metric, as in "{symbol} = 0.31"."""
+    """An analysis's verb, as in "gpt2 {does} V1 best", and its headline metric, as in "{symbol} = 0.31".
+
+    A `proviso`, such as " with length regressed out", follows the first claim.
+    """
 
     does: str
     symbol: str
+    proviso: str = ""
 
 
 def answer(scores: Scores, wording: Wording) -> list[str]:
     """At most five sentences."""
     rows = scores.ranked.assign(standing=standings(scores, scores.ranked, together=len(scores.ranked) > 1))
+    rows = rows[~scores.are_blank(rows)]
+    if rows.empty:
+        return ["Nothing could be scored, because the features or the responses do not vary."]
     above = rows[rows.standing == ABOVE]
     leader = rows.iloc[0].to_dict()
     if leader["standing"] != ABOVE:
-        sentences = [_no_leader(scores, rows, wording), _best_control(scores, leader)]
+        sentences = [
+            _no_leader(scores, rows, wording),
+            _unique(scores, leader),
+            _fine_tuning(scores, leader),
+            _best_control(scores, leader),
+        ]
     else:
         sentences = [
             _leader(scores, leader, wording),
@@ -60,7 +72,16 @@ def _in_full(scores: Scores, row: Row, wording: Wording) -> str:
     if pd.notna(row.get("layer")):
         is_last = scores.varies("layer") and not scores.has_chosen_layers
         parts.append(f"layer {label(row['layer'])}" + (", its last" if is_last else ""))
-    return ", ".join(parts)
+    return ", ".join([*parts, *_permutation_p(scores, row)])
+
+
+def _permutation_p(scores: Scores, row: Row) -> list[str]:
+    """A layer that was chosen has no p of its own, but the one that is corrected for all layers holds for it."""
+    if "p" not in scores.summary:
+        return []
+    is_corrected = len(scores.ranked) > 1 or scores.has_chosen_layers or bool(scores.over_lags)
+    own = scores.rows_like(scores.summary, row)["p_familywise" if is_corrected else "p"].dropna()
+    return [f"{'corrected ' if is_corrected else ''}permutation {p_clause(p)}" for p in own.head(1)]
 
 
 def _where(scores: Scores, row: Row) -> str:
@@ -68,29 +89,33 @@ def _where(scores: Scores, row: Row) -> str:
 
 
 def _leader(scores: Scores, row: Row, wording: Wording) -> str:
-    how = "best" if len(scores.ranked) > 1 else "above chance"
+    how = "best" if (~scores.are_blank(scores.ranked)).sum() > 1 else "above chance"
     when = f", {lag_clause(scores.over_lags, row)}" if scores.over_lags else ""
-    return f"{_name(scores, row)} {wording.does} {_where(scores, row)} {how} ({_in_full(scores, row, wording)}){when}."
+    return (
+        f"{_name(scores, row)} {wording.does} {_where(scores, row)} {how}{wording.proviso} "
+        f"({_in_full(scores, row, wording)}){when}."
+    )
 
 
 def _no_leader(scores: Scores, rows: pd.DataFrame, wording: Wording) -> str:
     """The highest score is not above chance, though a lower and surer one may be."""
     row, above = rows.iloc[0].to_dict(), rows[rows.standing == ABOVE].to_dict("records")
-    name, at_lags = scores.metrics[0].column, " at any lag" if scores.over_lags else ""
-    if pd.isna(row[name]):
-        return "Nothing could be scored, because the features or the responses do not vary."
+    name, scope = scores.metrics[0].column, (" at any lag" if scores.over_lags else "") + wording.proviso
+    # The interval is not corrected, so it may leave chance out and seem to say otherwise.
+    corrected = " after correction" if row[f"{name}_low"] > row[f"chance_{name}"] else ""
     who, score = scores.describe(row, without=["layer"]), _in_full(scores, row, wording)
     highest = f"{who}: {score}"
     if above:
         sure = above[0]
         return (
-            f"{_name(scores, sure)} {wording.does} {_where(scores, sure)} above chance "
-            f"({_in_full(scores, sure, wording)}). The highest score cannot be told from chance ({highest})."
+            f"{_name(scores, sure)} {wording.does} {_where(scores, sure)} above chance{wording.proviso} "
+            f"({_in_full(scores, sure, wording)}). The highest score cannot be told from chance{corrected} ({highest})."
         )
     if len(rows) > 1:
-        text = f"No score is above chance{at_lags}, so nothing is ranked (the highest is {highest})."
+        scope += " at its last step" if scores.varies("step") else ""
+        text = f"No model is above chance{scope}{corrected}, so nothing is ranked (the highest is {highest})."
     else:
-        text = f"{who} {row['standing']}{at_lags} ({score})."
+        text = f"{who} {row['standing']}{scope} ({score})."
     p_here = holm(rows.p_these_participants.to_numpy())[0]
     if (
         row["n_participants"] > 1
@@ -111,6 +136,7 @@ def _leads(scores: Scores, leader: Row, *, control: bool) -> list[Row]:
     if table.empty:
         return []
     table = scores.rows_like(table[table.control == control], leader, without=["layer"])
+    table = table[~table.reference.isin(scores.blank_models)]
     return table.dropna(subset="difference").sort_values("difference").to_dict("records")
 
 
@@ -173,7 +199,8 @@ def _fine_tuning(scores: Scores, leader: Row) -> str:
             "makes no clear change" + (f" for the other {len(rows) - len(clear)}" if clauses else "")
         )
     cause = "fine-tuning" if scores.pretrained else "training"
-    return f"Against the score at step 0, {cause} {joined(clauses)} (corrected, at α = {scores.alpha})."
+    score = "last layer's score" if scores.varies("layer") else "score"
+    return f"Against the {score} at step 0, {cause} {joined(clauses)} (corrected, at α = {scores.alpha})."
 
 
 def _elsewhere(scores: Scores, leader: Row, above: pd.DataFrame) -> str:
@@ -190,7 +217,7 @@ def _elsewhere(scores: Scores, leader: Row, above: pd.DataFrame) -> str:
         return f"The model is above chance in {count} too: {following}."
     wins = pd.Series([_name(scores, row) for row in tops.to_dict("records")]).value_counts()
     winners = some_of(name + (f" in {times}" if len(wins) > 1 else "") for name, times in wins.items())
-    return f"Some model is above chance in {count} too, led by {winners}."
+    return f"Some model is above chance in {count} too ({some_of(tops.region)}), led by {winners}."
 
 
 def _best_control(scores: Scores, leader: Row) -> str:
@@ -211,6 +238,8 @@ def _against_controls(lead: str, unique: str) -> str:
     """Both as one sentence."""
     if not (lead and unique):
         return lead or unique
+    if not unique.startswith("It "):
+        return f"{lead.removesuffix('.')}; {unique}"
     agree = lead.startswith("It is ahead") == unique.startswith("It explains")
     return f"{lead.removesuffix('.')}, {'and' if agree else 'but'} it{unique.removeprefix('It')}"
 
@@ -227,14 +256,13 @@ def _controls(scores: Scores, leader: Row) -> str:
         )
     behind, level = _split(scores, _leads(scores, leader, control=True))
     if level:
-        verb = "does" if len(level) == 1 else "do"
-        is_better = all(lead["difference"] < 0 and lead["p_corrected"] < scores.alpha for lead in level)
-        names = some_of(_other(scores, leader, lead) for lead in level)
-        if is_better:
-            return capitalised(
-                f"{'the control' if len(level) == 1 else 'the controls'} {names} {verb} clearly better."
-            )
-        return f"It is not clearly ahead of the control{'s' if len(level) > 1 else ''} {names}."
+        better = [lead for lead in level if lead["difference"] < 0 and lead["p_corrected"] < scores.alpha]
+        named = better or level
+        names = f"control{'s' if len(named) > 1 else ''} {some_of(_other(scores, leader, lead) for lead in named)}"
+        if better:
+            return f"It is clearly behind the {names}."
+        is_lower = all(lead["difference"] <= 0 for lead in level)
+        return f"It {'does no better than' if is_lower else 'is not clearly ahead of'} the {names}."
     if behind:
         which = "the control" if len(behind) == 1 else "every control, of which the best is"
         return f"It is ahead of {which} {_other(scores, leader, behind[0])}."
@@ -242,15 +270,21 @@ def _controls(scores: Scores, leader: Row) -> str:
 
 
 def _unique(scores: Scores, leader: Row) -> str:
-    if pd.isna(leader.get("unique_r2")):
+    """Of the leader, or of the next model where the leader is what the others must go beyond."""
+    if "unique_r2" not in leader:
         return ""
-    p = holm(scores.ranked.p_unique.to_numpy())[0]
-    is_clear = leader["unique_r2"] > 0 and p < scores.alpha
-    ends = interval(leader["unique_r2_low"], leader["unique_r2_high"])
+    rows = scores.ranked.assign(p_unique=holm(scores.ranked.p_unique.to_numpy()))
+    rows = scores.in_region(rows, leader.get("region")).dropna(subset="unique_r2")
+    if rows.empty:
+        return ""
+    row = rows.iloc[0].to_dict()
+    who, p = "It" if _name(scores, row) == _name(scores, leader) else _name(scores, row), row["p_unique"]
+    is_clear = row["unique_r2"] > 0 and p < scores.alpha
+    ends = interval(row["unique_r2_low"], row["unique_r2_high"])
     test = f", corrected {p_clause(p)}" if len(scores.ranked) > 1 and pd.notna(p) else ""
     return (
-        f"It {'explains' if is_clear else 'was not shown to explain'} variance beyond {beyond_names(scores)} "
-        f"(unique R² = {number(leader['unique_r2'])}, 95% interval {ends}{test})."
+        f"{who} {'explains' if is_clear else 'was not shown to explain'} variance beyond {beyond_names(scores)} "
+        f"(unique R² = {number(row['unique_r2'])}, 95% interval {ends}{test})."
     )
 
 

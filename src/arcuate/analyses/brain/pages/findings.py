@@ -9,7 +9,7 @@ from arcuate.analyses.brain.pages.lags import lag_findings
 from arcuate.analyses.brain.pages.standing import ABOVE, AT_CHANCE, BELOW, standings
 from arcuate.errors import listed
 from arcuate.numerics.permutation import holm
-from arcuate.results.phrases import counted, interval, joined, number, p_clause, span
+from arcuate.results.phrases import counted, interval, joined, number, p_clause, some_of, span
 from arcuate.results.scores import Scores, control_name
 
 MOST_FINDINGS = 3
@@ -211,6 +211,11 @@ def _scope(scores: Scores) -> list[str]:
 
 def score_notes(scores: Scores) -> list[str]:
     people, summary, notes = scores.tables["participants"], scores.summary, _shuffled_notes(scores)
+    if 0 < len(scores.blank_models) < len(scores.names):
+        notes.append(
+            f"Nothing can be learnt from {some_of(scores.names[model] for model in scores.blank_models)}, as happens "
+            "when features are the same for all stimuli. Check them."
+        )
     if missing := people.n_voxels_missing.sum():
         notes.append(f"Left out for missing values, over all participants: {counted(missing, 'voxel')}.")
     dead = dict(zip(people.participant, people.get("unusable_regions", ()), strict=False))
@@ -242,6 +247,6 @@ def score_notes(scores: Scores) -> list[str]:
     ):
         notes.append(
             f"One run supports no claim about a task or a way of training: another seed may differ as much. "
-            f"There is only one of {joined(scores.names[model] for model in single)}."
+            f"There is only one run of {joined(scores.names[model] for model in single)}."
         )
     return notes

@@ -16,7 +16,7 @@ from arcuate.analyses.brain.pages.methods import data_method, inference_method
 from arcuate.analyses.brain.pages.sections import headline_and_sections
 from arcuate.results.input_phrases import input_notes, models_method
 from arcuate.results.page import Chart, Page, Section, Table
-from arcuate.results.phrases import counted, number
+from arcuate.results.phrases import counted, number, plain_name
 from arcuate.results.scores import Metric, Scores
 from arcuate.results.style import new_figure
 
@@ -79,7 +79,9 @@ def brain_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> Page
     left_out = f'Pairs of stimuli that share a group by "{group}" were left out.' if group else ""
     of_groups = [NO_GROUPS] if not group and scores.rows == "stimuli" else []
     apart, symbol = _separation(people), "ρ" if provenance["options"]["method"] == "spearman" else "r"
-    headline, sections = headline_and_sections(scores, f"Means of {who}. Chance is 0.")
+    headline, sections = headline_and_sections(
+        scores, f"{'Means' if people.participant.nunique() > 1 else 'Scores'} of {who}. Chance is 0."
+    )
     agreement, count = "", provenance["inputs"]["stimuli"]["count"]
     if people.agreement.notna().any():
         by_region = people.groupby("region", sort=False).agreement.mean() if "region" in people else None
@@ -145,6 +147,7 @@ def draw_similarity(pairs: pd.DataFrame, names: list[str], metric: Metric) -> Fi
     axes.set_facecolor("#dddddd")
     image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1)
     size = 8 if len(names) <= 30 else 6
+    names = list(map(plain_name, names))
     axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=size)
     axes.set_yticks(range(len(names)), names, fontsize=size)
     if len(names) <= MOST_NUMBERED:
@@ -179,7 +182,7 @@ def models_page(table: pd.DataFrame, provenance: Mapping[str, Any]) -> Page:
     caption = f"How alike the representations' distances are. Grey cells have no pair to compare. {runs}"
     if len(names) > MOST_CELLS:
         caption += f" These are the first {MOST_CELLS} of {len(names)}; scores.csv has all."
-    frame = shown[["first", "second", "rho"]].set_axis(
+    frame = shown.sort_values("rho", ascending=False, kind="stable")[["first", "second", "rho"]].set_axis(
         ["Representation", "Compared with", metric.name], axis=1
     )
     count = provenance["inputs"]["stimuli"]["count"]
@@ -187,7 +190,7 @@ def models_page(table: pd.DataFrame, provenance: Mapping[str, Any]) -> Page:
         title=f"Representational similarity among {counted(len(cells), 'representation')}, over {count:,} stimuli",
         findings=found,
         notes=input_notes(provenance),
-        headline=Table(frame, "Between −1 and 1; higher is more alike."),
+        headline=Table(frame, "The most alike first. Correlations lie between −1 and 1."),
         sections=[
             Section(
                 "Similarity",
