@@ -124,6 +124,15 @@ def test_the_commands_train_predict_and_score_an_encoder(data, files, command):
     assert "one layer" in command("train", *files, "--model", TINY, "--layers", "all", "--out", "all").err
 
 
+def test_a_few_predictions_are_each_listed_once(data, tmp_path, command):
+    arcuate.save(data[2], tmp_path / "model")
+    (tmp_path / "few.txt").write_text("\n".join(NEW[:3]))
+
+    done = command("predict", tmp_path / "model", "--stimuli", tmp_path / "few.txt")
+
+    assert [done.out.count(text) for text in NEW[:3]] == [1, 1, 1], done.err
+
+
 def test_the_commands_train_and_use_a_decoder(files, command):
     assert command("train", "decoder", *files, *TRAINING, "--out", "model").status == 0
     done = command("predict", "model", *files, "--candidates", "new.txt", "--count", 2, "--out", "read")
