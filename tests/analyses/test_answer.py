@@ -101,6 +101,15 @@ def test_decoding_beyond_a_model_answers_for_the_remainder(simulated):
     assert nothing[0].startswith("m cannot be told from chance with base regressed out")
 
 
+def test_decoding_beyond_the_controls_says_so_once(labelled, simulated):
+    brain, units = simulated
+    features = {"m": labelled(units, rating=units[:, :2].sum(axis=1))}
+
+    (finding,) = arcuate.decode(brain, features, controls="rating", beyond="controls", cv=4).page().findings
+
+    assert finding.startswith("m is decoded from the responses above chance with the controls regressed out")
+
+
 def test_a_layer_that_is_regressed_out_is_never_the_best(labelled, simulated):
     brain, units = simulated
     layers = np.stack([units, units + np.random.default_rng(1).normal(size=units.shape)])

@@ -79,7 +79,11 @@ def _answer(scores: Scores) -> list[str]:
         for name in ("summary", "best", "tasks", "leads"):
             if len(table := tables[name]):
                 tables[name] = table[~table.filter(["model", "reference"]).isin(whole).any(axis=1)]
-        if "step=" in beyond_names(scores):
+        if "the controls" in proviso:
+            # The first sentence is then the verdict on them.
+            tables |= {"beyond_controls": pd.DataFrame(), "leads": tables["leads"].query("not control")}
+        if "step=" in proviso:
+            # Step 0 was decoded whole, so the difference from it is no effect of training.
             tables["tasks"] = tables["tasks"].head(0)
     return answer(replace(scores, tables=tables), Wording("is decoded from", "pairwise accuracy", proviso))
 
