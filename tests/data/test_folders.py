@@ -133,7 +133,7 @@ PAIRS = '{"sentence_good": "Moles dig.", "sentence_bad": "Moles digs."}\n'
     [
         ("a.TextGrid", TEXTGRID),
         ("a.txt", TEXTGRID),
-        ("a.jsonl", PAIRS * 2),
+        ("a.jsonl", PAIRS.replace("sentence_", "version_") * 2),
         ("a.txt", PAIRS * 2),
         ("a.json", json.dumps({"items": [{"text": "One."}]}, indent=2)),
         ("a.json", json.dumps(["One.", "Two."], indent=2)),
