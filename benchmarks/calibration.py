@@ -216,14 +216,14 @@ def read(path):
     return pd.DataFrame(map(json.loads, path.read_text().splitlines() if path.exists() else []))
 
 
-def run(path, simulations, scenarios, analyses):
+def run(path, simulations, thorough, scenarios, analyses):
     keys = ["seed", "scenario", "analysis", "participants"]
     done = set(read(path).reindex(columns=keys).itertuples(index=False, name=None))
     with path.open("a", buffering=1) as file:
         for job in product(range(math.ceil(simulations / DRAWS)), scenarios, analyses, PARTICIPANTS):
             if job not in done:
                 seed, scenario, analysis, n_participants = job
-                found = measure(analysis, scenario, n_participants, seed)
+                found = measure(analysis, scenario, n_participants, seed, thorough=seed * DRAWS < thorough)
                 print(json.dumps(dict(zip(keys, job, strict=True)) | found), file=file)
 
 
@@ -344,7 +344,11 @@ def shortfalls(means):
 def print_tables(now, earlier=None):
     means, analyses = cell_means(now), list(HEADLINES)
     fewest = now.groupby(["analysis", "scenario", "participants"]).size().min()
-    print(f"Each cell has at least {DRAWS * fewest} simulations, with {fewest} brains.\n")
+    thorough = now.dropna(subset="family permutation").groupby(["analysis", "scenario", "participants"]).size().min()
+    print(
+        f"Each cell has at least {DRAWS * fewest} simulations, with {fewest} brains. Those that permute, go beyond a "
+        f"control,\nsweep layers or read `shuffled` have {DRAWS * thorough}, with {thorough} brains.\n"
+    )
     print("### Cells that fall short\n")
     print(
         markdown(["Analysis", "Measure", "Worst", "Scenario (participants)"], shortfalls(means)), end="\n\n"
@@ -380,10 +384,11 @@ if __name__ == "__main__":
     parser.add_argument("job", choices=["run", "tables"])
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--simulations", type=int, default=300)
+    parser.add_argument("--thorough", type=int, default=300, help="how many also permute, and go beyond controls")
     parser.add_argument("--scenarios", nargs="+", choices=list(SCENARIOS), default=list(SCENARIOS))
     parser.add_argument("--analyses", nargs="+", choices=list(HEADLINES), default=list(HEADLINES))
     given = parser.parse_args()
     if given.job == "run":
-        run(given.files[0], given.simulations, given.scenarios, given.analyses)
+        run(given.files[0], given.simulations, given.thorough, given.scenarios, given.analyses)
     else:
         print_tables(*map(read, given.files))
