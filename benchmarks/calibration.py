@@ -344,7 +344,9 @@ def shortfalls(means):
 def print_tables(now, earlier=None):
     means, analyses = cell_means(now), list(HEADLINES)
     fewest = now.groupby(["analysis", "scenario", "participants"]).size().min()
-    thorough = now.dropna(subset="family permutation").groupby(["analysis", "scenario", "participants"]).size().min()
+    thorough = (
+        now.dropna(subset="family permutation").groupby(["analysis", "scenario", "participants"]).size().min()
+    )
     print(
         f"Each cell has at least {DRAWS * fewest} simulations, with {fewest} brains. Those that permute, go beyond a "
         f"control,\nsweep layers or read `shuffled` have {DRAWS * thorough}, with {thorough} brains.\n"
@@ -384,7 +386,9 @@ if __name__ == "__main__":
     parser.add_argument("job", choices=["run", "tables"])
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--simulations", type=int, default=300)
-    parser.add_argument("--thorough", type=int, default=300, help="how many also permute, and go beyond controls")
+    parser.add_argument(
+        "--thorough", type=int, default=300, help="how many also permute, and go beyond controls"
+    )
     parser.add_argument("--scenarios", nargs="+", choices=list(SCENARIOS), default=list(SCENARIOS))
     parser.add_argument("--analyses", nargs="+", choices=list(HEADLINES), default=list(HEADLINES))
     given = parser.parse_args()

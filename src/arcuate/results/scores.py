@@ -49,7 +49,7 @@ class Scores:
     tables: Mapping[str, Any]
     provenance: Mapping[str, Any]
     metrics: Sequence[Metric]
-    beside: Mapping[str, str] = field(
+    further_columns: Mapping[str, str] = field(
         default_factory=dict
     )  # further columns of the summary to show, with headers
     over_lags: "Scores | None" = None  # all the scores, where these are at one lag of many
@@ -248,7 +248,7 @@ class Scores:
                 columns[metric.name] = [number(value, metric.decimals) for value in rows[metric.column]]
         columns |= {
             header: rows[name]
-            for name, header in self.beside.items()
+            for name, header in self.further_columns.items()
             if name in rows and rows[name].notna().any()
         }
         if "p" in rows:

@@ -36,10 +36,10 @@ def _effect_sentences(effects: pd.DataFrame, contrasts: pd.DataFrame) -> list[st
     rows, sentences = effects.sort_values(["p", "partial_eta_squared"], ascending=[True, False]), []
     told = len(rows) if len(rows) <= MOST_FINDINGS else MOST_FINDINGS - 1
     for row in rows.head(told).to_dict("records"):
-        own = contrasts[contrasts.family == row["effect"]]
-        has_direction = len(rows) > 1 and len(own) == 1
+        levels = contrasts[contrasts.family == row["effect"]]
+        has_direction = len(rows) > 1 and len(levels) == 1
         direction = (
-            f" ({minus(own.contrast.item())} = {number(own.estimate.item())})" if has_direction else ""
+            f" ({minus(levels.contrast.item())} = {number(levels.estimate.item())})" if has_direction else ""
         )
         sentences.append(f"{row['effect'].replace(':', ' × ')}: {f_clause(row)}{direction}.")
     if len(rest := rows.iloc[told:]):

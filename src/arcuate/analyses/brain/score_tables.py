@@ -100,8 +100,8 @@ def summary_table(scored: StimulusScores, seed: int) -> pd.DataFrame:
         for metric in scored.values:
             contrasts = [scored.contrast(metric, people, [(1, cell)]) for cell in cells.index]
             found = [contrast.estimate() for contrast in contrasts]
-            columns[metric] = [one.mean for one in found]
-            ends = np.clip([(one.low, one.high) for one in found], *RANGES.get(metric, (-np.inf, 1)))
+            columns[metric] = [result.mean for result in found]
+            ends = np.clip([(result.low, result.high) for result in found], *RANGES.get(metric, (-np.inf, 1)))
             columns[f"{metric}_low"], columns[f"{metric}_high"] = ends.T
             if metric in scored.chance:
                 columns[f"chance_{metric}"] = [
@@ -118,7 +118,7 @@ def summary_table(scored: StimulusScores, seed: int) -> pd.DataFrame:
                     "p_these_participants": [lead.in_these_participants().p for lead in leads],
                 }
             if metric == "unique_r2":
-                against_chance["p_unique"] = [one.p for one in found]
+                against_chance["p_unique"] = [result.p for result in found]
             if scored.pool_runs:
                 pooled = [
                     bootstrap_interval(scored.pooled(metric, people, cell).ravel(), seed)
@@ -145,10 +145,10 @@ def _over_sweep(
     """Max-t within each family and region, over its layers, steps and lags; and Bonferroni over the regions."""
     regions, corrected = table.get("region", pd.Series("", table.index)), np.full(len(p), np.nan)
     for members in p.groupby([*families, regions]).indices.values():
-        own = [loadings[member] for member in members]
+        weights = [loadings[member] for member in members]
         # Lags that different participants have share no sources.
-        alike = len({len(one) for one in own}) == 1
-        found = max_t(p.to_numpy()[members], np.stack(own)) if alike else holm(p.to_numpy()[members])
+        alike = len({len(row) for row in weights}) == 1
+        found = max_t(p.to_numpy()[members], np.stack(weights)) if alike else holm(p.to_numpy()[members])
         corrected[members] = np.minimum(regions.nunique() * found, 1)
     return corrected
 

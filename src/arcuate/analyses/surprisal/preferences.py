@@ -156,13 +156,13 @@ def draw_conditions(view: SurprisalView) -> Figure:
     figure = new_figure(min(1.5 + 2 * len(models), 7.2), 3.2)
     lines, at = {}, f' at "{plain_name(view.options["at"])}"\n' if view.options["at"] else " "
     for model, axes in zip(models, figure.subplots(1, len(models), squeeze=False)[0], strict=True):
-        own = means[means.model == model]
+        of_model = means[means.model == model]
         if facts["levels"]:
-            lines = draw_interaction(axes, own, facts["levels"])
+            lines = draw_interaction(axes, of_model, facts["levels"])
         else:
             unmarked = pd.DataFrame(columns=["first", "second", "p"])
             wording.draw_conditions(
-                axes, own.assign(condition=own.condition.str.replace("_", " ")), {}, unmarked
+                axes, of_model.assign(condition=of_model.condition.str.replace("_", " ")), {}, unmarked
             )
         axes.set_title(view.names[model])
         axes.set_ylabel(f"Surprisal{at}({view.unit}; higher is less expected)" if model == models[0] else "")

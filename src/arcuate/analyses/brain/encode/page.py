@@ -98,7 +98,7 @@ def encoding_page(tables: Mapping[str, Any], provenance: Mapping[str, Any]) -> P
         for column, name in names.items()
         if column in tables["summary"]
     ]
-    scores = at_peak_lags(Scores(tables, provenance, metrics, beside=BOUNDS))
+    scores = at_peak_lags(Scores(tables, provenance, metrics, further_columns=BOUNDS))
     tables = scores.tables
     people = scores.people
     over = ["voxels"] if tables["participants"].n_voxels.max() > 1 else []

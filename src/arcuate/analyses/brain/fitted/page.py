@@ -48,7 +48,7 @@ def training_page(fitted: Fitted) -> Page:
         {
             "Participant": list(fitted.maps),
             recipe.rows.capitalize(): list(by_person.n_stimuli.max()),
-            "Voxels": [own.columns.labels.voxel.nunique() for own in fitted.maps.values()],
+            "Voxels": [linear.columns.labels.voxel.nunique() for linear in fitted.maps.values()],
             "Median penalty": [f"{alpha:.3g}" for alpha in by_person.alpha.first()],
         }
     )
@@ -83,7 +83,7 @@ def training_page(fitted: Fitted) -> Page:
 
 def _texts(rows: pd.DataFrame, text: str, otherwise: str) -> list[str]:
     return [
-        textwrap.shorten(str(one), TEXT_WIDTH, placeholder="…") for one in rows.get(text, rows[otherwise])
+        textwrap.shorten(str(shown), TEXT_WIDTH, placeholder="…") for shown in rows.get(text, rows[otherwise])
     ]
 
 

@@ -80,8 +80,8 @@ def _permutation_p(scores: Scores, row: Row) -> list[str]:
     if "p" not in scores.summary:
         return []
     is_corrected = len(scores.ranked) > 1 or scores.has_chosen_layers or bool(scores.over_lags)
-    own = scores.rows_like(scores.summary, row)["p_familywise" if is_corrected else "p"].dropna()
-    return [f"{'corrected ' if is_corrected else ''}permutation {p_clause(p)}" for p in own.head(1)]
+    p_values = scores.rows_like(scores.summary, row)["p_familywise" if is_corrected else "p"].dropna()
+    return [f"{'corrected ' if is_corrected else ''}permutation {p_clause(p)}" for p in p_values.head(1)]
 
 
 def _where(scores: Scores, row: Row) -> str:
