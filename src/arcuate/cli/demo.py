@@ -40,7 +40,7 @@ def demo(
     from arcuate.study.roles import role_answers
 
     if (record := saved_record(out.expanduser())) and record.get("options") != {"title": TITLE, "note": NOTE}:
-        raise InputError(f"{out} holds results that this demo did not make. Choose another --out.")
+        raise InputError(f"{out} holds results that the demo did not make. Choose another --out.")
     check_out(out, "study", StudyResult, encoder, causal)
     LOG.setLevel(logging.WARNING)  # The report says what was read.
     print(f"1. Decoding {encoder} from participants simulated from {causal}.", flush=True)
