@@ -94,7 +94,7 @@ def test_participants_keep_their_own_orders_beside_stimuli_that_they_never_saw(l
 
     result = decode(brain, labelled(rng.normal(size=(120, 5))), missing="drop", **QUICK)
 
-    for name, own in result.ranks.groupby("participant"):
+    for name, own in result.ranks.groupby("participant", observed=True):
         assert (np.diff(own.fold.to_numpy()[np.argsort(places[name][-len(own) :])]) >= 0).all()
     assert (result.participants.gap > 5).all()
 
