@@ -322,9 +322,15 @@ def test_an_adapter_that_does_not_fit_is_refused_not_ignored(saved, tmp_path):
         embed(folder, TEXTS)
 
 
+def attributes_of(module):
+    """transformers 5.0 puts a block's own `forward` back as an attribute, which changes nothing."""
+    own_forward = type(module).forward.__get__(module)
+    return sorted(name for name, value in vars(module).items() if name != "forward" or value != own_forward)
+
+
 def state_of(network, tokenizer):
     modules = [
-        (type(one), one.training, len(one._forward_hooks), len(one._forward_pre_hooks), sorted(vars(one)))
+        (type(one), one.training, len(one._forward_hooks), len(one._forward_pre_hooks), attributes_of(one))
         for one in network.modules()
     ]
     weights = [
