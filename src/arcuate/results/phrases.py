@@ -64,10 +64,6 @@ def some_of(parts: Iterable[object], most: int = 3) -> str:
     return joined(names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most} others"])
 
 
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def label(value: object) -> str:
     """A layer, step or lag, without the decimals that a column with gaps gives to whole numbers."""
     return f"{value:.10g}" if isinstance(value, float) else str(value)

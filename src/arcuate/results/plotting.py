@@ -144,25 +144,24 @@ def _metrics_of(chart: Chart) -> list[str]:
     return columns or list(chart.draw.keywords.get("metrics", ()))
 
 
-def _in_metrics(chart: Chart, wanted: list[str]) -> Callable[[], Figure]:
+def _in_metric(chart: Chart, wanted: str) -> Callable[[], Figure]:
     if not isinstance(chart.draw, partial) or not _metrics_of(chart):
         raise InputError(f'The figure "{chart.name}" has no choice of metric. Leave `metric` out.')
-    for name in wanted:
-        check_choice("metric", name, _metrics_of(chart))
+    check_choice("metric", wanted, _metrics_of(chart))
 
     def narrowed(scores: Scores) -> Scores:
         metrics = {metric.column: metric for metric in scores.metrics}
         tables = dict(scores.tables)
-        if wanted[0] != scores.metrics[0].column:
+        if wanted != scores.metrics[0].column:
             # The tests against chance are of the headline, and must mark no other metric.
             tests = dict.fromkeys(["p_chance", "p_sweep"], np.nan)
             tables |= {name: tables[name].assign(**tests) for name in ("summary", "best")}
-        return replace(scores, tables=tables, metrics=[metrics[name] for name in wanted])
+        return replace(scores, tables=tables, metrics=[metrics[wanted]])
 
     arguments = [
         narrowed(argument) if isinstance(argument, Scores) else argument for argument in chart.draw.args
     ]
-    keywords = chart.draw.keywords | ({"metrics": wanted} if "metrics" in chart.draw.keywords else {})
+    keywords = chart.draw.keywords | ({"metrics": [wanted]} if "metrics" in chart.draw.keywords else {})
     return partial(chart.draw.func, *arguments, **keywords)
 
 
@@ -197,7 +196,7 @@ def plot(
         raise InputError("ax must be matplotlib's axes, or a list of them, as plt.subplots gives.")
     if metric is None and len(lent) == 1 and _metrics_of(chart):
         metric = _metrics_of(chart)[0]
-    draw = chart.draw if metric is None else _in_metrics(chart, [metric])
+    draw = chart.draw if metric is None else _in_metric(chart, metric)
     with among([new.get(model, model) for model in models]):
         with styled():
             figure = draw()

@@ -18,7 +18,7 @@ from arcuate.results.input_phrases import input_notes, models_method
 from arcuate.results.labels import LAYER_AXIS, draw_heads, model_names, place_of, varying
 from arcuate.results.page import Chart, Page, Section, Table, Tables
 from arcuate.results.phrases import counted, interval, joined, number, p_value
-from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure
+from arcuate.results.style import CHANCE_LINE, CONTROL_GREY, add_legend, colours, new_figure
 
 ALPHA = 0.05
 MOST_MODELS, MOST_ROWS = 4, 40
@@ -208,7 +208,7 @@ def draw_points(view: ReadoutView) -> Figure:
         colour = colours(view.names)[row["model"]]
         points.append((view.names[row["model"]], row[view.metric], row["low"], row["high"], colour))
         points += [
-            (BASELINES[baseline["control"]], *[baseline["control_score"]] * 3, "#777777")
+            (BASELINES[baseline["control"]], *[baseline["control_score"]] * 3, CONTROL_GREY)
             for baseline in view.baselines(row)
         ]
     figure = new_figure(3.5, 0.9 + 0.24 * len(points))

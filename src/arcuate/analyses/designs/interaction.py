@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from arcuate.results.phrases import plain_name
 from arcuate.results.style import colours
 
 #: For each of two factors, each condition's level.
@@ -35,9 +36,7 @@ def draw_interaction(axes: Axes, summary: pd.DataFrame, levels: Levels) -> dict[
             x=[ticks.index(places[name]) + shift for name in points.condition]
         ).sort_values("x")
         axes.vlines(points.x, points.low, points.high, color=ink, linewidth=1)
-        lines[f"{apart}: {kind}".replace("_", " ")] = axes.plot(
-            points.x, points.centre, "o-", color=ink, ms=4
-        )[0]
-    axes.set_xticks(range(len(ticks)), [tick.replace("_", " ") for tick in ticks])
-    axes.set(xlim=(-0.4, len(ticks) - 0.6), xlabel=along.replace("_", " ").capitalize())
+        lines[plain_name(f"{apart}: {kind}")] = axes.plot(points.x, points.centre, "o-", color=ink, ms=4)[0]
+    axes.set_xticks(range(len(ticks)), map(plain_name, ticks))
+    axes.set(xlim=(-0.4, len(ticks) - 0.6), xlabel=plain_name(along).capitalize())
     return lines

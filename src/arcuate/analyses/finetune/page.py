@@ -94,7 +94,7 @@ def draw_curves(curves: pd.DataFrame, scores: list[str], title: str) -> Figure:
 
 def _words(name: str) -> str:
     spelled = name.replace("held_out", "held-out").replace("next_sentence", "next-sentence")
-    return spelled.replace("f1", "F1").replace("_", " ")
+    return plain_name(spelled.replace("f1", "F1"))
 
 
 def _first_and_last(curves: pd.DataFrame, scores: list[str]) -> pd.DataFrame:

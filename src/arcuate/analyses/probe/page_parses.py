@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from arcuate.errors import listed
 from arcuate.results.page import Chart, Page, Section, Table
 from arcuate.results.scores import short_names
-from arcuate.results.style import PALETTE, colours, new_figure
+from arcuate.results.style import CONTROL_GREY, PALETTE, colours, new_figure
 
 INCHES_PER_CHARACTER = 0.085
 WIDEST = 60
@@ -72,7 +72,7 @@ def parse_chart(words: pd.DataFrame, arcs: pd.DataFrame, models: list[str], capt
     colour = colours(models)
     inks = {name: colour.get(tree.model.iloc[0], PALETTE[6]) for name, tree in trees.items()}
     if len(set(inks.values())) < len(inks):
-        inks[list(inks)[1]] = "#777777"
+        inks[list(inks)[1]] = CONTROL_GREY
     return Chart("parse", partial(draw_parses, words, trees, inks), caption)
 
 

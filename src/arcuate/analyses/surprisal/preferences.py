@@ -13,7 +13,7 @@ from arcuate.analyses.surprisal.tables import ALL
 from arcuate.analyses.surprisal.view import Row, SurprisalView
 from arcuate.results.page import Chart, Section, Table
 from arcuate.results.phrases import counted, interval, joined, number, p_value, plain_name, some_of, span
-from arcuate.results.style import CHANCE_LINE, add_legend, colours, new_figure, step_axis
+from arcuate.results.style import CHANCE_LINE, CONTROL_GREY, add_legend, colours, new_figure, step_axis
 
 MOST_TOLD, MOST_DRAWN, MOST_PANELS, MOST_MEANS = 3, 70, 4, 6
 
@@ -108,7 +108,7 @@ def draw_accuracy(view: SurprisalView) -> Figure:
     rows = view.final(view.tables["accuracy"])
     records = (view.overall(rows) if view.has_suites else rows).to_dict("records")
     subjects = list(dict.fromkeys(map(view.subject, records)))[:MOST_DRAWN]
-    names = [subject.replace("_", " ") for subject in subjects]
+    names = [plain_name(subject) for subject in subjects]
     figure = new_figure(
         max(3.5, 2.2 + 0.06 * max(map(len, names))), 1.2 + 0.11 * len(names) * (1 + len(view.models))
     )
@@ -121,7 +121,7 @@ def draw_accuracy(view: SurprisalView) -> Figure:
             0
         ]
         if draws := _untrained(view, row):
-            lines["untrained"] = axes.plot(draws, [y] * len(draws), "x", color="#777777", ms=3.5)[0]
+            lines["untrained"] = axes.plot(draws, [y] * len(draws), "x", color=CONTROL_GREY, ms=3.5)[0]
         if not pd.isna(row["chance"]):
             lines["chance"] = axes.plot([row["chance"]] * 2, [middle - 0.5, middle + 0.5], **CHANCE_LINE)[0]
     axes.set_yticks(range(len(names)), names)
@@ -153,7 +153,7 @@ def draw_conditions(view: SurprisalView) -> Figure:
     (suite, facts), *_ = view.provenance["suites"].items()
     means = view.final(view.tables["means"]).rename(columns={"surprisal": "centre"})
     means, models = means[means.suite == suite] if suite else means, view.models[:MOST_PANELS]
-    figure = new_figure(min(1.5 + 2 * len(models), 7.2), 3.2)
+    figure = new_figure(1.5 + 2 * len(models), 3.2)
     lines, at = {}, f' at "{plain_name(view.options["at"])}"\n' if view.options["at"] else " "
     for model, axes in zip(models, figure.subplots(1, len(models), squeeze=False)[0], strict=True):
         of_model = means[means.model == model]
@@ -161,9 +161,7 @@ def draw_conditions(view: SurprisalView) -> Figure:
             lines = draw_interaction(axes, of_model, facts["levels"])
         else:
             unmarked = pd.DataFrame(columns=["first", "second", "p"])
-            wording.draw_conditions(
-                axes, of_model.assign(condition=of_model.condition.str.replace("_", " ")), {}, unmarked
-            )
+            wording.draw_conditions(axes, of_model, {}, unmarked)
         axes.set_title(view.names[model])
         axes.set_ylabel(f"Surprisal{at}({view.unit}; higher is less expected)" if model == models[0] else "")
     if lines:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from arcuate.analyses.brain.pages.answer import Wording, answer
-from arcuate.analyses.brain.pages.findings import MOST_FINDINGS, details, score_notes
+from arcuate.analyses.brain.pages.findings import MOST_TOLD_SINGLY, details, score_notes
 from arcuate.analyses.brain.pages.folds import beyond_names, fold_notes, folds_method, grid_method
 from arcuate.analyses.brain.pages.lags import at_peak_lags
 from arcuate.analyses.brain.pages.methods import data_method, inference_method
@@ -54,7 +54,7 @@ def _unique_findings(scores: Scores) -> list[str]:
     if rows.empty:
         return []
     clear = (rows.unique_r2 > 0) & (rows.p_unique < scores.alpha)
-    if len(rows) > MOST_FINDINGS:
+    if len(rows) > MOST_TOLD_SINGLY:
         clear &= holm(rows.p_unique.to_numpy()) < scores.alpha
         found = [
             f"Unique R² beyond {others} is {span(rows.unique_r2)}, and clearly above 0 in {clear.sum()} of "

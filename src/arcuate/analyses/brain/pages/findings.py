@@ -12,7 +12,7 @@ from arcuate.numerics.permutation import holm
 from arcuate.results.phrases import counted, interval, joined, number, p_clause, some_of, span
 from arcuate.results.scores import Scores, control_name
 
-MOST_FINDINGS = 3
+MOST_TOLD_SINGLY = 3
 
 
 def _in_these_participants(scores: Scores, claim: str, p: float) -> str:
@@ -36,7 +36,7 @@ def _counted_standings(scores: Scores, table: pd.DataFrame) -> str:
 
 def _score_findings(scores: Scores, table: pd.DataFrame, where: str = "") -> list[str]:
     headline, name = scores.metrics[0], scores.metrics[0].column
-    if len(table) > MOST_FINDINGS:
+    if len(table) > MOST_TOLD_SINGLY:
         subject = f"At the best layers, {headline.phrase}" if where else headline.name
         return [
             f"{subject} is {span(table[name], headline.decimals)}, and {_counted_standings(scores, table)}."
@@ -55,7 +55,7 @@ def _shuffled_notes(scores: Scores) -> list[str]:
     table, headline = scores.tables["shuffled"], scores.metrics[0]
     if table.empty:
         return []
-    if len(table) > MOST_FINDINGS:
+    if len(table) > MOST_TOLD_SINGLY:
         shown = (
             f"{headline.phrase} is {span(table[headline.column])}, and {_counted_standings(scores, table)}"
         )
@@ -124,7 +124,7 @@ def _difference_findings(
         return [_difference_finding(scores, row) for row in rows.to_dict("records")]
     return [
         f"Of {len(rows):,} comparisons in {headline.phrase}, {count} after Holm's correction.",
-        *(_difference_finding(scores, row) for row in clear.head(MOST_FINDINGS).to_dict("records")),
+        *(_difference_finding(scores, row) for row in clear.head(MOST_TOLD_SINGLY).to_dict("records")),
     ]
 
 
@@ -145,7 +145,7 @@ def _comparison_findings(scores: Scores) -> list[str]:
 
 def _beyond_controls_verdict(scores: Scores, table: pd.DataFrame) -> str:
     """Accuracies for different targets cannot be compared, so a decoder is judged by what the controls leave."""
-    if len(table) > MOST_FINDINGS:
+    if len(table) > MOST_TOLD_SINGLY:
         levels = span(table[scores.metrics[0].column])
         return f"With them regressed out, the models have {levels}, and {_counted_standings(scores, table)}."
     return " ".join(
@@ -228,7 +228,7 @@ def score_notes(scores: Scores) -> list[str]:
             f"{counted(partial_people, 'participant')} lacked some {scores.rows}, and had only the rest scored, "
             "against their own chance level."
         )
-    if (standings(scores, scores.final, together=len(scores.final) > MOST_FINDINGS) == BELOW).any():
+    if (standings(scores, scores.final, together=len(scores.final) > MOST_TOLD_SINGLY) == BELOW).any():
         notes.append(
             "A score below chance is no sign of a relation. Held-out rows then differ from the others in the opposite "
             "way, as when responses were centred within sets of rows that the folds split."
